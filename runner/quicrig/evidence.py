@@ -1,0 +1,109 @@
+"""Everything that a check may look at, gathered after the endpoints have stopped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from quicrig.results import Record
+from quicrig.trace import Trace
+
+Role = Literal["server", "client"]
+ROLES: tuple[Role, Role] = ("server", "client")
+
+
+@dataclass(frozen=True)
+class Content:
+    size: int
+    xxh3_128: str
+
+
+class Direction(Record):
+    """UDP datagrams that entered the simulated link in one direction, by their fate."""
+
+    forwarded: int = 0
+    queue_drops: int = 0
+    # By the scenario: random loss, a drop list, an outage or a stale NAT binding.
+    dropped: int = 0
+    # These are also counted as forwarded.
+    corrupted: int = 0
+
+
+class Outage(Record):
+    start_unix_s: float
+    end_unix_s: float
+    dropped: int
+
+
+class LinkReport(Record):
+    """The simulator's `link.json`."""
+
+    format: Literal[1] = 1
+    scenario: str = ""
+    seed: int = 0
+    # How far the simulation fell behind real time at worst.
+    max_lag_ms: float = 0
+    # Why the link was not emulated faithfully; empty if it was.
+    unfaithful: str = ""
+    to_client: Direction = Direction()
+    to_server: Direction = Direction()
+    outages: tuple[Outage, ...] = ()
+    rebindings_unix_s: tuple[float, ...] = ()
+    # The competing kernel TCP flow: Unix seconds, and the bytes received by then.
+    tcp_flow: tuple[tuple[float, int], ...] = ()
+
+
+class ReportedFile(Record):
+    name: str
+    bytes: int
+    xxh3_128: str | None = None
+
+
+class Transfer(Record):
+    """A tuned client's downloads, timed from its first request to the last byte."""
+
+    elapsed_ns: int
+    files: tuple[ReportedFile, ...]
+
+
+class EndpointReport(Record):
+    """A tuned endpoint's `report.json`."""
+
+    format: Literal[1]
+    effective: dict[str, str]
+    counters: dict[str, int] = {}
+    transfer: Transfer | None = None
+
+
+@dataclass(frozen=True)
+class LinkCounters:
+    """Bytes received on the client's interface: seconds since sampling began, and the total."""
+
+    period_s: float
+    readings: tuple[tuple[float, int], ...]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    is_tuned: bool = False
+    lifetime_s: float = 0
+    report: EndpointReport | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # The files that were requested, by name, in the order of the request.
+    files: Mapping[str, Content]
+    # What lies directly in the client's /downloads. None stands for a link, pipe or device.
+    downloads: Mapping[str, Content | None]
+    # The captures on the client's side (left) and the server's side (right) of the simulator.
+    left: Trace = field(default_factory=Trace)
+    right: Trace = field(default_factory=Trace)
+    # Whether either endpoint wrote a key log with handshake secrets.
+    has_keys: bool = False
+    link: LinkReport = field(default_factory=LinkReport)
+    server: Endpoint = field(default_factory=Endpoint)
+    client: Endpoint = field(default_factory=Endpoint)
+    # On a direct link, where the client's interface has counters.
+    link_counters: LinkCounters | None = None
+    # The settings that apply to the client, defaults included, such as "sink".
+    settings: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,12 @@
+"""Where the folders that ship with quicrig are, in a wheel and in a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
+
+COMPOSE = ROOT / "compose"
+IMPLEMENTATIONS = ROOT / "implementations"
+PROFILES = ROOT / "hwprofiles"
+TESTCASES = ROOT / "testcases"
+WEB = ROOT / "web"

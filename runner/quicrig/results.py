@@ -1,0 +1,160 @@
+"""The recorded run, `run.json`. Tables, exports and the dashboard read this and nothing else."""
+
+import json
+import statistics
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from quicrig.errors import UsageError
+
+FORMAT = 1
+RUN_FILE = "run.json"
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    UNSUPPORTED = "unsupported"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    ERROR = "error"
+
+
+class Record(BaseModel):
+    """Unknown keys are ignored, so that a format can gain fields without a new version."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class EndpointSample(Record):
+    """What a tuned endpoint said about itself."""
+
+    effective: dict[str, str] = {}
+    counters: dict[str, int] = {}
+
+
+class Sample(Record):
+    goodput_mbps: float
+    # "client" (its report), "link-counters" or "capture".
+    clock: str = ""
+    bytes: int | None = None
+    duration_s: float | None = None
+    verified: bool = False
+    # What the runner could confirm by itself, such as "digest", "lifetime" and "link-bytes".
+    checks: tuple[str, ...] = ()
+    sampling_period_ms: float | None = None
+    # The competing TCP flow of `crosstraffic`.
+    tcp_goodput_mbps: float | None = None
+    server: EndpointSample | None = None
+    client: EndpointSample | None = None
+
+
+class Attempt(Record):
+    """One start of a server and a client: a test's try, or a measurement's repetition."""
+
+    outcome: Outcome
+    reason: str = ""
+    repetition: int = 1
+    seed: int | None = None
+    duration_s: float = 0
+    # The part of that time spent dissecting the captures and checking them.
+    judging_s: float = 0
+    # A folder relative to the run's, and the main files relative to that folder.
+    logs: str = ""
+    files: tuple[str, ...] = ()
+
+
+class CellResult(Record):
+    server: str
+    client: str
+    test: str
+    settings: dict[str, str] = {}
+    outcome: Outcome
+    reason: str = ""
+    warnings: tuple[str, ...] = ()
+    duration_s: float = 0
+    samples: tuple[Sample, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    # It passed only after an attempt that failed.
+    flaky: bool = False
+    # What carried the packets: a scenario string, or "veth" or "memif".
+    link: str = ""
+    # A shell command that runs this cell again.
+    command: str = ""
+
+    @property
+    def median_mbps(self) -> float | None:
+        rates = [sample.goodput_mbps for sample in self.samples]
+        return statistics.median(rates) if rates else None
+
+
+class StackInfo(Record):
+    image: str = ""
+    image_id: str = ""
+    image_created: str = ""
+    tier: Literal["stock", "tuned"] = "stock"
+    datapath: str = "udp"
+    url: str = ""
+    version: str = ""
+    # Who published the library's source, such as "a third party's copy in ...".
+    origin: str = ""
+
+
+class TestInfo(Record):
+    abbreviation: str
+    description: str = ""
+    is_measurement: bool = False
+
+
+class HostInfo(Record):
+    cpu: str = ""
+    cores: int | None = None
+    kernel: str = ""
+    engine: str = ""
+
+
+class Run(Record):
+    format: int = FORMAT
+    id: str = ""
+    quicrig_version: str = ""
+    # Unix seconds.
+    start_time: float | None = None
+    end_time: float | None = None
+    # Cells that were planned; an interrupted run holds fewer.
+    planned_cells: int | None = None
+    seed: int | None = None
+    profile: str = ""
+    host: HostInfo = HostInfo()
+    servers: tuple[str, ...] = ()
+    clients: tuple[str, ...] = ()
+    stacks: dict[str, StackInfo] = {}
+    # By name, in running order.
+    tests: dict[str, TestInfo] = {}
+    # Remarks on the whole run, such as that a stack fails with every peer.
+    notes: tuple[str, ...] = ()
+    cells: tuple[CellResult, ...]
+
+
+def load_run(location: Path) -> Run:
+    """Reads a run, given its directory or its `run.json`."""
+    file = location / RUN_FILE if location.is_dir() else location
+    try:
+        data = json.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(
+            f"{file}: {error.strerror}. Name a directory that `quicrig run -l` wrote."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is damaged or cut short: {error}") from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise UsageError(f"{file} is not a quicrig run: it has no format number.")
+    if version > FORMAT:
+        raise UsageError(f"{file} has format {version}; this quicrig reads {FORMAT}. Upgrade it.")
+    try:
+        return Run.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -1,0 +1,83 @@
+"""What a test case is: data, and a pure check from evidence to a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from quicrig.evidence import Evidence, Role
+from quicrig.results import Outcome, Sample
+
+KiB = 1 << 10
+MiB = 1 << 20
+GiB = 1 << 30
+
+LINK_OPTIONS = "--delay=15ms --bandwidth=10Mbps --queue=25"
+DEFAULT_LINK = f"simple-p2p {LINK_OPTIONS}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome = Outcome.PASSED
+    reason: str = ""
+    warnings: tuple[str, ...] = ()
+    sample: Sample | None = None
+
+
+class Judgement(Exception):
+    """Ends a check early. The message is the cell's reason."""
+
+    outcome: Outcome
+
+
+class Failed(Judgement):
+    """An endpoint broke the rule."""
+
+    outcome = Outcome.FAILED
+
+
+class Unsupported(Judgement):
+    """The endpoints do not offer what the check needs, such as a key log."""
+
+    outcome = Outcome.UNSUPPORTED
+
+
+class Inconclusive(Judgement):
+    """The evidence cannot decide, through no fault of the endpoints."""
+
+    outcome = Outcome.ERROR
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestCase:
+    __test__ = False  # Not one of pytest's.
+
+    name: str
+    abbreviation: str
+    description: str
+    check: Callable[[Evidence], Verdict]
+    # The sizes of the files to fetch, in bytes. With none, the client gets one URL with no path.
+    files: tuple[int, ...]
+    # Upstream's scenario string, or None for the profile's direct link.
+    scenario: str | None = DEFAULT_LINK
+    # The endpoints' TESTCASE, and the server's where it differs.
+    testcase: str = "transfer"
+    server_testcase: str | None = None
+    host: str = "server4"
+    timeout_s: float = 60
+    # The usual time on the wire, for ordering cells and for the time remaining.
+    expected_s: float = 1
+    # Set for a measurement, whose check returns a sample.
+    repetitions: int | None = None
+    file_name_length: int | None = None
+    # Nine certificates, of about 10 kB in all.
+    long_chain: bool = False
+    # A kernel TCP flow towards the client competes for the link.
+    kernel_tcp: bool = False
+    # No connection can come about, so the check decides even if the client fails or times out.
+    client_may_fail: bool = False
+
+    @property
+    def is_measurement(self) -> bool:
+        return self.repetitions is not None
+
+    def testcase_for(self, role: Role) -> str:
+        return (self.server_testcase if role == "server" else None) or self.testcase
