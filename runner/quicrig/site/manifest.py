@@ -1,0 +1,63 @@
+"""The list of a site's runs. Its file also marks a folder as ours to overwrite."""
+
+import json
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from quicrig.errors import UsageError
+from quicrig.results import HostInfo, Record
+
+SITE_FORMAT = 1
+MANIFEST_FILE = "quicrig-site.json"
+
+
+class RunEntry(Record):
+    """What the page knows of a run before it loads the run's script."""
+
+    # Names the run's folder in the site.
+    key: str = Field(pattern=r"^[0-9a-f]{12}$")
+    # Changes with the script, so that a browser does not keep a replaced run in its cache.
+    revision: str
+    name: str
+    start_time: float | None
+    profile: str
+    host: HostInfo
+    stacks: tuple[str, ...]
+    outcomes: dict[str, int]
+
+
+class Manifest(Record):
+    format: int = SITE_FORMAT
+    runs: tuple[RunEntry, ...] = ()
+    # Both are about the last report: the keys that the first view shows, and what was left out.
+    latest: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()
+
+
+def load_manifest(site: Path) -> Manifest:
+    """The manifest of an existing site, or an empty one for an empty folder."""
+    file = site / MANIFEST_FILE
+    if not file.exists():
+        if any(site.iterdir()):
+            raise UsageError(
+                f"{site} is not empty and is not a quicrig site. Name a new or empty folder."
+            )
+        return Manifest()
+    damaged = UsageError(f"{file} is damaged. Report the runs into a new folder.")
+    try:
+        data = json.loads(file.read_bytes())
+    except (ValueError, RecursionError):
+        raise damaged from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise damaged
+    if version > SITE_FORMAT:
+        raise UsageError(
+            f"{site} has site format {version}; this quicrig writes {SITE_FORMAT}. "
+            "Upgrade it, or name a new folder."
+        )
+    try:
+        return Manifest.model_validate(data)
+    except ValidationError:
+        raise damaged from None
