@@ -1,0 +1,80 @@
+"""Path validation, after a rebinding or a migration."""
+
+from typing import NamedTuple
+
+from quicrig.checks.captures import cite, missing, sent
+from quicrig.evidence import Evidence
+from quicrig.trace import Address, Datagram, PacketType, PathChallenge, PathResponse, Trace
+
+# Several round trips and probe timeouts on the default link.
+_TIME_TO_VALIDATE_S = 1.0
+
+
+class Path(NamedTuple):
+    client: Address
+    server: Address
+
+    def __str__(self) -> str:
+        return f"{self.server} to {self.client}"
+
+
+def path_of(datagram: Datagram) -> Path:
+    if datagram.sender == "client":
+        return Path(datagram.source, datagram.destination)
+    return Path(datagram.destination, datagram.source)
+
+
+def server_paths(evidence: Evidence) -> dict[Path, Trace]:
+    """The server's datagrams with 1-RTT packets on each path, in the order of first use."""
+    groups: dict[Path, list[Datagram]] = {}
+    for datagram in sent(evidence, "server").holding(PacketType.ONE_RTT):
+        groups.setdefault(path_of(datagram), []).append(datagram)
+    return {path: Trace(tuple(datagrams)) for path, datagrams in groups.items()}
+
+
+def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
+    """The server challenged each path after its first, and got an answer. Returns warnings."""
+    _, *new_paths = server_paths(evidence).items()
+    from_client = sent(evidence, "client")
+    answers = {frame.data for _, frame in from_client.frames(PathResponse)}
+    warnings = []
+    for position, (path, on_path) in enumerate(new_paths):
+        challenges = on_path.frames(PathChallenge)
+        if any(frame.data in answers for _, frame in challenges):
+            continue
+        first, last = on_path.datagrams[0], on_path.datagrams[-1]
+        is_last_of_several = 0 < position == len(new_paths) - 1
+        if is_last_of_several and last.unix_s - first.unix_s < _TIME_TO_VALIDATE_S:
+            continue  # The transfer ended first, and earlier paths have shown the behaviour.
+        if challenges:
+            raise missing(
+                f"client answered no PATH_CHALLENGE on the new path from {path} "
+                f"({cite('server', challenges[0][0], challenges[-1][0])}; RFC 9000 8.2.2)",
+                "client",
+                from_client,
+                PacketType.ONE_RTT,
+            )
+        if answer := _answer_to_unreadable_challenge(evidence, path, on_path):
+            warnings.append(
+                f"the server's packets from {path} could not be decrypted; the client's "
+                f"PATH_RESPONSE shows that the path was validated ({cite('server', answer)})"
+            )
+            continue
+        raise missing(
+            f"server sent no PATH_CHALLENGE on the new path from {path} "
+            f"({cite('server', first, last)}; RFC 9000 9.3)",
+            "server",
+            on_path,
+            PacketType.ONE_RTT,
+        )
+    return tuple(warnings)
+
+
+def _answer_to_unreadable_challenge(
+    evidence: Evidence, path: Path, on_path: Trace
+) -> Datagram | None:
+    """tshark 4.4 cannot decrypt from a preferred address to a client with no connection ID."""
+    if not all(packet.is_undecrypted for _, packet in on_path.packets()):
+        return None
+    answers = evidence.right.sent_by("client").frames(PathResponse)
+    return next((datagram for datagram, _ in answers if path_of(datagram) == path), None)

@@ -1,0 +1,60 @@
+"""Captures as typed QUIC packets: one tshark pass, then pure functions."""
+
+from quicrig.trace.address import Address
+from quicrig.trace.frames import (
+    Ack,
+    Close,
+    Crypto,
+    EcnCounts,
+    Frame,
+    FrameType,
+    OtherFrame,
+    PathChallenge,
+    PathResponse,
+    Stream,
+)
+from quicrig.trace.model import (
+    VERSION_1,
+    VERSION_2,
+    Datagram,
+    Ecn,
+    Packet,
+    PacketType,
+    Sender,
+    Trace,
+    version_name,
+)
+from quicrig.trace.parse import parse_trace
+from quicrig.trace.summary import Summary, describe, summarise
+from quicrig.trace.tls import Tls, TlsMessage
+from quicrig.trace.tshark import tshark_command
+
+__all__ = [
+    "VERSION_1",
+    "VERSION_2",
+    "Ack",
+    "Address",
+    "Close",
+    "Crypto",
+    "Datagram",
+    "Ecn",
+    "EcnCounts",
+    "Frame",
+    "FrameType",
+    "OtherFrame",
+    "Packet",
+    "PacketType",
+    "PathChallenge",
+    "PathResponse",
+    "Sender",
+    "Stream",
+    "Summary",
+    "Tls",
+    "TlsMessage",
+    "Trace",
+    "describe",
+    "parse_trace",
+    "summarise",
+    "tshark_command",
+    "version_name",
+]

@@ -1,0 +1,152 @@
+"""A capture as datagrams, and the QUIC packets in each."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import Literal, TypeVar
+
+from quicrig.trace.address import Address
+from quicrig.trace.frames import Frame
+from quicrig.trace.tls import Tls, merge_tls
+
+VERSION_1 = 0x00000001
+VERSION_2 = 0x6B3343CF
+
+Sender = Literal["server", "client"]
+FrameT = TypeVar("FrameT", bound=Frame)
+
+
+def version_name(version: int) -> str:
+    return f"0x{version:08x}"
+
+
+class PacketType(StrEnum):
+    INITIAL = "Initial"
+    ZERO_RTT = "0-RTT"
+    HANDSHAKE = "Handshake"
+    RETRY = "Retry"
+    ONE_RTT = "1-RTT"
+    VERSION_NEGOTIATION = "Version Negotiation"
+    STATELESS_RESET = "Stateless Reset"
+    # A long header with a reserved, damaged or foreign version.
+    UNKNOWN_VERSION = "unknown version"
+
+
+PROTECTED_TYPES = frozenset(
+    {PacketType.INITIAL, PacketType.ZERO_RTT, PacketType.HANDSHAKE, PacketType.ONE_RTT}
+)
+
+
+class Ecn(IntEnum):
+    NOT_ECT = 0
+    ECT1 = 1
+    ECT0 = 2
+    CE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Packet:
+    type: PacketType
+    size: int
+    # None in a short header.
+    version: int | None = None
+    # In a short header it is known only if the handshake was captured.
+    dcid: bytes = b""
+    scid: bytes = b""
+    # Of an Initial or a Retry.
+    token: bytes = b""
+    # Of a Version Negotiation packet.
+    supported_versions: tuple[int, ...] = ()
+    # These three are set only if the packet was decrypted, and so is known to be undamaged.
+    number: int | None = None
+    key_phase: int | None = None
+    frames: tuple[Frame, ...] = ()
+
+    @property
+    def is_undecrypted(self) -> bool:
+        return self.number is None and self.type in PROTECTED_TYPES
+
+
+@dataclass(frozen=True, slots=True)
+class Datagram:
+    # As Wireshark shows it, counting from 1.
+    frame_number: int
+    unix_s: float
+    sender: Sender
+    source: Address
+    destination: Address
+    # Of the UDP payload, padding after the last packet included.
+    size: int
+    packets: tuple[Packet, ...]
+    ecn: Ecn = Ecn.NOT_ECT
+    # Counts the client's connection attempts in this capture. None if it fits none of them.
+    connection: int | None = None
+    # The TLS messages whose last bytes arrived in this datagram.
+    tls: Tls | None = None
+
+    def holds(self, *types: PacketType) -> bool:
+        return any(packet.type in types for packet in self.packets)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Datagrams in the order of capture. The methods that select some return another trace."""
+
+    datagrams: tuple[Datagram, ...] = ()
+
+    def __iter__(self) -> Iterator[Datagram]:
+        return iter(self.datagrams)
+
+    def __len__(self) -> int:
+        return len(self.datagrams)
+
+    def where(self, wanted: Callable[[Datagram], bool]) -> "Trace":
+        return Trace(tuple(filter(wanted, self.datagrams)))
+
+    def sent_by(self, sender: Sender) -> "Trace":
+        return self.where(lambda datagram: datagram.sender == sender)
+
+    def holding(self, *types: PacketType) -> "Trace":
+        return self.where(lambda datagram: datagram.holds(*types))
+
+    def connections(self) -> list["Trace"]:
+        """One trace for each connection attempt, in the order in which they began."""
+        groups: dict[int, list[Datagram]] = {}
+        for datagram in self.datagrams:
+            if datagram.connection is not None:
+                groups.setdefault(datagram.connection, []).append(datagram)
+        return [Trace(tuple(group)) for group in groups.values()]
+
+    def packets(self, *types: PacketType) -> list[tuple[Datagram, Packet]]:
+        """The packets of these types, or of all, wherever they lie in their datagram."""
+        return [
+            (datagram, packet)
+            for datagram in self.datagrams
+            for packet in datagram.packets
+            if not types or packet.type in types
+        ]
+
+    def frames(self, kind: type[FrameT], *types: PacketType) -> list[tuple[Datagram, FrameT]]:
+        """The frames of one class, in packets of these types or of all."""
+        return [
+            (datagram, frame)
+            for datagram, packet in self.packets(*types)
+            for frame in packet.frames
+            if isinstance(frame, kind)
+        ]
+
+    def tls(self, sender: Sender) -> Tls:
+        """All that one side said in TLS. It makes sense for a single connection."""
+        return merge_tls(d.tls for d in self.datagrams if d.tls and d.sender == sender)
+
+    @property
+    def size(self) -> int:
+        return sum(datagram.size for datagram in self.datagrams)
+
+    @property
+    def is_established(self) -> bool:
+        """Whether the client got far enough to have Handshake keys. This needs no key log."""
+        return any(
+            datagram.sender == "client" and datagram.holds(PacketType.HANDSHAKE, PacketType.ONE_RTT)
+            for datagram in self.datagrams
+        )

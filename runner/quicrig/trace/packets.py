@@ -1,0 +1,139 @@
+"""Splits a datagram's flat lists of field values into its coalesced packets.
+
+tshark does not say which packet a value came from. Header values are dealt out by the layout of
+each packet's type. Frames are dealt out by size, as they fill their packet's payload exactly.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import accumulate
+
+from quicrig.trace.frames import Frame, read_frames
+from quicrig.trace.model import VERSION_1, VERSION_2, Packet, PacketType
+from quicrig.trace.tshark import Row
+
+_LONG_HEADER = 0x80
+_AEAD_TAG_BYTES = 16
+_PACKET_NUMBER_BYTES = range(1, 5)
+_TYPES_V1 = (PacketType.INITIAL, PacketType.ZERO_RTT, PacketType.HANDSHAKE, PacketType.RETRY)
+_TYPES_V2 = (PacketType.RETRY, PacketType.INITIAL, PacketType.ZERO_RTT, PacketType.HANDSHAKE)
+
+
+def is_reserved_version(version: int) -> bool:
+    """Versions that exist to force Version Negotiation (RFC 9000 15)."""
+    return version & 0x0F0F0F0F == 0x0A0A0A0A
+
+
+def _is_known_version(version: int) -> bool:
+    is_ietf_draft = version >> 8 == 0xFF0000
+    return version in (VERSION_1, VERSION_2) or is_ietf_draft
+
+
+@dataclass(slots=True)
+class _Draft:
+    type: PacketType
+    size: int
+    first_byte: int
+    version: int | None = None
+    dcid: bytes = b""
+    scid: bytes = b""
+    token: bytes = b""
+    supported_versions: tuple[int, ...] = ()
+    # The room for frames, or None if tshark had no keys to try.
+    room: int | None = None
+    # Noise unless frames turn up: header protection is not authenticated by itself.
+    number: int = 0
+    key_phase: int | None = None
+    frames: tuple[Frame, ...] = ()
+
+
+def read_packets(row: Row) -> tuple[Packet, ...]:
+    sizes = row.numbers("packet_size")
+    if row.has("reset_token"):
+        return (Packet(PacketType.STATELESS_RESET, sizes[0]),)
+    long_payloads = deque(row.numbers("long_payload_size"))
+    drafts = []
+    for size in sizes:
+        first_byte = int(row.take("first_byte") or "0", 16)
+        if first_byte & _LONG_HEADER:
+            drafts.append(_long_header(row, size, first_byte, long_payloads))
+        else:
+            drafts.append(_short_header(row, size, first_byte))
+    _deal_frames(row, [draft for draft in drafts if draft.room is not None])
+    # With an empty connection ID, tshark takes zeros after the last packet for one more.
+    if len(drafts) > 1 and drafts[-1].first_byte == 0 and not drafts[-1].frames:
+        drafts.pop()
+    return tuple(map(_finish, drafts))
+
+
+def _long_header(row: Row, size: int, first_byte: int, payloads: deque[int]) -> _Draft:
+    draft = _Draft(PacketType.UNKNOWN_VERSION, size, first_byte)
+    if not (version_text := row.take("version")):
+        return draft
+    version = draft.version = int(version_text, 0)
+    if row.take_number("dcid_length"):
+        draft.dcid = row.take_bytes("dcid")
+    if row.take_number("scid_length"):
+        draft.scid = row.take_bytes("scid")
+    if is_reserved_version(version):
+        return draft
+    if version == 0:
+        draft.type = PacketType.VERSION_NEGOTIATION
+        draft.supported_versions = tuple(row.numbers("supported_version"))
+        return draft
+    # tshark reads any other version as it would version 1, so its values must be taken likewise.
+    draft.type = (_TYPES_V2 if version == VERSION_2 else _TYPES_V1)[first_byte >> 4 & 3]
+    if draft.type is PacketType.RETRY:
+        draft.token = row.take_bytes("retry_token")
+        return draft
+    if draft.type is PacketType.INITIAL and row.take_number("token_length"):
+        draft.token = row.take_bytes("token")
+    length = row.take_number("length_field")
+    if payloads and length - payloads[0] in _PACKET_NUMBER_BYTES:
+        draft.room = payloads.popleft() - _AEAD_TAG_BYTES
+        draft.number = row.take_number("packet_number")
+    return draft
+
+
+def _short_header(row: Row, size: int, first_byte: int) -> _Draft:
+    draft = _Draft(PacketType.ONE_RTT, size, first_byte, dcid=row.take_bytes("dcid"))
+    if payload_size := row.take_number("short_payload_size"):
+        draft.room = payload_size - _AEAD_TAG_BYTES
+        draft.number = row.take_number("packet_number")
+        draft.key_phase = int(row.take("key_phase") == "True")
+    return draft
+
+
+def _deal_frames(row: Row, drafts: list[_Draft]) -> None:
+    """Gives each packet the frames that fill it. One that failed to decrypt gets none."""
+    if not drafts:
+        return
+    frames, sizes = read_frames(row), row.numbers("frame_size")
+    for position, draft in enumerate(drafts[:-1]):
+        # Where the frames fit either way, the earlier packet is the one that failed: damage
+        # strikes a datagram's start, and Initial keys are the ones that tshark gets wrong.
+        if sum(sizes) == sum(later.room or 0 for later in drafts[position + 1 :]):
+            continue
+        ends = list(accumulate(sizes))
+        if draft.room in ends:
+            count = ends.index(draft.room) + 1
+            draft.frames, frames, sizes = tuple(frames[:count]), frames[count:], sizes[count:]
+    # Sizes need not add up here, as tshark stops at a frame that it cannot read.
+    drafts[-1].frames = tuple(frames)
+
+
+def _finish(draft: _Draft) -> Packet:
+    is_decrypted = bool(draft.frames)
+    is_foreign = draft.version and not is_decrypted and not _is_known_version(draft.version)
+    return Packet(
+        type=PacketType.UNKNOWN_VERSION if is_foreign else draft.type,
+        size=draft.size,
+        version=draft.version,
+        dcid=draft.dcid,
+        scid=draft.scid,
+        token=draft.token,
+        supported_versions=draft.supported_versions,
+        number=draft.number if is_decrypted else None,
+        key_phase=draft.key_phase if is_decrypted else None,
+        frames=draft.frames,
+    )

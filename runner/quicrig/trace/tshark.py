@@ -1,0 +1,132 @@
+"""The tshark command, and the rows that it prints."""
+
+from collections.abc import Iterator
+
+from quicrig.errors import HostError
+
+# `@field` is a field's raw bytes. Lengths and slices keep the payload out of the output.
+COLUMNS = {
+    "frame_number": "frame.number",
+    "time": "frame.time_epoch",
+    "ipv4_source": "ip.src",
+    "ipv4_destination": "ip.dst",
+    "ipv4_ecn": "ip.dsfield.ecn",
+    "ipv6_source": "ipv6.src",
+    "ipv6_destination": "ipv6.dst",
+    "ipv6_ecn": "ipv6.tclass.ecn",
+    "source_port": "udp.srcport",
+    "destination_port": "udp.dstport",
+    "udp_length": "udp.length",
+    "connection": "quic.connection.number",
+    "reset_token": "quic.stateless_reset_token",
+    # Packet headers.
+    "packet_size": "quic.packet_length",
+    "first_byte": "@quic.header_form",
+    "version": "quic.version",
+    "dcid_length": "quic.dcil",
+    "dcid": "quic.dcid",
+    "scid_length": "quic.scil",
+    "scid": "quic.scid",
+    "token_length": "quic.token_length",
+    "token": "quic.token",
+    "retry_token": "@quic.retry_token",
+    "supported_version": "quic.supported_version",
+    "length_field": "quic.length",
+    "packet_number": "quic.packet_number",
+    "key_phase": "quic.key_phase",
+    "long_payload_size": "len(quic.payload)",
+    "short_payload_size": "len(quic.protected_payload)",
+    # Frames. tshark works out a frame's size only if the frame itself is printed too.
+    "frame": "quic.frame",
+    "frame_size": "len(@quic.frame)",
+    "frame_type": "quic.frame_type",
+    "ect0": "quic.ack.ect0_count",
+    "ect1": "quic.ack.ect1_count",
+    "ce": "quic.ack.ecn_ce_count",
+    "crypto_offset": "quic.crypto.offset",
+    "crypto_length": "quic.crypto.length",
+    "stream_id": "quic.stream.stream_id",
+    "stream_offset": "quic.stream.offset",
+    "stream_length": "len(quic.stream_data)",
+    "stream_first_byte": "quic.stream_data[0:1]",
+    "path_challenge": "quic.path_challenge.data",
+    "path_response": "quic.path_response.data",
+    "transport_error": "quic.cc.error_code",
+    "application_error": "quic.cc.error_code.app",
+    # TLS.
+    "tls_message": "tls.handshake.type",
+    "tls_extension": "tls.handshake.extension.type",
+    "ticket_early_data": "tls.early_data.max_early_data_size",
+    "cipher_suite": "tls.handshake.ciphersuite",
+    "alpn": "@tls.handshake.extensions_alpn_str",
+    "max_streams_bidi": "tls.quic.parameter.initial_max_streams_bidi",
+    "available_version": "tls.quic.parameter.vi.other_version",
+    "preferred_ipv4": "tls.quic.parameter.preferred_address.ipv4address",
+    "preferred_ipv4_port": "tls.quic.parameter.preferred_address.ipv4port",
+    "preferred_ipv6": "tls.quic.parameter.preferred_address.ipv6address",
+    "preferred_ipv6_port": "tls.quic.parameter.preferred_address.ipv6port",
+}
+_POSITIONS = {name: position for position, name in enumerate(COLUMNS)}
+
+# ICMP errors quote QUIC packets, which would count twice. The other two only cost time.
+_DISABLED_PROTOCOLS = ("icmp", "icmpv6", "tcp", "http3")
+
+
+def tshark_command(capture: str, keylog: str | None = None) -> list[str]:
+    """The one pass over a capture, whose output `parse_trace` reads."""
+    command = ["tshark", "-n", "-r", capture, "-Y", "udp", "-T", "fields"]
+    # tshark's own guess misses unknown versions, greased QUIC bits and ports that it knows
+    # from other protocols. So it takes all UDP for QUIC, and the parser drops what is not.
+    command += ["-d", "udp.port==1-65535,quic"]
+    for protocol in _DISABLED_PROTOCOLS:
+        command += ["--disable-protocol", protocol]
+    if keylog is not None:
+        command += ["-o", f"tls.keylog_file:{keylog}"]
+    for field in COLUMNS.values():
+        command += ["-e", field]
+    return command
+
+
+class Row:
+    """One datagram's fields. A field that occurs several times lists its values in wire order."""
+
+    __slots__ = ("_cells", "_cursors")
+
+    def __init__(self, line: str) -> None:
+        self._cells = line.split("\t")
+        self._cursors: dict[str, Iterator[str]] = {}
+        if len(self._cells) != len(COLUMNS):
+            raise HostError(
+                f"tshark printed {len(self._cells)} fields instead of {len(COLUMNS)}: {line[:80]!r}"
+            )
+
+    def has(self, name: str) -> bool:
+        return bool(self._cells[_POSITIONS[name]])
+
+    def all(self, name: str) -> list[str]:
+        cell = self._cells[_POSITIONS[name]]
+        return cell.split(",") if cell else []
+
+    def numbers(self, name: str) -> list[int]:
+        return [int(value, 0) for value in self.all(name)]
+
+    def last(self, name: str) -> str:
+        """The innermost value, where a tunnel repeats a header."""
+        return self._cells[_POSITIONS[name]].rpartition(",")[2]
+
+    def take(self, name: str) -> str:
+        """The field's next value; empty if tshark gave up on a damaged packet before it."""
+        cursor = self._cursors.get(name)
+        if cursor is None:
+            cursor = self._cursors[name] = iter(self.all(name))
+        return next(cursor, "")
+
+    def take_number(self, name: str) -> int:
+        return int(self.take(name) or "0", 0)
+
+    def take_bytes(self, name: str) -> bytes:
+        return to_bytes(self.take(name))
+
+
+def to_bytes(value: str) -> bytes:
+    return b"" if value == "<MISSING>" else bytes.fromhex(value.replace(":", ""))
