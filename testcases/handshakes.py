@@ -25,8 +25,6 @@ def check_long_rtt(evidence: Evidence) -> Verdict:
     warnings = require_transfer(evidence)
     initials = sent(evidence, "client").holding(PacketType.INITIAL).datagrams
     answers = evidence.left.sent_by("server").datagrams
-    if not answers:
-        raise Inconclusive("the left capture holds nothing from the server, so it is incomplete")
     start_s = initials[0].unix_s
     rtt_s = answers[0].unix_s - start_s
     if rtt_s < 0.95 * 2 * LONG_DELAY_MS / 1000:

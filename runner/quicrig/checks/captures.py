@@ -38,7 +38,9 @@ def cite(beside: Role, first: Datagram, last: Datagram | None = None) -> str:
 def require_captures(evidence: Evidence) -> None:
     """For use once the files have arrived, when an empty capture can only be our fault."""
     for role, side in SIDE_OF.items():
-        if not capture_beside(evidence, role).holding(PacketType.INITIAL):
+        capture = capture_beside(evidence, role)
+        senders = {datagram.sender for datagram in capture if datagram.holds(PacketType.INITIAL)}
+        if len(senders) < len(SIDE_OF):
             raise Inconclusive(f"the files arrived, but the {side} capture holds no QUIC handshake")
 
 

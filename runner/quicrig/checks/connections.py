@@ -50,12 +50,13 @@ def require_connections(evidence: Evidence, count: int, *, or_more: bool = False
 def require_version_1(evidence: Evidence) -> tuple[str, ...]:
     """Connections begin in version 1. Returns a warning if the server moves one to version 2."""
     for connection in established(evidence.left):
-        for datagram, packet in connection.sent_by("client").packets(PacketType.INITIAL)[:1]:
-            if packet.version != VERSION_1:
-                raise Failed(
-                    f"client connected with version {version_name(packet.version or 0)} "
-                    f"instead of {version_name(VERSION_1)} ({cite('client', datagram)})"
-                )
+        initials = connection.sent_by("client").packets(PacketType.INITIAL)
+        if initials and all(packet.version != VERSION_1 for _, packet in initials):
+            datagram, packet = initials[0]
+            raise Failed(
+                f"client connected with version {version_name(packet.version or 0)} "
+                f"instead of {version_name(VERSION_1)} ({cite('client', datagram)})"
+            )
     warnings: tuple[str, ...] = ()
     for datagram, packet in sent(evidence, "server").packets(PacketType.HANDSHAKE):
         if packet.version == VERSION_2:

@@ -34,7 +34,7 @@ def server_paths(evidence: Evidence) -> dict[Path, Trace]:
 
 def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
     """The server challenged each path after its first, and got an answer. Returns warnings."""
-    _, *new_paths = server_paths(evidence).items()
+    new_paths = list(server_paths(evidence).items())[1:]
     from_client = sent(evidence, "client")
     answers = {frame.data for _, frame in from_client.frames(PathResponse)}
     warnings = []
