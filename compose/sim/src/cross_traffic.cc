@@ -18,8 +18,7 @@ using SocketPtr = ns3::Ptr<ns3::Socket>;
 constexpr size_t kUdpPayloadBytes = 512;
 constexpr std::array<uint8_t, 20 + 8 + kUdpPayloadBytes> kUdpPacket{};
 constexpr uint32_t kTcpSegmentBytes = 1448;
-// Large enough that congestion limits the flow, not its windows.
-constexpr uint32_t kTcpBufferBytes = 8 << 20;
+constexpr Nanos kAccessDelay = 1ms;
 constexpr uint16_t kTcpPort = 5001;
 // By the direction that leads to the host. These packets never leave ns-3.
 constexpr PerDirection<const char*> kTcpHosts{"193.167.50.3", "193.167.50.4"};
@@ -50,7 +49,7 @@ TcpHost make_tcp_host(const char* address) {
   const auto host = nodes.Get(0);
   ns3::PointToPointHelper access;
   access.SetDeviceAttribute("DataRate", ns3::StringValue("100Mbps"));
-  access.SetChannelAttribute("Delay", ns3::StringValue("1ms"));
+  access.SetChannelAttribute("Delay", ns3::TimeValue(ns3::NanoSeconds(kAccessDelay.count())));
   access.DisableFlowControl();
   const auto devices = access.Install(nodes);
 
@@ -72,7 +71,7 @@ bool enter_link(Link* link, Link::Flow flow, Direction direction, ns3::Ptr<ns3::
 }
 
 void fill(SocketPtr socket, uint32_t free_bytes) {
-  if (free_bytes >= kTcpBufferBytes / 2) socket->Send(ns3::Create<ns3::Packet>(free_bytes));
+  if (free_bytes >= kTcpSegmentBytes) socket->Send(ns3::Create<ns3::Packet>(free_bytes));
 }
 
 void drain(SocketPtr socket) {
@@ -83,12 +82,23 @@ void accept(SocketPtr socket, const ns3::Address&) {
   socket->SetRecvCallback(ns3::MakeCallback(drain));
 }
 
-std::function<void()> prepare_tcp(Link& link) {
+// Twice what the path holds, so that congestion limits the flow. With much more, ns-3's loss
+// recovery gets so slow that it stalls the link.
+uint32_t tcp_buffer_bytes(const LinkSpec& spec) {
+  const double round_trip_s = 2 * (spec.delay + 2 * kAccessDelay) / 1.0s;
+  const double path_bytes = spec.rate_bps / 8 * round_trip_s + (spec.queue_packets + 2) * kMtu;
+  return std::clamp<double>(2 * path_bytes, 64 << 10, 64 << 20);
+}
+
+std::function<void()> prepare_tcp(const LinkSpec& spec, Link& link) {
   using ns3::Config::SetDefault;
   SetDefault("ns3::TcpL4Protocol::SocketType", ns3::StringValue("ns3::TcpCubic"));
+  // Linux's timers. With ns-3's, one timeout leaves the link without competition for a second.
+  SetDefault("ns3::TcpSocketBase::MinRto", ns3::StringValue("200ms"));
+  SetDefault("ns3::TcpSocket::DelAckTimeout", ns3::StringValue("40ms"));
   SetDefault("ns3::TcpSocket::SegmentSize", ns3::UintegerValue(kTcpSegmentBytes));
-  SetDefault("ns3::TcpSocket::SndBufSize", ns3::UintegerValue(kTcpBufferBytes));
-  SetDefault("ns3::TcpSocket::RcvBufSize", ns3::UintegerValue(kTcpBufferBytes));
+  SetDefault("ns3::TcpSocket::SndBufSize", ns3::UintegerValue(tcp_buffer_bytes(spec)));
+  SetDefault("ns3::TcpSocket::RcvBufSize", ns3::UintegerValue(tcp_buffer_bytes(spec)));
 
   const PerDirection<TcpHost> hosts{make_tcp_host(kTcpHosts[0]), make_tcp_host(kTcpHosts[1])};
   const Link::Flow flow = link.add_flow([hosts](Direction direction, Bytes packet) {
@@ -116,8 +126,9 @@ std::function<void()> prepare_tcp(Link& link) {
 
 }  // namespace
 
-std::function<void()> prepare_cross_traffic(const Effect& effect, Link& link) {
+std::function<void()> prepare_cross_traffic(const Scenario& scenario, Link& link) {
+  const Effect& effect = scenario.effect;
   if (auto* spec = std::get_if<UdpCrossTrafficSpec>(&effect)) return prepare_udp(*spec, link);
-  if (std::holds_alternative<TcpCrossTrafficSpec>(effect)) return prepare_tcp(link);
+  if (std::holds_alternative<TcpCrossTrafficSpec>(effect)) return prepare_tcp(scenario.link, link);
   return [] {};
 }

@@ -4,4 +4,4 @@
 #include "link.h"
 
 // Builds the scenario's flow, if it has one, and returns what starts it.
-std::function<void()> prepare_cross_traffic(const Effect& effect, Link& link);
+std::function<void()> prepare_cross_traffic(const Scenario& scenario, Link& link);

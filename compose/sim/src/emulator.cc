@@ -22,7 +22,7 @@ Emulator::Emulator(const Settings& settings)
     : slack_(std::min(settings.scenario.link.delay, kMostSlack)),
       link_(settings.scenario.link, [this] { lag_.record(timeline::now(), clock_.now()); }),
       impairment_(make_impairment(settings.scenario.effect, settings.seed)),
-      start_cross_traffic_(prepare_cross_traffic(settings.scenario.effect, link_)),
+      start_cross_traffic_(prepare_cross_traffic(settings.scenario, link_)),
       ports_{open_port(kToClient, settings.log_directory),
              open_port(kToServer, settings.log_directory)} {
   report_.scenario = settings.scenario.text;

@@ -49,7 +49,8 @@ class DropList : public Impairment {
   explicit DropList(const DropListSpec& spec) : spec_(spec) {}
 
   Fate apply(Direction direction, IpPacket& packet, Nanos) override {
-    const bool is_listed = packet.is_udp() && spec_.positions[direction].contains(++seen_[direction]);
+    if (!packet.is_udp()) return Fate::kForwarded;
+    const bool is_listed = spec_.positions[direction].contains(++seen_[direction]);
     return is_listed ? Fate::kDropped : Fate::kForwarded;
   }
 

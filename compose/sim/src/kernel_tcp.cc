@@ -109,7 +109,8 @@ void KernelTcp::exchange_data() {
     if (fd < 0 && errno == EAGAIN) return;
     receiver_.emplace(fd, "accept the TCP flow");
   }
-  for (ssize_t size; made_progress(size = recv(*receiver_, chunk.data(), kChunkBytes, MSG_TRUNC));) {
+  ssize_t size;
+  while (made_progress(size = recv(*receiver_, chunk.data(), kChunkBytes, MSG_TRUNC))) {
     received_bytes_ += size;
   }
 }
