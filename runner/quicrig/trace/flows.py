@@ -34,6 +34,7 @@ class Flows:
         self._by_server_id: dict[bytes, _Attempt] = {}
         self._by_tshark_number: dict[str, int] = {}
         self._latest_at: dict[Address, int] = {}
+        self._stray_ids: set[bytes] = set()
 
     def sender(
         self, source: Address, destination: Address, size: int, packets: tuple[Packet, ...]
@@ -59,9 +60,12 @@ class Flows:
     def connection(
         self, sender: Sender, client: Address, packets: tuple[Packet, ...], tshark_number: str
     ) -> int | None:
-        if not packets or packets[0].type is PacketType.UNKNOWN_VERSION:
+        if not packets:
             return None
         leading = packets[0]
+        if leading.type is PacketType.UNKNOWN_VERSION:
+            self._stray_ids.add(leading.dcid)
+            return None
         if leading.type in _SHORT_TYPES:
             number = self._by_tshark_number.get(tshark_number, self._latest_at.get(client))
         else:
@@ -79,10 +83,13 @@ class Flows:
         for attempt in reversed(attempts):
             if packet.dcid in attempt.server_ids:
                 return attempt
+        # Once tshark has met an ID under a wrong version, it cannot decrypt the true Initial.
+        # But damage does not produce the same ID twice.
+        is_genuine = packet.number is not None or packet.dcid in self._stray_ids
         if moved := self._by_server_id.get(packet.dcid):
             # A NAT changed the client's address during the handshake.
             attempts.append(moved)
-        elif packet.type in _OPENING_TYPES and (packet.number is not None or not attempts):
+        elif packet.type in _OPENING_TYPES and (is_genuine or not attempts):
             attempts.append(_Attempt(self._attempt_count, {packet.dcid}))
             self._attempt_count += 1
             if packet.dcid:

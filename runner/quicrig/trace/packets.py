@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from quicrig.trace.frames import Frame, read_frames
 from quicrig.trace.model import VERSION_1, VERSION_2, Packet, PacketType
-from quicrig.trace.tshark import Row
+from quicrig.trace.tshark import Row, to_bytes
 
 _LONG_HEADER = 0x80
 _AEAD_TAG_BYTES = 16
@@ -51,6 +51,8 @@ def read_packets(row: Row) -> tuple[Packet, ...]:
     sizes = row.numbers("packet_size")
     if row.has("reset_token"):
         return (Packet(PacketType.STATELESS_RESET, sizes[0]),)
+    if not row.has("version") and (unread := _from_invariants(row)):
+        return (unread,)
     long_payloads = deque(row.numbers("long_payload_size"))
     drafts = []
     for size in sizes:
@@ -66,6 +68,25 @@ def read_packets(row: Row) -> tuple[Packet, ...]:
     return tuple(map(_finish, drafts))
 
 
+def _from_invariants(row: Row) -> Packet | None:
+    """A long header whose body made tshark give up, read as all versions have it (RFC 8999 5.1)."""
+    start = row.last("datagram_start")
+    if not start or not int(start[:2], 16) & _LONG_HEADER:
+        return None
+    header = to_bytes(start)
+    version = int.from_bytes(header[1:5])
+    dcid, rest = header[6:][: header[5]], header[6 + header[5] :]
+    scid = rest[1:][: rest[0]] if rest else b""
+    kind = _long_type(header[0], version)
+    return _finish(_Draft(kind, row.udp_payload_bytes(), header[0], version, dcid, scid))
+
+
+def _long_type(first_byte: int, version: int) -> PacketType:
+    if version == 0:
+        return PacketType.VERSION_NEGOTIATION
+    return (_TYPES_V2 if version == VERSION_2 else _TYPES_V1)[first_byte >> 4 & 3]
+
+
 def _long_header(row: Row, size: int, first_byte: int, payloads: deque[int]) -> _Draft:
     draft = _Draft(PacketType.UNKNOWN_VERSION, size, first_byte)
     if not (version_text := row.take("version")):
@@ -77,12 +98,11 @@ def _long_header(row: Row, size: int, first_byte: int, payloads: deque[int]) -> 
         draft.scid = row.take_bytes("scid")
     if is_reserved_version(version):
         return draft
-    if version == 0:
-        draft.type = PacketType.VERSION_NEGOTIATION
+    # tshark reads any other version as it would version 1, so its values must be taken likewise.
+    draft.type = _long_type(first_byte, version)
+    if draft.type is PacketType.VERSION_NEGOTIATION:
         draft.supported_versions = tuple(row.numbers("supported_version"))
         return draft
-    # tshark reads any other version as it would version 1, so its values must be taken likewise.
-    draft.type = (_TYPES_V2 if version == VERSION_2 else _TYPES_V1)[first_byte >> 4 & 3]
     if draft.type is PacketType.RETRY:
         draft.token = row.take_bytes("retry_token")
         return draft

@@ -8,8 +8,6 @@ from quicrig.trace.packets import read_packets
 from quicrig.trace.tls import read_tls
 from quicrig.trace.tshark import Row
 
-_UDP_HEADER_BYTES = 8
-
 
 def parse_trace(output: bytes) -> Trace:
     """Reads what `tshark_command` printed, leaving out UDP that is not QUIC."""
@@ -31,7 +29,7 @@ def _read_datagram(row: Row, flows: Flows) -> Datagram | None:
     family = "ipv6" if row.has("ipv6_source") else "ipv4"
     source = Address(row.last(f"{family}_source"), int(row.last("source_port")))
     destination = Address(row.last(f"{family}_destination"), int(row.last("destination_port")))
-    size = int(row.last("udp_length")) - _UDP_HEADER_BYTES
+    size = row.udp_payload_bytes()
     packets = read_packets(row)
     sender = flows.sender(source, destination, size, packets)
     if sender is None:

@@ -17,6 +17,8 @@ COLUMNS = {
     "source_port": "udp.srcport",
     "destination_port": "udp.dstport",
     "udp_length": "udp.length",
+    # Enough for a long header's version and two connection IDs of 20 bytes.
+    "datagram_start": "udp.payload[0:47]",
     "connection": "quic.connection.number",
     "reset_token": "quic.stateless_reset_token",
     # Packet headers.
@@ -67,6 +69,7 @@ COLUMNS = {
     "preferred_ipv6_port": "tls.quic.parameter.preferred_address.ipv6port",
 }
 _POSITIONS = {name: position for position, name in enumerate(COLUMNS)}
+_UDP_HEADER_BYTES = 8
 
 # ICMP errors quote QUIC packets, which would count twice. The other two only cost time.
 _DISABLED_PROTOCOLS = ("icmp", "icmpv6", "tcp", "http3")
@@ -113,6 +116,9 @@ class Row:
     def last(self, name: str) -> str:
         """The innermost value, where a tunnel repeats a header."""
         return self._cells[_POSITIONS[name]].rpartition(",")[2]
+
+    def udp_payload_bytes(self) -> int:
+        return int(self.last("udp_length")) - _UDP_HEADER_BYTES
 
     def take(self, name: str) -> str:
         """The field's next value; empty if tshark gave up on a damaged packet before it."""

@@ -1,0 +1,386 @@
+"""Real tshark on captures that are crafted and encrypted here, so the right reading is known."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from quicrig.evidence import Evidence, LinkReport
+from quicrig.trace import (
+    VERSION_1,
+    VERSION_2,
+    Ack,
+    Address,
+    Close,
+    Crypto,
+    Ecn,
+    EcnCounts,
+    FrameType,
+    OtherFrame,
+    PacketType,
+    Stream,
+    TlsMessage,
+    Trace,
+    parse_trace,
+    summarise,
+    tshark_command,
+)
+from support import captures
+from support import quic_wire as wire
+from support import tls_wire as tls
+from support.captures import Capture, Connection, damaged
+from support.traces import CLIENT, FILES, SERVER, fails, judge, passes
+
+INITIAL, HANDSHAKE, ONE_RTT = PacketType.INITIAL, PacketType.HANDSHAKE, PacketType.ONE_RTT
+PADDING = OtherFrame(FrameType.PADDING)
+
+
+@pytest.fixture(scope="module")
+def dissect(tools_image, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("captures")
+    folder.chmod(0o755)
+    numbers = itertools.count()
+
+    def docker(*arguments):
+        done = subprocess.run(["docker", *arguments], capture_output=True, timeout=60)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout
+
+    def stored(content):
+        name = str(next(numbers))
+        (folder / name).write_bytes(content)
+        return f"/captures/{name}"
+
+    def run(capture, keylog=None):
+        content = capture.pcapng() if isinstance(capture, Capture) else capture
+        command = tshark_command(stored(content), keylog and stored(keylog.encode()))
+        return parse_trace(docker("exec", container, *command))
+
+    options = ["--rm", "--network=none", f"--volume={folder}:/captures:ro", "--entrypoint=sleep"]
+    container = docker("run", "--detach", *options, tools_image, "600").decode().strip()
+    yield run
+    docker("rm", "--force", container)
+
+
+def seen(trace, **fields):
+    return Evidence(FILES, FILES, trace, trace, has_keys=True, **fields)
+
+
+def contents(datagram):
+    return [(packet.type, packet.number, packet.frames) for packet in datagram.packets]
+
+
+def assert_all_decrypted(trace):
+    assert [d.frame_number for d, packet in trace.packets() if packet.is_undecrypted] == []
+
+
+def test_frames_go_to_their_own_coalesced_packet(dissect):
+    quic = Connection().hello()
+    client, server = quic.client, quic.server
+    half_rtt = server.one_rtt(wire.stream(3, b"\x00\x04"), b"\x01")
+    server.send(*quic.flight_packets(tls.max_streams_bidi(77)), half_rtt)
+    client.send(
+        client.initial(bytes(50), wire.ack(ecn=(1, 2, 3)), bytes(900)),
+        client.handshake(wire.ack(), wire.crypto(tls.FINISHED)),
+        client.handshake(wire.ack(ecn=(4, 0, 0))),
+        client.one_rtt(
+            wire.stream(4, b"", 70_000, fin=True),
+            wire.stream(8, b"abc"),
+            wire.stream(0, b"GET", 5, to_the_end=True),
+        ),
+    )
+    client.send(client.one_rtt(wire.close(0x100, by_application=True)))
+    server.send(server.one_rtt(wire.close(0x0A)))
+    trace = dissect(quic.capture)
+    _, flight, answer, *_ = trace
+    assert contents(flight) == [
+        (INITIAL, 0, (Ack(), Crypto(0, 50))),
+        (HANDSHAKE, 0, (Crypto(0, 75),)),
+        (ONE_RTT, 0, (Stream(3, 0, 2, first_byte=0), OtherFrame(FrameType.PING))),
+    ]
+    streams = (Stream(4, 70_000, 0, True), Stream(8, 0, 3, False, 97), Stream(0, 5, 3, False, 71))
+    assert contents(answer) == [
+        (INITIAL, 1, (PADDING, Ack(EcnCounts(1, 2, 3)), PADDING)),
+        (HANDSHAKE, 0, (Ack(), Crypto(0, 36))),
+        (HANDSHAKE, 1, (Ack(EcnCounts(4, 0, 0)),)),
+        (ONE_RTT, 0, streams),
+    ]
+    assert [frame for _, frame in trace.frames(Close)] == [Close(0x100, True), Close(0x0A)]
+    assert (flight.frame_number, flight.unix_s) == (2, captures.START_S + 0.001)
+    assert (flight.sender, flight.source, flight.destination) == ("server", SERVER, CLIENT)
+    assert flight.size == sum(packet.size for packet in flight.packets)
+    assert [(p.dcid, p.scid) for p in flight.packets[1:]] == [
+        (client.id, server.id),
+        (client.id, b""),
+    ]
+    assert (flight.tls.alpn, flight.tls.max_streams_bidi) == (("hq-interop",), 77)
+
+
+def test_a_damaged_packet_does_not_take_its_neighbours_frames(dissect):
+    quic = Connection().hello().flight()
+    client = quic.client
+    for padding in (b"", bytes(20)):
+        client.send(damaged(client.initial(wire.ack(), padding), 47), client.handshake(wire.ack()))
+    client.send(client.initial(wire.ack(), bytes(9)), damaged(client.handshake(wire.ack()), 46))
+    assert [contents(datagram) for datagram in dissect(quic.capture)][2:] == [
+        [(INITIAL, None, ()), (HANDSHAKE, 0, (Ack(),))],
+        [(INITIAL, None, ()), (HANDSHAKE, 1, (Ack(),))],
+        [(INITIAL, 3, (Ack(), PADDING)), (HANDSHAKE, None, ())],
+    ]
+
+
+@pytest.mark.parametrize("id_bytes", [(8, 8), (0, 0)])
+def test_padding_after_the_last_packet(dissect, id_bytes):
+    quic = Connection(id_bytes=id_bytes).hello(tls.grease_quic_bit())
+    quic.server.send(*quic.flight_packets(), bytes(500))
+    flight = dissect(quic.capture).datagrams[1]
+    assert [packet.type for packet in flight.packets] == [INITIAL, HANDSHAKE]
+    assert flight.size == sum(packet.size for packet in flight.packets) + 500
+
+
+def test_a_client_hello_in_two_datagrams_out_of_order(dissect):
+    quic = Connection(suite=wire.CHACHA20)
+    hello = quic.client_hello(padding=1800)
+    quic.client.send(quic.client.initial(wire.crypto(hello[1000:], 1000)))
+    quic.client.send(
+        quic.client.initial(wire.crypto(hello[500:1000], 500), wire.crypto(hello[:500]))
+    )
+    trace = dissect(quic.flight().finish().fetch().capture)
+    assert_all_decrypted(trace)
+    passes("chacha20", seen(trace))
+
+
+def test_a_greased_quic_bit(dissect):
+    quic = Connection().hello(tls.grease_quic_bit())
+    quic.client.quic_bit = quic.server.quic_bit = 0
+    trace = dissect(quic.flight(tls.grease_quic_bit()).finish().fetch().capture)
+    assert_all_decrypted(trace)
+    assert summarise(trace).packets == {"Initial": 3, "Handshake": 2, "1-RTT": 2}
+
+
+def retried(token):
+    quic = Connection().hello()
+    quic.server.send(wire.retry_packet(quic.client.id, b"retry-id", token, quic.opening_id))
+    quic.opening_id = quic.client.dcid = b"retry-id"
+    quic.client.token = token
+    return quic.complete().capture
+
+
+def test_retry(dissect):
+    trace = dissect(retried(b"a token"))
+    assert_all_decrypted(trace)
+    assert (summarise(trace).connections, summarise(trace).retries) == (1, 1)
+    passes("retry", seen(trace))
+    fails("handshake", seen(trace), "server sent a Retry")
+    fails("retry", seen(dissect(retried(b""))), "Retry with no token")
+
+
+def test_a_retry_for_each_half_of_a_client_hello(dissect):
+    """The second Retry crosses the client's answer to the first, and upsets tshark's keys."""
+    quic = Connection()
+    client, hello = quic.client, quic.client_hello(padding=1800)
+    halves = (wire.crypto(hello[:1000]), wire.crypto(hello[1000:], 1000))
+    first, second = (
+        wire.retry_packet(client.id, name, name, quic.opening_id)
+        for name in (b"retry-01", b"retry-02")
+    )
+    for half in halves:
+        client.send(client.initial(half))
+    quic.server.send(first)
+    quic.opening_id = client.dcid = client.token = b"retry-01"
+    for half in halves:
+        client.send(client.initial(half))
+    quic.server.send(second)
+    passes("retry", seen(dissect(quic.flight().finish().fetch().capture)))
+
+
+@pytest.mark.parametrize(("version", "port"), [(0x1A2A3A4A, 8443), (0x57414954, 443)])
+def test_version_negotiation(dissect, version, port):
+    quic = Connection(server=Address(SERVER.host, port))
+    ids = (quic.opening_id, quic.client.id)
+    quic.client.send(wire.unknown_version_packet(version, *ids))
+    quic.server.send(wire.version_negotiation_packet(*reversed(ids), wire.V2, wire.V1))
+    trace = dissect(Connection(quic.capture, server=quic.server.address).complete().capture)
+    assert trace.datagrams[1].packets[0].supported_versions == (VERSION_2, VERSION_1)
+    summary = summarise(trace)
+    assert (summary.connections, summary.version_negotiations) == (1, 1)
+    assert summary.versions == ("0x00000001",)
+    passes("versionnegotiation", seen(trace))
+
+
+def resumed(accepted):
+    """The second flight ends in a ticket, whose early_data extension accepts nothing."""
+    first = Connection(id_bytes=(0, 8)).complete()
+    first.server.send(first.server.one_rtt(wire.crypto(tls.session_ticket())))
+    quic = Connection(first.capture, id_bytes=(0, 8))
+    client, server = quic.client, quic.server
+    hello = client.initial(wire.crypto(quic.client_hello(resume=True, early=True)))
+    client.send(hello, client.zero_rtt(wire.stream(0, b"GET /a", fin=True)))
+    client.send(client.zero_rtt(wire.stream(4, b"GET /b", fin=True)))
+    ticket = server.one_rtt(wire.crypto(tls.session_ticket()))
+    server.send(*quic.flight_packets(resume=True, early=accepted), ticket)
+    return quic.finish().capture
+
+
+def test_zero_rtt(dissect):
+    trace = dissect(resumed(accepted=True))
+    assert (summarise(trace).connections, summarise(trace).zero_rtt_packets) == (2, 2)
+    assert [frame.id for _, frame in trace.frames(Stream, PacketType.ZERO_RTT)] == [0, 4]
+    passes("zerortt", seen(trace))
+    rejected = dissect(resumed(accepted=False))
+    assert TlsMessage.NEW_SESSION_TICKET in rejected.connections()[1].tls("server").messages
+    fails("zerortt", seen(rejected), "server rejected the client's 0-RTT")
+
+
+def test_key_update(dissect):
+    quic = Connection().complete()
+    quic.client.key_updates = quic.server.key_updates = 1
+    trace = dissect(quic.fetch().capture)
+    assert [packet.key_phase for _, packet in trace.packets(ONE_RTT)] == [0, 0, 1, 1]
+    assert summarise(trace).key_updated
+    passes("keyupdate", seen(trace))
+
+
+def test_damaged_packets_do_not_pass_for_a_key_update(dissect):
+    quic = Connection().complete()
+    for _ in range(20):
+        quic.client.send(damaged(quic.client.one_rtt(wire.ack(), bytes(30)), 20))
+    summary = summarise(dissect(quic.capture))
+    assert (summary.key_updated, summary.undecrypted_packets) == (False, 20)
+
+
+def test_version_2(dissect):
+    quic = Connection().hello(tls.version_information(wire.V1, wire.V2, wire.V1))
+    quic.version = wire.V2
+    trace = dissect(quic.flight().finish().fetch().capture)
+    assert_all_decrypted(trace)
+    assert trace.tls("client").available_versions == (VERSION_2, VERSION_1)
+    assert summarise(trace).versions == ("0x00000001", "0x6b3343cf")
+    passes("v2", seen(trace))
+
+
+@pytest.mark.parametrize("hosts", [("10.0.0.1", "10.0.0.2"), ("fd00::1", "fd00::2")])
+def test_ecn_over_both_ip_versions(dissect, hosts):
+    quic = Connection(client=Address(hosts[0], 5000), server=Address(hosts[1], 443)).complete()
+    quic.client.send(quic.client.one_rtt(wire.ack(ecn=(0, 1, 0))), ecn=0b10)
+    quic.server.send(quic.server.one_rtt(wire.ack(ecn=(1, 0, 0))), ecn=0b01)
+    trace = dissect(quic.capture)
+    assert [datagram.ecn for datagram in trace][-3:] == [Ecn.NOT_ECT, Ecn.ECT0, Ecn.ECT1]
+    passes("ecn", seen(trace))
+    assert judge("ipv6", seen(trace)).outcome == ("passed" if ":" in hosts[0] else "failed")
+
+
+def test_http3(dissect):
+    quic = Connection(alpn=b"h3").complete()
+    quic.client.send(quic.client.one_rtt(wire.stream(2, b"\x00\x04\x00")))
+    quic.server.send(quic.server.one_rtt(wire.stream(7, b"\x02"), wire.stream(3, b"\x00\x04\x00")))
+    passes("http3", seen(dissect(quic.capture)))
+
+
+def test_a_peers_text_cannot_break_the_columns(dissect):
+    trace = dissect(Connection(alpn=b"a,b\t\n\x1b\xff").complete().capture)
+    assert trace.tls("server").alpn == (r"a,b\t\n\x1b\xff",)
+
+
+@pytest.mark.parametrize("client_id_bytes", [8, 0])
+def test_rebinding_to_ports_of_other_protocols(dissect, client_id_bytes):
+    quic = Connection(id_bytes=(client_id_bytes, 8)).complete()
+    for port in (53, 443):
+        quic.client.address = Address(f"193.167.0.{port % 200}", port)
+        quic.client.send(quic.client.one_rtt(wire.ack()))
+        quic.server.send(quic.server.one_rtt(wire.path_challenge(port.to_bytes(8))))
+        quic.client.send(quic.client.one_rtt(wire.path_response(port.to_bytes(8))))
+    trace = dissect(quic.capture)
+    assert_all_decrypted(trace)
+    assert [datagram.sender for datagram in trace][-3:] == ["client", "server", "client"]
+    assert len(summarise(trace).connection_details[0].client_addresses) == 3
+    passes("rebind-addr", seen(trace, link=LinkReport(rebindings_unix_s=(1, 2))))
+
+
+@pytest.mark.parametrize(("client_id_bytes", "client_port"), [(8, 50000), (8, 50001), (0, 50000)])
+def test_migration_to_a_preferred_address(dissect, client_id_bytes, client_port):
+    preferred = Address(SERVER.host, 4433)
+    quic = Connection(id_bytes=(client_id_bytes, 8)).hello()
+    quic.flight(tls.preferred_address(preferred, b"second-1")).finish().fetch()
+    client, server = quic.client, quic.server
+    server.address, client.dcid = preferred, b"second-1"
+    client.address = Address(CLIENT.host, client_port)
+    client.send(client.one_rtt(wire.path_challenge(b"clients!")))
+    server.send(server.one_rtt(wire.path_response(b"clients!")))
+    server.send(server.one_rtt(wire.path_challenge(b"servers!")))
+    client.send(client.one_rtt(wire.path_response(b"servers!")))
+    trace = dissect(quic.fetch().capture)
+    assert trace.tls("server").preferred_addresses == (preferred,)
+    assert {datagram.connection for datagram in trace} == {0}
+    verdict = judge("connectionmigration", seen(trace))
+    assert (verdict.outcome, verdict.reason) == ("passed", "")
+
+
+def test_a_stateless_reset(dissect):
+    quic = Connection().complete()
+    quic.server.send(quic.server.one_rtt(wire.new_connection_id(1, b"second-1", b"T" * 16)))
+    quic.server.send(b"\x41" + bytes(range(30)) + b"T" * 16)
+    assert dissect(quic.capture).datagrams[-1].packets[0].type is PacketType.STATELESS_RESET
+
+
+@pytest.mark.parametrize("id_bytes", [(8, 8), (0, 8), (0, 0)])
+def test_damage_to_any_header_byte_leaves_the_count_of_connections(dissect, id_bytes):
+    """Each connection uses the same port, and sees a damaged copy of both first flights."""
+    capture = Capture()
+    for position in range(51):
+        quic = Connection(capture, id_bytes=id_bytes)
+        hello = quic.client.initial(wire.crypto(quic.client_hello()), bytes(1000))
+        quic.client.send(damaged(hello, position))
+        flight = b"".join(quic.hello().flight_packets())
+        quic.server.send(damaged(flight, position))
+        quic.server.send(flight)
+        quic.finish().fetch()
+    trace = dissect(capture)
+    assert len(trace) == len(capture.packets)
+    assert sum(connection.is_established for connection in trace.connections()) == 51
+
+
+@pytest.mark.parametrize(
+    "link_type", [captures.BSD_LOOPBACK, captures.PPP, captures.RAW_IP, captures.LINUX_COOKED]
+)
+def test_pcap_with_other_link_types_and_ports(dissect, link_type):
+    capture = Connection(server=Address("127.0.0.1", 5060)).complete().capture
+    trace = dissect(capture.pcap(link_type), capture.keylog)
+    assert_all_decrypted(trace)
+    passes("handshake", seen(trace))
+
+
+def test_without_keys_only_initials_are_read(dissect):
+    trace = dissect(Connection().complete().capture.pcap())
+    assert {p.type for _, p in trace.packets() if not p.is_undecrypted} == {INITIAL}
+    assert contents(trace.datagrams[2]) == [(INITIAL, 1, (Ack(), PADDING)), (HANDSHAKE, None, ())]
+    passes("handshake", seen(trace))
+
+
+def test_a_short_snap_length(dissect):
+    trace = dissect(Connection().complete().capture.pcap(snap_bytes=96))
+    assert len(trace.sent_by("client")) == 3
+    assert summarise(trace).connections == 1
+
+
+def test_other_traffic_is_left_out(dissect):
+    quic = Connection().complete()
+    capture = quic.capture
+    capture.port_unreachable(CLIENT, SERVER)
+    for size in range(300):
+        noise = capture.random.randbytes(size)
+        capture.udp(Address("10.0.0.1", 40000), Address("10.0.0.2", 53), noise)
+    assert [datagram.frame_number for datagram in dissect(capture)] == [1, 2, 3, 4, 5]
+
+
+def test_noise_on_a_quic_port_is_kept_but_makes_no_connection(dissect):
+    capture = Capture()
+    for size in range(300):
+        capture.udp(CLIENT, SERVER, capture.random.randbytes(size))
+    trace = dissect(capture)
+    assert [datagram.size for datagram in trace] == list(range(300))
+    assert summarise(trace).connections == 0
+
+
+def test_an_empty_capture(dissect):
+    assert dissect(Capture().pcap()) == Trace()
