@@ -128,7 +128,8 @@ def _deal_frames(row: Row, drafts: list[_Draft]) -> None:
     """Gives each packet the frames that fill it. One that failed to decrypt gets none."""
     if not drafts:
         return
-    frames, sizes = read_frames(row), row.numbers("frame_size")
+    frames = read_frames(row)
+    sizes = row.numbers("frame_size") if len(drafts) > 1 else []
     for position, draft in enumerate(drafts[:-1]):
         # Where the frames fit either way, the earlier packet is the one that failed: damage
         # strikes a datagram's start, and Initial keys are the ones that tshark gets wrong.

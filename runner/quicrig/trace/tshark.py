@@ -1,7 +1,5 @@
 """The tshark command, and the rows that it prints."""
 
-from collections.abc import Iterator
-
 from quicrig.errors import HostError
 
 # `@field` is a field's raw bytes. Lengths and slices keep the payload out of the output.
@@ -93,11 +91,10 @@ def tshark_command(capture: str, keylog: str | None = None) -> list[str]:
 class Row:
     """One datagram's fields. A field that occurs several times lists its values in wire order."""
 
-    __slots__ = ("_cells", "_cursors")
+    __slots__ = ("_cells",)
 
     def __init__(self, line: str) -> None:
         self._cells = line.split("\t")
-        self._cursors: dict[str, Iterator[str]] = {}
         if len(self._cells) != len(COLUMNS):
             raise HostError(
                 f"tshark printed {len(self._cells)} fields instead of {len(COLUMNS)}: {line[:80]!r}"
@@ -111,7 +108,8 @@ class Row:
         return cell.split(",") if cell else []
 
     def numbers(self, name: str) -> list[int]:
-        return [int(value, 0) for value in self.all(name)]
+        cell = self._cells[_POSITIONS[name]]
+        return [int(value, 0) for value in cell.split(",")] if cell else []
 
     def last(self, name: str) -> str:
         """The innermost value, where a tunnel repeats a header."""
@@ -121,11 +119,10 @@ class Row:
         return int(self.last("udp_length")) - _UDP_HEADER_BYTES
 
     def take(self, name: str) -> str:
-        """The field's next value; empty if tshark gave up on a damaged packet before it."""
-        cursor = self._cursors.get(name)
-        if cursor is None:
-            cursor = self._cursors[name] = iter(self.all(name))
-        return next(cursor, "")
+        """Removes the field's next value; empty if tshark gave up on a damaged packet before it."""
+        position = _POSITIONS[name]
+        value, _, self._cells[position] = self._cells[position].partition(",")
+        return value
 
     def take_number(self, name: str) -> int:
         return int(self.take(name) or "0", 0)
