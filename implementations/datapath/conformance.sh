@@ -1,0 +1,34 @@
+#!/bin/bash
+# Runs the conformance checks between two new network namespaces, which nothing else can reach.
+# Needs NET_ADMIN, SYS_ADMIN and IPC_LOCK.
+#
+#   conformance.sh PROGRAM "DRIVER'S VARIABLES" "REFLECTOR'S VARIABLES"
+set -euo pipefail
+[ -n "${IN_OWN_NAMESPACE:-}" ] || IN_OWN_NAMESPACE=1 exec unshare --net bash "$0" "$@"
+program=$1
+read -ra driver <<< "$2"
+read -ra reflector <<< "$3"
+export LIBXDP_SKIP_DISPATCHER=1 QUICRIG_IDLE=sleep
+
+exec 3< <(exec unshare --net sh -c 'echo made; exec sleep 600')
+far=$!
+trap 'kill "$far" ${reflecting:-}' EXIT
+read -r _ <&3
+ip link add eth0 type veth peer name eth0 netns "$far"
+
+configure() {
+  local in_namespace=(nsenter --net="/proc/$1/ns/net")
+  "${in_namespace[@]}" ip address add "192.0.2.$2/24" dev eth0
+  "${in_namespace[@]}" ip address add "2001:db8::$2/64" dev eth0 nodad
+  "${in_namespace[@]}" ip link set eth0 up
+  [[ $3 != *dpdk* ]] || "${in_namespace[@]}" ethtool -K eth0 tx off > /dev/null
+}
+configure $$ 1 "$3"
+configure "$far" 2 "$2"
+
+exec 4< <(exec nsenter --net="/proc/$far/ns/net" env "${reflector[@]}" \
+  QUICRIG_IPV4=192.0.2.2/24 QUICRIG_IPV6=2001:db8::2/64 "$program" reflect)
+reflecting=$!
+read -r _ <&4
+env "${driver[@]}" QUICRIG_IPV4=192.0.2.1/24 QUICRIG_IPV6=2001:db8::1/64 \
+  "$program" drive 192.0.2.2 2001:db8::2

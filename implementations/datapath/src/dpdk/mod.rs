@@ -1,0 +1,196 @@
+//! The DPDK backend: one port with one queue each way.
+
+mod eal;
+mod shim;
+
+use std::io;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use self::shim::Frame;
+use crate::raw::{FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::{Counters, DpdkConfig, Effective, Idle};
+
+const LINK_TIMEOUT: Duration = Duration::from_secs(20);
+const IDLE_SLEEP: Duration = Duration::from_micros(250);
+
+pub(crate) struct Port {
+    inner: shim::Port,
+    config: DpdkConfig,
+    hugepages: bool,
+    buffer_len: usize,
+    is_memif: bool,
+    is_linked: bool,
+    received: Vec<Frame>,
+    /// Allocated and not yet committed. The last one is what `lend` hands out.
+    spare: Vec<Frame>,
+    /// Committed, and not yet taken by the driver.
+    queued: Vec<Frame>,
+    counters: Counters,
+}
+
+impl Port {
+    pub(crate) fn open(config: &DpdkConfig, mtu: usize) -> io::Result<Self> {
+        let buffer_len = PAYLOAD_OFFSET + mtu;
+        let hugepages = eal::start(config, buffer_len)?;
+        let request = shim::PortRequest {
+            mbufs: config.mbufs,
+            mbuf_cache: config.mbuf_cache,
+            descriptors: config.descriptors,
+            mtu: mtu as u16,
+            buffer_len: buffer_len as u16,
+        };
+        let (mut inner, mut errno) = (shim::Port::default(), 0);
+        // SAFETY: DPDK's environment has been started.
+        let failed = unsafe { shim::quicrig_dpdk_open(&request, &mut inner, &mut errno) };
+        eal::check(failed, errno, &config.device)?;
+        let mut port = Self {
+            is_memif: config.device.starts_with("net_memif"),
+            inner,
+            config: config.clone(),
+            hugepages,
+            buffer_len,
+            is_linked: false,
+            received: Vec::with_capacity(config.burst.into()),
+            spare: Vec::with_capacity(config.burst.into()),
+            queued: Vec::new(),
+            counters: Counters::default(),
+        };
+        // A memif server has no link until its client comes, which may be much later.
+        let must_link = !(port.is_memif && config.device.contains("role=server"));
+        let deadline = Instant::now() + LINK_TIMEOUT;
+        while must_link && !port.has_link() {
+            if Instant::now() > deadline {
+                return Err(io::Error::other(format!("{} has no link", config.device)));
+            }
+            std::thread::sleep(IDLE_SLEEP);
+        }
+        Ok(port)
+    }
+
+    fn has_link(&mut self) -> bool {
+        // SAFETY: the port is open, and `is_linked` lets the thread be held only once.
+        self.is_linked = self.is_linked
+            || unsafe {
+                shim::quicrig_dpdk_link_is_up(&self.inner)
+                    && (!self.is_memif || shim::quicrig_dpdk_hold_interrupt_thread() == 0)
+            };
+        self.is_linked
+    }
+}
+
+impl FramePort for Port {
+    fn mac(&self) -> Mac {
+        self.inner.mac
+    }
+
+    fn offloads_checksums(&self) -> bool {
+        self.inner.offloads_checksums
+    }
+
+    fn receive(&mut self, mut deliver: impl FnMut(&mut [u8], bool)) {
+        if !self.has_link() {
+            return;
+        }
+        let frames = self.received.as_mut_ptr();
+        // SAFETY: the vector has room for a burst.
+        let count = unsafe { shim::quicrig_dpdk_receive(&self.inner, frames, self.config.burst) };
+        if count == 0 {
+            return;
+        }
+        self.counters.rx_calls += 1;
+        // SAFETY: the shim has filled `count` frames. Each one's data is ours until it is freed,
+        // which happens once, after the last borrow has ended.
+        unsafe {
+            for frame in std::slice::from_raw_parts(frames, count.into()) {
+                deliver(
+                    std::slice::from_raw_parts_mut(frame.data, frame.len.into()),
+                    frame.checksums != 0,
+                );
+            }
+            shim::quicrig_dpdk_free(frames, count);
+        }
+    }
+
+    fn lend(&mut self) -> Option<&mut [u8]> {
+        let burst = self.config.burst;
+        if self.spare.is_empty() && self.queued.len() < self.config.tx_ring {
+            // SAFETY: the vector has room for a burst, all of which is filled on success.
+            unsafe {
+                if shim::quicrig_dpdk_allocate(&self.inner, self.spare.as_mut_ptr(), burst) {
+                    self.spare.set_len(burst.into());
+                }
+            }
+        }
+        let frame = self.spare.last()?;
+        // SAFETY: a spare buffer is ours alone, and was sized to hold `buffer_len` bytes.
+        Some(unsafe { std::slice::from_raw_parts_mut(frame.data, self.buffer_len) })
+    }
+
+    fn commit(&mut self, range: Range<usize>, offload: Offload) {
+        assert!(range.start <= range.end && range.end <= self.buffer_len);
+        let lent = self.spare.pop().expect("a buffer is lent before it is committed");
+        let data = lent.data.wrapping_add(range.start);
+        self.queued.push(Frame { data, len: range.len() as u16, checksums: offload as u8, ..lent });
+        if self.queued.len().is_multiple_of(self.config.burst.into()) {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        let mut sent = 0;
+        for burst in self.queued.chunks(self.config.burst.into()) {
+            // SAFETY: the frames are ours; those that the driver takes are forgotten below.
+            let taken =
+                unsafe { shim::quicrig_dpdk_send(&self.inner, burst.as_ptr(), burst.len() as u16) };
+            self.counters.tx_calls += u64::from(taken > 0);
+            sent += usize::from(taken);
+            if usize::from(taken) < burst.len() {
+                break;
+            }
+        }
+        self.queued.drain(..sent);
+    }
+
+    fn wait(&mut self, timeout: Duration) {
+        if self.config.idle == Idle::Sleep || !self.is_linked {
+            std::thread::sleep(timeout.min(IDLE_SLEEP));
+        }
+    }
+
+    fn effective(&self) -> Effective {
+        let descriptors = self.inner.rx_descriptors.min(self.inner.tx_descriptors);
+        Effective::from([
+            ("datapath", "dpdk".to_owned()),
+            ("driver", eal::text(self.inner.driver)),
+            ("dpdk_version", eal::text(self.inner.version)),
+            ("hugepages", crate::on_or_off(self.hugepages)),
+            ("idle", self.config.idle.word().to_owned()),
+            ("dpdk_burst", self.config.burst.to_string()),
+            ("dpdk_mbufs", self.config.mbufs.to_string()),
+            ("dpdk_mbuf_cache", self.config.mbuf_cache.to_string()),
+            ("dpdk_descriptors", descriptors.to_string()),
+            ("dpdk_tx_ring", self.config.tx_ring.to_string()),
+        ])
+    }
+
+    fn counters(&self) -> Counters {
+        let mut counters = self.counters;
+        // SAFETY: the port is open.
+        unsafe {
+            shim::quicrig_dpdk_drops(
+                &self.inner,
+                &mut counters.rx_dropped,
+                &mut counters.tx_dropped,
+            )
+        };
+        counters
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        // SAFETY: the port is open, and nothing uses it afterwards.
+        unsafe { shim::quicrig_dpdk_close(&self.inner) };
+    }
+}

@@ -1,0 +1,114 @@
+//! The neighbour table, and the frames that wait for an entry in it. No I/O.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use super::addresses::{Addresses, Mac};
+use super::frame::{self, Neighbour};
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
+/// Bounds on what strangers can make us remember.
+const MAX_ENTRIES: usize = 1024;
+const MAX_HELD_FRAMES: usize = 64;
+
+pub(super) struct Neighbours {
+    mac: Mac,
+    addresses: Addresses,
+    known: BTreeMap<IpAddr, Mac>,
+    held: VecDeque<Held>,
+    /// Frames that are ready to be sent.
+    pub outbox: VecDeque<Vec<u8>>,
+}
+
+struct Held {
+    next_hop: IpAddr,
+    frame: Vec<u8>,
+    asked_at: Option<Instant>,
+}
+
+impl Neighbours {
+    pub fn new(mac: Mac, addresses: Addresses) -> Self {
+        let known =
+            addresses.gateways().filter_map(|ip| Some((ip, addresses.gateway_mac?))).collect();
+        Self { mac, addresses, known, held: VecDeque::new(), outbox: VecDeque::new() }
+    }
+
+    pub fn lookup(&self, next_hop: IpAddr) -> Option<Mac> {
+        self.known.get(&next_hop).copied()
+    }
+
+    /// Keeps a frame until its next hop is known. Returns whether an older one had to go.
+    pub fn hold(&mut self, next_hop: IpAddr, frame: Vec<u8>, now: Instant) -> bool {
+        let is_recent = |at: Instant| now - at < ASK_AGAIN_AFTER;
+        let was_asked =
+            self.held.iter().any(|h| h.next_hop == next_hop && h.asked_at.is_some_and(is_recent));
+        if !was_asked && let Some(ip) = self.addresses.own(next_hop) {
+            self.outbox.push_back(frame::question(Neighbour { ip, mac: self.mac }, next_hop));
+        }
+        self.held.push_back(Held { next_hop, frame, asked_at: (!was_asked).then_some(now) });
+        self.held.len() > MAX_HELD_FRAMES && self.held.pop_front().is_some()
+    }
+
+    pub fn on_question(&mut self, asker: Neighbour, target: IpAddr) {
+        if self.addresses.is_own(target) && self.outbox.len() < MAX_HELD_FRAMES {
+            self.outbox.push_back(frame::answer(Neighbour { ip: target, mac: self.mac }, asker));
+            self.learn(asker);
+        }
+    }
+
+    pub fn learn(&mut self, Neighbour { ip, mac }: Neighbour) {
+        let is_awaited = self.held.iter().any(|held| held.next_hop == ip);
+        if self.known.len() < MAX_ENTRIES || is_awaited || self.known.contains_key(&ip) {
+            self.known.insert(ip, mac);
+        }
+        self.held.retain_mut(|held| {
+            if held.next_hop == ip {
+                held.frame[..6].copy_from_slice(&mac.0);
+                self.outbox.push_back(std::mem::take(&mut held.frame));
+            }
+            held.next_hop != ip
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOP: Neighbour =
+        Neighbour { ip: IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 9)), mac: Mac([2; 6]) };
+
+    fn table() -> Neighbours {
+        let addresses = Addresses { ipv4: "192.0.2.1/24".parse().ok(), ..Addresses::default() };
+        Neighbours::new(Mac([4; 6]), addresses)
+    }
+
+    #[test]
+    fn held_frames_leave_in_order_once_the_answer_comes() {
+        let (mut table, now) = (table(), Instant::now());
+        table.hold(HOP.ip, vec![1; 7], now);
+        table.hold(HOP.ip, vec![3; 7], now);
+        assert_eq!(table.outbox.drain(..).count(), 1, "one question for both frames");
+        table.learn(HOP);
+        assert_eq!(table.outbox, [[2, 2, 2, 2, 2, 2, 1], [2, 2, 2, 2, 2, 2, 3]]);
+        assert_eq!(table.lookup(HOP.ip), Some(HOP.mac));
+    }
+
+    #[test]
+    fn an_unanswered_question_is_asked_again() {
+        let (mut table, now) = (table(), Instant::now());
+        table.hold(HOP.ip, vec![0; 7], now);
+        table.hold(HOP.ip, vec![0; 7], now + ASK_AGAIN_AFTER);
+        assert_eq!(table.outbox.len(), 2);
+    }
+
+    #[test]
+    fn only_questions_for_our_address_are_answered() {
+        let mut table = table();
+        table.on_question(HOP, "192.0.2.7".parse().unwrap());
+        assert!(table.outbox.is_empty());
+        table.on_question(HOP, "192.0.2.1".parse().unwrap());
+        assert_eq!(table.outbox.len(), 1);
+    }
+}

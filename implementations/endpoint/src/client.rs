@@ -1,0 +1,70 @@
+//! The client's life: wait for the path, make the test's connections one by one, report.
+
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use quicrig_datapath::Datapath;
+
+use crate::request::Url;
+use crate::{Client, Fetch, Options, Path, Stack, TestCase, event_loop, report};
+
+const PATH_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
+    let urls = options.requests.split_whitespace().map(Url::parse).collect::<Result<Vec<_>>>()?;
+    let mut client = S::client(options)?;
+    // A raw datapath takes over the interface, so it must not open before this.
+    wait_for_path()?;
+    let mut datapath = quicrig_datapath::open(&options.datapath)?;
+
+    let mut finished = Vec::new();
+    let outcome =
+        Fetch::plan(urls, options.testcase, options.sink).into_iter().try_for_each(|fetch| {
+            let path = open_path(datapath.as_mut(), fetch.host(), fetch.port())?;
+            client.connect(fetch, path)?;
+            if options.testcase == TestCase::VersionNegotiation {
+                return expect_version_negotiation(datapath.as_mut(), &mut client);
+            }
+            let fetch =
+                event_loop::run_until(datapath.as_mut(), &mut client, Client::take_finished)?;
+            finished.push(fetch.context("stopped before the downloads were complete")?);
+            Ok(())
+        });
+    report::write(options, datapath.as_ref(), &finished)?;
+    outcome
+}
+
+fn wait_for_path() -> Result<()> {
+    let deadline = Instant::now() + PATH_TIMEOUT;
+    while let Err(error) = TcpStream::connect(("sim", 57832)) {
+        ensure!(Instant::now() < deadline, "sim:57832 did not open: {error}");
+        ensure!(!event_loop::is_stop_requested(), "stopped while waiting for sim:57832");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+/// Each connection gets a port of its own, and IPv4 where the name has both families.
+fn open_path(datapath: &mut dyn Datapath, host: &str, port: u16) -> Result<Path> {
+    let addresses =
+        (host, port).to_socket_addrs().with_context(|| format!("cannot resolve {host}"))?;
+    let peer = addresses.min_by_key(SocketAddr::is_ipv6).context("the name has no address")?;
+    let source = datapath.source_for(peer.ip()).with_context(|| format!("no route to {peer}"))?;
+    Ok(Path { local: SocketAddr::new(source, datapath.listen(0)?), peer })
+}
+
+/// The adapter has offered a reserved version. The test ends with the server's refusal.
+fn expect_version_negotiation(datapath: &mut dyn Datapath, client: &mut impl Client) -> Result<()> {
+    let mut refused = false;
+    while !refused {
+        ensure!(!event_loop::is_stop_requested(), "no Version Negotiation packet arrived");
+        client.advance(Instant::now())?;
+        event_loop::send_burst(datapath, client, Instant::now())?;
+        datapath.wait(Duration::from_millis(10))?;
+        datapath.receive(&mut |datagram| {
+            refused |= matches!(datagram.payload, [0x80..=0xff, 0, 0, 0, 0, ..]);
+        })?;
+    }
+    Ok(())
+}

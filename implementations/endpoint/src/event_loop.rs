@@ -1,0 +1,80 @@
+//! The run-to-completion loop: receive a burst, advance, send a burst.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use quicrig_datapath::Datapath;
+
+use crate::Transport;
+
+/// Sending stops after this much, so that acknowledgements are not left waiting.
+const SEND_BURST_BYTES: usize = 128_000;
+/// Bounds the delay for a signal that comes just before the loop goes to sleep.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+
+static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn request_stop(_signal: libc::c_int) {
+    STOP_REQUESTED.store(true, Ordering::Relaxed);
+}
+
+pub(crate) fn is_stop_requested() -> bool {
+    STOP_REQUESTED.load(Ordering::Relaxed)
+}
+
+pub(crate) fn prepare_process() {
+    let handler = request_stop as extern "C" fn(libc::c_int) as libc::sighandler_t;
+    // SAFETY: the handler only stores to an atomic, and the other call takes plain numbers.
+    unsafe {
+        libc::signal(libc::SIGTERM, handler);
+        libc::signal(libc::SIGINT, handler);
+        // The default slack of 50 µs is many packets long at these rates.
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1000 as libc::c_ulong);
+    }
+}
+
+/// Turns until `outcome` gives something, or until a signal asks to stop.
+pub(crate) fn run_until<T: Transport, O>(
+    datapath: &mut dyn Datapath,
+    transport: &mut T,
+    mut outcome: impl FnMut(&mut T) -> Option<O>,
+) -> Result<Option<O>> {
+    while !is_stop_requested() {
+        // The clock is read per burst, and not before the burst has arrived.
+        let mut arrival = None;
+        let received = datapath.receive(&mut |datagram| {
+            transport.receive(datagram, *arrival.get_or_insert_with(Instant::now));
+        })?;
+        let now = Instant::now();
+        let advanced = transport.advance(now);
+        // Even after an error, so that the peer hears of it.
+        let sent_bytes = send_burst(datapath, transport, now)?;
+        advanced?;
+        if let Some(outcome) = outcome(transport) {
+            return Ok(Some(outcome));
+        }
+        if received == 0 && sent_bytes == 0 {
+            let until_due = transport.deadline(now).map(|due| due.saturating_duration_since(now));
+            datapath.wait(until_due.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))?;
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn send_burst(
+    datapath: &mut dyn Datapath,
+    transport: &mut impl Transport,
+    now: Instant,
+) -> Result<usize> {
+    let mut sent_bytes = 0;
+    while sent_bytes < SEND_BURST_BYTES
+        && let Some(buffer) = datapath.lend()
+        && let Some(transmit) = transport.transmit(buffer, now)
+    {
+        sent_bytes += transmit.len;
+        datapath.commit(transmit)?;
+    }
+    datapath.flush()?;
+    Ok(sent_bytes)
+}

@@ -1,0 +1,100 @@
+//! Parsers for what names a file: the URLs in `REQUESTS`, and HTTP/0.9 request lines.
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Url {
+    pub host: String,
+    pub port: u16,
+    pub path: String,
+}
+
+impl Url {
+    pub fn parse(url: &str) -> Result<Self> {
+        let rest = url.strip_prefix("https://").with_context(|| format!("{url} is not https"))?;
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let (host, port) = match authority.rsplit_once(':') {
+            Some((host, port)) if !port.ends_with(']') => {
+                (host, port.parse().with_context(|| format!("{url} has a bad port"))?)
+            }
+            _ => (authority, 443),
+        };
+        Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, path: format!("/{path}") })
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// Collects an HTTP/0.9 request as it arrives.
+#[derive(Debug, Default)]
+pub struct RequestLine {
+    line: Vec<u8>,
+    is_complete: bool,
+}
+
+impl RequestLine {
+    const MAX_LEN: usize = 4096;
+
+    pub fn encode(path: &str) -> Vec<u8> {
+        format!("GET {path}\r\n").into_bytes()
+    }
+
+    /// Gives the requested path once, when the line is complete. A malformed request gives an
+    /// empty path, which names no file.
+    pub fn push(&mut self, bytes: &[u8], fin: bool) -> Option<&[u8]> {
+        if self.is_complete {
+            return None;
+        }
+        let line_end = bytes.iter().position(|&byte| byte == b'\n');
+        self.line.extend(bytes[..line_end.unwrap_or(bytes.len())].iter().take(Self::MAX_LEN));
+        let is_too_long = self.line.len() >= Self::MAX_LEN;
+        self.is_complete = fin || line_end.is_some() || is_too_long;
+        self.is_complete.then(|| {
+            let target = self.line.strip_prefix(b"GET ").filter(|_| !is_too_long);
+            let mut words = target.unwrap_or_default().split(u8::is_ascii_whitespace);
+            words.next().unwrap_or_default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_give_host_port_and_file() {
+        let url = Url::parse("https://server4:8443/a/b").unwrap();
+        assert_eq!((url.host.as_str(), url.port, url.file_name()), ("server4", 8443, "b"));
+        let url = Url::parse("https://[::1]").unwrap();
+        assert_eq!((url.host.as_str(), url.port, url.file_name()), ("::1", 443, ""));
+        assert!(Url::parse("http://server4/").is_err());
+    }
+
+    #[test]
+    fn a_request_gives_its_path_once_however_it_is_cut() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let name: String = (0..random.usize(1..300)).map(|_| random.alphanumeric()).collect();
+            let (path, mut parser) = (format!("/{name}"), RequestLine::default());
+            let mut paths: Vec<_> = (RequestLine::encode(&path).chunks(random.usize(1..40)))
+                .filter_map(|piece| parser.push(piece, false).map(<[u8]>::to_vec))
+                .collect();
+            paths.extend(parser.push(&[], true).map(<[u8]>::to_vec));
+            assert_eq!(paths, [path.into_bytes()]);
+        }
+    }
+
+    #[test]
+    fn the_end_of_the_stream_ends_the_line_too() {
+        assert_eq!(RequestLine::default().push(b"GET /a HTTP/1.0", true), Some(&b"/a"[..]));
+    }
+
+    #[test]
+    fn malformed_and_endless_requests_name_no_file() {
+        assert_eq!(RequestLine::default().push(b"PUT /a\r\n", false), Some(&b""[..]));
+        let endless = [&b"GET /"[..], &[b'a'; 5000]].concat();
+        assert_eq!(RequestLine::default().push(&endless, false), Some(&b""[..]));
+    }
+}

@@ -1,0 +1,6 @@
+format: 1
+url: https://github.com/private-octopus/picoquic
+version: 1.1.53
+origin: a third party's copy, in the source archive of aiopquic 0.6.1
+datapaths: [udp, dpdk]
+settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, hugepages, sink, http, cc, window]

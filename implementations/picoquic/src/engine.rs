@@ -1,0 +1,304 @@
+//! A picoquic context: its configuration, packets in and out, and the way back into Rust.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_int, c_void};
+use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::{null, null_mut};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use quicrig_endpoint::{
+    CongestionControl, Datagram, Ecn, Options, Path, Role, TestCase, Transmit, Transport,
+};
+
+use crate::address::Address;
+use crate::sys;
+
+const MAX_CONNECTIONS: u32 = 4096;
+
+/// Valid from its first event until `Event::Closed`, or until the client deletes it.
+pub type Connection = *mut sys::picoquic_cnx_t;
+
+pub enum Event<'a> {
+    /// Streams may be opened.
+    Ready,
+    Data {
+        stream: u64,
+        bytes: &'a mut [u8],
+        fin: bool,
+    },
+    Reset {
+        stream: u64,
+    },
+    /// A packet is being built, and has this room for an active stream.
+    Writable {
+        stream: u64,
+        room: Room,
+    },
+    Closed,
+}
+
+pub struct Room {
+    context: *mut c_void,
+    pub len: usize,
+}
+
+impl Room {
+    /// Claims `len` bytes of the packet, which the caller must then fill.
+    pub fn claim(&mut self, len: usize, fin: bool) -> &mut [u8] {
+        // SAFETY: the context is valid during the event, and picoquic returns `len` bytes or null.
+        unsafe {
+            let start = sys::picoquic_provide_stream_data_buffer(
+                self.context,
+                len,
+                fin.into(),
+                (!fin).into(),
+            );
+            assert!(!start.is_null(), "claimed more than the room");
+            std::slice::from_raw_parts_mut(start, len)
+        }
+    }
+}
+
+pub trait Application {
+    fn on_event(&mut self, connection: Connection, event: Event<'_>);
+
+    fn advance(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Engine<A> {
+    pub quic: *mut sys::picoquic_quic_t,
+    /// Shared with picoquic, which calls back while it handles packets.
+    pub application: Rc<RefCell<A>>,
+    ecn: Ecn,
+    /// One moment on both clocks, so that no packet needs a clock reading of its own.
+    epoch: (Instant, u64),
+}
+
+impl<A: Application> Engine<A> {
+    pub fn new(options: &Options, application: A, preferred: &[SocketAddr]) -> Result<Self> {
+        let application = Rc::new(RefCell::new(application));
+        let alpn = CString::new(options.alpn())?;
+        let (certificate, key) =
+            (CString::new(Options::CERTIFICATE_FILE)?, CString::new(Options::KEY_FILE)?);
+        let if_server =
+            |file: &CString| if options.role == Role::Server { file.as_ptr() } else { null() };
+        // SAFETY: the call has no preconditions.
+        let epoch = (Instant::now(), unsafe { sys::picoquic_current_time() });
+        // SAFETY: picoquic copies the strings, and the application outlives the context.
+        let quic = unsafe {
+            sys::picoquic_create(
+                MAX_CONNECTIONS,
+                if_server(&certificate),
+                if_server(&key),
+                null(),
+                alpn.as_ptr(),
+                Some(on_callback::<A>),
+                Rc::as_ptr(&application).cast_mut().cast(),
+                None,
+                null_mut(),
+                null_mut(),
+                epoch.1,
+                null_mut(),
+                null(),
+                null(),
+                0,
+            )
+        };
+        ensure!(!quic.is_null(), "picoquic could not start; are the files in /certs readable?");
+        let engine = Self { quic, application, ecn: options.ecn(), epoch };
+        engine.configure(options, preferred)?;
+        engine.start_logs(options)?;
+        Ok(engine)
+    }
+
+    fn configure(&self, options: &Options, preferred: &[SocketAddr]) -> Result<()> {
+        let algorithm = match options.congestion_control {
+            CongestionControl::Cubic => c"cubic",
+            CongestionControl::Reno => c"newreno",
+            CongestionControl::Bbr => c"bbr",
+        };
+        let cipher = match options.testcase {
+            TestCase::ChaCha20 => sys::PICOQUIC_CHACHA20_POLY1305_SHA256,
+            _ => 0,
+        };
+        let quic = self.quic;
+        // SAFETY: the context is live, and each call copies what it is given.
+        unsafe {
+            sys::picoquic_register_all_congestion_control_algorithms();
+            sys::picoquic_set_default_congestion_algorithm_by_name(quic, algorithm.as_ptr());
+            sys::picoquic_set_null_verifier(quic);
+            sys::picoquic_set_cookie_mode(quic, (options.testcase == TestCase::Retry).into());
+            sys::picoquic_set_mtu_max(quic, options.datapath.mtu as u32);
+            sys::picoquic_set_max_data_control(quic, options.window_bytes);
+            sys::picoquic_set_default_handshake_timeout(quic, Options::IDLE_TIMEOUT_MS * 1000);
+            ensure!(
+                cipher == 0 || sys::picoquic_set_cipher_suite(quic, cipher as c_int) == 0,
+                "picotls lacks ChaCha20"
+            );
+            let mut parameters =
+                transport_parameters(*sys::picoquic_get_default_tp(quic), options, preferred);
+            ensure!(
+                sys::picoquic_set_default_tp(quic, &mut parameters) == 0,
+                "bad transport parameters"
+            );
+        }
+        Ok(())
+    }
+
+    fn start_logs(&self, options: &Options) -> Result<()> {
+        let text = |path: &std::path::Path| CString::new(path.as_os_str().as_bytes());
+        // SAFETY: the context is live, and each call copies its string.
+        unsafe {
+            if let Some(file) = &options.keylog_file {
+                sys::picoquic_enable_sslkeylog(self.quic, 1);
+                sys::picoquic_set_key_log_file(self.quic, text(file)?.as_ptr());
+            }
+            if let Some(folder) = &options.qlog_dir {
+                ensure!(
+                    sys::picoquic_set_qlog(self.quic, text(folder)?.as_ptr()) == 0,
+                    "cannot start qlog"
+                );
+                sys::picoquic_set_log_level(self.quic, 1);
+                sys::picoquic_set_max_simultaneous_logs(self.quic, 256);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn microseconds(&self, now: Instant) -> u64 {
+        let elapsed = now - self.epoch.0;
+        self.epoch.1 + elapsed.as_secs() * 1_000_000 + u64::from(elapsed.subsec_micros())
+    }
+}
+
+fn transport_parameters(
+    defaults: sys::picoquic_tp_t,
+    options: &Options,
+    preferred: &[SocketAddr],
+) -> sys::picoquic_tp_t {
+    let mut parameters = sys::picoquic_tp_t {
+        initial_max_data: options.window_bytes,
+        initial_max_stream_data_bidi_local: options.window_bytes,
+        initial_max_stream_id_bidir: Options::MAX_STREAMS,
+        max_idle_timeout: Options::IDLE_TIMEOUT_MS,
+        ..defaults
+    };
+    let announced = &mut parameters.preferred_address;
+    for address in preferred {
+        announced.is_defined = 1;
+        match address {
+            SocketAddr::V4(v4) => {
+                (announced.ipv4Address, announced.ipv4Port) = (v4.ip().octets(), v4.port())
+            }
+            SocketAddr::V6(v6) => {
+                (announced.ipv6Address, announced.ipv6Port) = (v6.ip().octets(), v6.port())
+            }
+        }
+    }
+    parameters
+}
+
+impl<A: Application> Transport for Engine<A> {
+    fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
+        let (mut from, mut to) = (Address::new(path.peer), Address::new(path.local));
+        // SAFETY: the context is live, and the other pointers are valid for the call.
+        // An error concerns this datagram alone, or reaches the application as an event.
+        unsafe {
+            sys::picoquic_incoming_packet(
+                self.quic,
+                payload.as_mut_ptr(),
+                payload.len(),
+                from.pointer(),
+                to.pointer(),
+                0,
+                ecn as u8,
+                self.microseconds(now),
+            );
+        }
+    }
+
+    fn advance(&mut self, _now: Instant) -> Result<()> {
+        self.application.borrow_mut().advance()
+    }
+
+    fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
+        let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
+        let (mut len, mut segment_len, mut interface) = (0, 0, 0);
+        // SAFETY: the context is live, and the other pointers are valid for the call.
+        unsafe {
+            sys::picoquic_prepare_next_packet_ex(
+                self.quic,
+                self.microseconds(now),
+                buffer.as_mut_ptr(),
+                buffer.len(),
+                &mut len,
+                to.pointer(),
+                from.pointer(),
+                &mut interface,
+                null_mut(),
+                null_mut(),
+                &mut segment_len,
+            );
+        }
+        let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
+        let segment_len = if segment_len == 0 { len } else { segment_len };
+        Some(Transmit { path, ecn: self.ecn, len, segment_len })
+    }
+
+    fn deadline(&self, now: Instant) -> Option<Instant> {
+        // SAFETY: the context is live.
+        let delay = unsafe {
+            sys::picoquic_get_next_wake_delay(self.quic, self.microseconds(now), 1_000_000)
+        };
+        Some(now + Duration::from_micros(delay.try_into().unwrap_or(0)))
+    }
+}
+
+impl<A> Drop for Engine<A> {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the context afterwards. This also completes the qlog files.
+        unsafe { sys::picoquic_free(self.quic) }
+    }
+}
+
+unsafe extern "C" fn on_callback<A: Application>(
+    connection: Connection,
+    stream: u64,
+    bytes: *mut u8,
+    len: usize,
+    kind: sys::picoquic_call_back_event_t,
+    application: *mut c_void,
+    _stream_context: *mut c_void,
+) -> c_int {
+    let event = match kind {
+        sys::picoquic_callback_stream_data | sys::picoquic_callback_stream_fin => Event::Data {
+            stream,
+            bytes: if len == 0 {
+                &mut []
+            } else {
+                // SAFETY: these events come with `len` bytes that are ours until we return.
+                unsafe { std::slice::from_raw_parts_mut(bytes, len) }
+            },
+            fin: kind == sys::picoquic_callback_stream_fin,
+        },
+        sys::picoquic_callback_prepare_to_send => {
+            Event::Writable { stream, room: Room { context: bytes.cast(), len } }
+        }
+        sys::picoquic_callback_almost_ready | sys::picoquic_callback_ready => Event::Ready,
+        sys::picoquic_callback_stream_reset | sys::picoquic_callback_stop_sending => {
+            Event::Reset { stream }
+        }
+        sys::picoquic_callback_close
+        | sys::picoquic_callback_application_close
+        | sys::picoquic_callback_stateless_reset => Event::Closed,
+        _ => return 0,
+    };
+    // SAFETY: this is the pointer that `Engine::new` registered, and the engine is still alive.
+    unsafe { &*application.cast::<RefCell<A>>() }.borrow_mut().on_event(connection, event);
+    0
+}

@@ -1,0 +1,43 @@
+//! picoquic as an interop endpoint.
+
+mod address;
+mod client;
+mod engine;
+mod http3;
+mod server;
+
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod sys {
+    include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
+}
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use quicrig_endpoint::{Options, Stack, Www};
+
+use crate::engine::Engine;
+
+struct Picoquic;
+
+impl Stack for Picoquic {
+    type Client = Engine<client::Downloads>;
+    type Server = Engine<server::Responses>;
+
+    fn supports(_options: &Options) -> bool {
+        true
+    }
+
+    fn client(options: &Options) -> Result<Self::Client> {
+        Engine::new(options, client::Downloads::new(options), &[])
+    }
+
+    fn server(options: &Options, www: Www, preferred: &[SocketAddr]) -> Result<Self::Server> {
+        Engine::new(options, server::Responses::new(options.http, www), preferred)
+    }
+}
+
+fn main() -> ExitCode {
+    quicrig_endpoint::main::<Picoquic>()
+}

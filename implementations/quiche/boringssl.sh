@@ -1,0 +1,26 @@
+#!/bin/bash
+# Builds the BoringSSL that the boring-sys crate carries, once, into /opt/boringssl.
+# Left to Cargo, it would be compiled again whenever the lock file or a feature changed.
+set -euo pipefail
+
+version=5.4.0
+sha256=4986392770df40d11d0d6294b0dd8399570f4a6e76d6953c7a34f7dd1defbd76
+
+work=$(mktemp -d)
+cd "$work"
+cargo info --quiet "boring-sys@$version" > /dev/null
+crate=$(echo "$CARGO_HOME"/registry/cache/*/"boring-sys-$version.crate")
+echo "$sha256  $crate" | sha256sum --check --quiet
+tar -xf "$crate" --strip-components=1
+
+# The crate's bindings expect this patch of its own.
+patch --silent -p1 -d deps/boringssl < patches/boring-pq.patch
+cmake -S deps/boringssl -B build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
+  -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+cmake --build build --parallel "$(nproc)" --target crypto ssl
+
+install -D -t /opt/boringssl/lib build/libcrypto.a build/libssl.a
+install -D -t /opt/boringssl deps/boringssl/LICENSE
+cp -r deps/boringssl/include /opt/boringssl/
+echo "$version" > /opt/boringssl/crate-version
+rm -rf "$work"

@@ -1,0 +1,193 @@
+//! Fetches files over one connection at a time.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use quiche::h3::{self, NameValue};
+use quicrig_endpoint::{
+    Client, Datagram, Fetch, Http, Options, Path, RequestLine, TestCase, Transmit, Transport,
+};
+
+use crate::connection::{self, Connection};
+
+const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
+const H3_NO_ERROR: u64 = 0x100;
+
+pub struct QuicheClient {
+    options: Options,
+    config: quiche::Config,
+    ticket: Option<Vec<u8>>,
+    current: Option<Session>,
+}
+
+struct Session {
+    quic: Connection,
+    http3: Option<h3::Connection>,
+    fetch: Fetch,
+    next_stream: u64,
+    is_closing: bool,
+    chunk: Vec<u8>,
+}
+
+impl QuicheClient {
+    pub fn new(options: &Options) -> Result<Self> {
+        let version = match options.testcase {
+            TestCase::VersionNegotiation => RESERVED_VERSION,
+            _ => quiche::PROTOCOL_VERSION,
+        };
+        let config = connection::configure(options, version)?;
+        Ok(Self { options: options.clone(), config, ticket: None, current: None })
+    }
+}
+
+impl Client for QuicheClient {
+    fn connect(&mut self, fetch: Fetch, path: Path) -> Result<()> {
+        connection::fit_to_path(&mut self.config, &self.options, path);
+        let (name, id) = (Some(fetch.host()), connection::random_id());
+        let mut quic = quiche::connect_with_buffer_factory(
+            name,
+            &id,
+            path.local,
+            path.peer,
+            &mut self.config,
+        )?;
+        connection::start_logs(&mut quic, &self.options)?;
+        if fetch.resumes
+            && let Some(ticket) = &self.ticket
+        {
+            quic.set_session(ticket)?;
+        }
+        let chunk = vec![0; 1 << 14];
+        self.current =
+            Some(Session { quic, http3: None, fetch, next_stream: 0, is_closing: false, chunk });
+        Ok(())
+    }
+
+    fn take_finished(&mut self) -> Option<Fetch> {
+        let is_over = |quic: &Connection| quic.is_draining() || quic.is_closed();
+        let session =
+            self.current.take_if(|session| session.is_closing && is_over(&session.quic))?;
+        self.ticket = session.quic.session().map(<[u8]>::to_vec);
+        Some(session.fetch)
+    }
+}
+
+impl Transport for QuicheClient {
+    fn receive(&mut self, datagram: Datagram<'_>, _now: Instant) {
+        if let Some(session) = &mut self.current {
+            connection::receive(&mut session.quic, datagram);
+        }
+    }
+
+    fn advance(&mut self, now: Instant) -> Result<()> {
+        let Some(session) = &mut self.current else { return Ok(()) };
+        connection::run_timers(&mut session.quic, now);
+        session.advance(self.options.http).inspect_err(|e| connection::abort(&mut session.quic, e))
+    }
+
+    fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
+        connection::transmit(&mut self.current.as_mut()?.quic, buffer)
+    }
+
+    fn deadline(&self, _now: Instant) -> Option<Instant> {
+        self.current.as_ref()?.quic.timeout_instant()
+    }
+}
+
+impl Session {
+    fn advance(&mut self, http: Http) -> Result<()> {
+        if self.is_closing {
+            return Ok(());
+        }
+        if self.quic.is_established() || self.quic.is_in_early_data() {
+            while connection::issue_id(&mut self.quic).is_some() {}
+            match http {
+                Http::V09 => self.exchange_http09()?,
+                Http::V3 => self.exchange_http3()?,
+            }
+        }
+        let has_ticket = !self.fetch.awaits_ticket || self.quic.session().is_some();
+        if self.fetch.is_complete() && self.quic.is_established() && has_ticket {
+            self.is_closing = true;
+            // This fails only if the server has closed first, which is as good.
+            let _ = self.quic.close(true, if http == Http::V3 { H3_NO_ERROR } else { 0 }, b"");
+        } else if let Some(error) = self.quic.peer_error() {
+            bail!("the server closed the connection: {error:?}");
+        } else if let Some(error) = self.quic.local_error() {
+            bail!("quiche closed the connection: {error:?}");
+        } else if self.quic.is_closed() {
+            bail!("the connection timed out or was reset");
+        }
+        Ok(())
+    }
+
+    fn exchange_http09(&mut self) -> Result<()> {
+        while let Some(path) = self.fetch.next_path() {
+            let request = RequestLine::encode(path);
+            // An empty write opens the stream, so that a request is never sent in part.
+            let opened = self.quic.stream_send(self.next_stream, &[], false);
+            if matches!(opened, Err(quiche::Error::StreamLimit))
+                || self.quic.stream_capacity(self.next_stream)? < request.len()
+            {
+                break;
+            }
+            self.quic.stream_send(self.next_stream, &request, true)?;
+            self.fetch.requested(self.next_stream)?;
+            self.next_stream += 4;
+        }
+        while let Some(stream) = self.quic.stream_readable_next() {
+            loop {
+                match self.quic.stream_recv(stream, &mut self.chunk) {
+                    Ok((len, fin)) => self.fetch.receive(stream, &self.chunk[..len], fin)?,
+                    Err(quiche::Error::StreamReset(_)) => {
+                        break self.fetch.refused(stream, "reset")?;
+                    }
+                    Err(_) => break,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn exchange_http3(&mut self) -> Result<()> {
+        let http3 = connection::http3(&mut self.http3, &mut self.quic)?;
+        while let Some(path) = self.fetch.next_path() {
+            let authority = format!("{}:{}", self.fetch.host(), self.fetch.port());
+            let headers = [
+                (":method", "GET"),
+                (":scheme", "https"),
+                (":authority", &authority),
+                (":path", path),
+            ]
+            .map(|(name, value)| h3::Header::new(name.as_bytes(), value.as_bytes()));
+            match http3.send_request(&mut self.quic, &headers, true) {
+                Ok(stream) => self.fetch.requested(stream)?,
+                Err(
+                    h3::Error::StreamBlocked
+                    | h3::Error::TransportError(quiche::Error::StreamLimit),
+                ) => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        loop {
+            match http3.poll(&mut self.quic) {
+                Ok((stream, h3::Event::Headers { list, .. })) => {
+                    let status = list.iter().find(|header| header.name() == b":status");
+                    if let Some(status @ [b'3'..=b'9', ..]) = status.map(h3::Header::value) {
+                        self.fetch.refused(stream, &format!("status {}", status.escape_ascii()))?;
+                    }
+                }
+                Ok((stream, h3::Event::Data)) => {
+                    while let Ok(len) = http3.recv_body(&mut self.quic, stream, &mut self.chunk) {
+                        self.fetch.receive(stream, &self.chunk[..len], false)?;
+                    }
+                }
+                Ok((stream, h3::Event::Finished)) => self.fetch.receive(stream, &[], true)?,
+                Ok((stream, h3::Event::Reset(_))) => self.fetch.refused(stream, "reset")?,
+                Ok(_) => {}
+                Err(h3::Error::Done) => return Ok(()),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}

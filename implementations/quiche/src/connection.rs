@@ -1,0 +1,147 @@
+//! What quiche's client and server share: the configuration, logs, and packets in and out.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use quiche::ConnectionId;
+use quicrig_endpoint::{CongestionControl, Datagram, Options, Path, TestCase, Transmit};
+
+pub const ID_LEN: usize = 8;
+
+/// Lets a stream send slices of a mapped file without copying them first.
+#[derive(Clone, Debug, Default)]
+pub struct SharedBuffers;
+
+impl quiche::BufFactory for SharedBuffers {
+    type Buf = Bytes;
+    type DgramBuf = Vec<u8>;
+
+    fn buf_from_slice(bytes: &[u8]) -> Bytes {
+        Bytes::copy_from_slice(bytes)
+    }
+
+    fn dgram_buf_from_slice(bytes: &[u8]) -> Vec<u8> {
+        bytes.to_vec()
+    }
+}
+
+pub type Connection = quiche::Connection<SharedBuffers>;
+
+pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
+    // quiche's own constructor would first read every root certificate of the system.
+    let tls = boring::ssl::SslContextBuilder::new(boring::ssl::SslMethod::tls())?;
+    let mut config = quiche::Config::with_boring_ssl_ctx_builder(version, tls)?;
+    config.set_application_protos(&[options.alpn().as_bytes()])?;
+    config.verify_peer(false);
+    config.set_max_idle_timeout(Options::IDLE_TIMEOUT_MS);
+    // With the default of 333 ms, a few lost handshake packets take the better part of a minute.
+    config.set_initial_rtt(Duration::from_millis(100));
+    config.set_initial_max_data(options.window_bytes);
+    config.set_initial_max_stream_data_bidi_local(options.window_bytes);
+    config.set_initial_max_stream_data_bidi_remote(options.window_bytes);
+    config.set_initial_max_stream_data_uni(options.window_bytes);
+    config.set_max_connection_window(options.window_bytes);
+    config.set_max_stream_window(options.window_bytes);
+    config.set_initial_max_streams_bidi(Options::MAX_STREAMS);
+    config.set_initial_max_streams_uni(16);
+    config.set_active_connection_id_limit(8);
+    config.set_cc_algorithm_name(match options.congestion_control {
+        CongestionControl::Cubic => "cubic",
+        CongestionControl::Reno => "reno",
+        CongestionControl::Bbr => "bbr2_gcongestion",
+    })?;
+    if options.testcase == TestCase::ZeroRtt {
+        config.enable_early_data();
+    }
+    if options.keylog_file.is_some() {
+        config.log_keys();
+    }
+    Ok(config)
+}
+
+pub fn fit_to_path(config: &mut quiche::Config, options: &Options, path: Path) {
+    let max_payload = options.datapath.max_payload(path.peer.is_ipv6());
+    config.set_max_send_udp_payload_size(max_payload);
+    config.set_max_recv_udp_payload_size(max_payload);
+}
+
+pub fn start_logs(connection: &mut Connection, options: &Options) -> Result<()> {
+    if let Some(path) = &options.keylog_file {
+        let file = File::options().create(true).append(true).open(path);
+        connection.set_keylog(Box::new(file.with_context(|| path.display().to_string())?));
+    }
+    if let Some(folder) = &options.qlog_dir {
+        let id = connection.trace_id().to_owned();
+        let path = folder.join(format!("{id}.sqlog"));
+        let file = File::create(&path).with_context(|| path.display().to_string())?;
+        connection.set_qlog(
+            Box::new(BufWriter::new(file)),
+            format!("quiche {}", options.role.word()),
+            id,
+        );
+    }
+    Ok(())
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    boring::rand::rand_bytes(&mut bytes).expect("BoringSSL aborts sooner than fail");
+    bytes
+}
+
+pub fn random_id() -> ConnectionId<'static> {
+    random::<ID_LEN>().to_vec().into()
+}
+
+/// Gives the peer a spare connection ID, if it has room for one.
+pub fn issue_id(connection: &mut Connection) -> Option<ConnectionId<'static>> {
+    let id = (connection.is_established() && connection.scids_left() > 0).then(random_id)?;
+    connection.new_scid(&id, u128::from_ne_bytes(random()), false).ok().map(|_| id)
+}
+
+pub fn receive(connection: &mut Connection, datagram: Datagram<'_>) {
+    let info = quiche::RecvInfo { from: datagram.path.peer, to: datagram.path.local };
+    // quiche drops what it cannot read, and closes the connection by itself where it must.
+    let _ = connection.recv(datagram.payload, info);
+}
+
+pub fn run_timers(connection: &mut Connection, now: Instant) {
+    if connection.timeout_instant().is_some_and(|due| due <= now) {
+        connection.on_timeout();
+    }
+}
+
+pub fn transmit(connection: &mut Connection, buffer: &mut [u8]) -> Option<Transmit> {
+    match connection.send(buffer) {
+        Ok((len, info)) => Some(Transmit::single(Path { local: info.from, peer: info.to }, len)),
+        Err(quiche::Error::Done) => None,
+        Err(error) => {
+            abort(connection, &error.into());
+            None
+        }
+    }
+}
+
+pub fn abort(connection: &mut Connection, error: &anyhow::Error) {
+    const INTERNAL_ERROR: u64 = 1;
+    if connection.close(false, INTERNAL_ERROR, b"").is_ok() {
+        eprintln!("closing connection {}: {error:#}", connection.trace_id());
+    }
+}
+
+/// Starts HTTP/3 on the connection, unless it has been started.
+pub fn http3<'a>(
+    session: &'a mut Option<quiche::h3::Connection>,
+    connection: &mut Connection,
+) -> Result<&'a mut quiche::h3::Connection> {
+    Ok(match session {
+        Some(session) => session,
+        None => session.insert(quiche::h3::Connection::with_transport(
+            connection,
+            &quiche::h3::Config::new()?,
+        )?),
+    })
+}
