@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import Field
+
 from quicrig.results import Record
 from quicrig.trace import Trace
 
@@ -70,7 +72,7 @@ class EndpointReport(Record):
 
     format: Literal[1]
     effective: dict[str, str]
-    counters: dict[str, int] = {}
+    counters: dict[str, int] = Field(default_factory=dict)
     transfer: Transfer | None = None
 
 
@@ -86,7 +88,11 @@ class LinkCounters:
 class Endpoint:
     is_tuned: bool = False
     lifetime_s: float = 0
+    # A tuned endpoint's report, or else what is wrong with it.
     report: EndpointReport | None = None
+    report_problem: str = ""
+    # UDP datagrams that the kernel's sockets in its namespace sent and received.
+    kernel_datagrams: int = 0
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Attempt(Record):
     reason: str = ""
     repetition: int = 1
     seed: int | None = None
+    # The simulator fell behind, so the attempt says nothing about the endpoints.
+    unfaithful: bool = False
     duration_s: float = 0
     # The part of that time spent dissecting the captures and checking them.
     judging_s: float = 0
@@ -115,6 +117,21 @@ class HostInfo(Record):
     engine: str = ""
 
 
+class Selection(Record):
+    """What the command line asked for, kept so that `--resume` needs only the directory."""
+
+    servers: tuple[str, ...] = ()
+    clients: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    must_include: str = ""
+    settings: tuple[str, ...] = ()
+    sweeps: tuple[str, ...] = ()
+    profile: str = "local"
+    implementations: str = ""
+    replacements: tuple[str, ...] = ()
+    testcases: tuple[str, ...] = ()
+
+
 class Run(Record):
     format: int = FORMAT
     id: str = ""
@@ -134,7 +151,10 @@ class Run(Record):
     tests: dict[str, TestInfo] = {}
     # Remarks on the whole run, such as that a stack fails with every peer.
     notes: tuple[str, ...] = ()
+    selection: Selection | None = None
     cells: tuple[CellResult, ...]
+    # Cells with repetitions or retries still to come. Their outcome is not final.
+    unfinished: tuple[CellResult, ...] = ()
 
 
 def load_run(location: Path) -> Run:

@@ -1,0 +1,8 @@
+# The image of a lane's holders: their agent, the programs that wire links, and tshark.
+ARG BASE_IMAGE=quicrig/base
+FROM ${BASE_IMAGE}
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ethtool iproute2 python3 python3-xxhash tshark \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+COPY agent /usr/lib/python3/dist-packages/agent
+CMD ["python3", "-m", "agent"]

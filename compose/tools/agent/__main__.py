@@ -1,0 +1,61 @@
+"""Serves one request at a time on standard input and output.
+
+A message is a line of JSON, followed by as many raw bytes as its "payload" key says.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from agent import facts, files, network, processes
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    operation.__name__: operation
+    for operation in (
+        facts.describe_host,
+        files.embed_secrets,
+        files.digest_downloads,
+        files.empty_folders,
+        files.exists,
+        files.list_logs,
+        files.make_files,
+        files.read_file,
+        files.write_files,
+        network.open_gate,
+        network.probe_server,
+        network.protocol_counters,
+        network.renew_namespace,
+        network.start_sampling,
+        network.stop_sampling,
+        processes.run_in_turn,
+        processes.run_side_by_side,
+        processes.start_service,
+        processes.stop_service,
+    )
+}
+
+
+def serve() -> None:
+    output = sys.stdout.buffer
+    for line in sys.stdin.buffer:
+        request, payload = json.loads(line), b""
+        try:
+            result = OPERATIONS[request["operation"]](**request["arguments"])
+            payload = result if isinstance(result, bytes) else b""
+            reply = {
+                "result": None if isinstance(result, bytes) else result,
+                "payload": len(payload),
+            }
+        except Exception as error:
+            reply = {"error": str(error) or repr(error), "payload": 0}
+        output.write(json.dumps(reply).encode() + b"\n")
+        output.write(payload)
+        output.flush()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["describe"]:
+        print(json.dumps(facts.describe_host()))
+    else:
+        serve()

@@ -1,0 +1,61 @@
+"""Programs that the holder runs for the runner."""
+
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO
+
+STOP_TIMEOUT_S = 10
+
+_services: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+
+
+def run_in_turn(commands: list[list[str]]) -> None:
+    for command in commands:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode != 0:
+            raise RuntimeError(f"`{shlex.join(command)}` failed: {done.stderr.strip()}")
+
+
+def run_side_by_side(commands: dict[str, list[str]]) -> dict[str, int]:
+    """Runs each command with its output in the file named, and returns the files' sizes."""
+    running = []
+    for output, command in commands.items():
+        with Path(output).open("wb") as file, Path(output + ".err").open("wb") as errors:
+            # The simulators of other lanes run in real time; this can wait.
+            niced = ["nice", *command]
+            process = subprocess.Popen(niced, stdin=subprocess.DEVNULL, stdout=file, stderr=errors)
+        running.append((process, output))
+    for output in [output for process, output in running if process.wait() != 0]:
+        errors_text = Path(output + ".err").read_text(errors="replace").strip()
+        raise RuntimeError(f"{commands[output][0]} failed: {errors_text[-500:]}")
+    return {output: Path(output).stat().st_size for output in commands}
+
+
+def start_service(command: list[str]) -> None:
+    """Starts a program, and waits until it prints `ready`."""
+    stop_service()
+    errors = tempfile.TemporaryFile()  # noqa: SIM115 - stop_service closes it
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+    )
+    _services.append((process, errors))
+    if process.stdout is None or process.stdout.readline().strip() != b"ready":
+        raise RuntimeError(f"{command[0]} did not start: {stop_service()}")
+
+
+def stop_service() -> str:
+    """Returns what went wrong with the program, or nothing if it ended well."""
+    if not _services:
+        return ""
+    process, errors = _services.pop()
+    with process, errors:
+        process.terminate()
+        try:
+            process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            process.kill()
+        errors.seek(0)
+        said = errors.read()[-500:].decode(errors="replace").strip()
+    return "" if process.returncode == 0 else said or f"exit status {process.returncode}"

@@ -1,0 +1,3 @@
+from quicrig.cli import main
+
+main()

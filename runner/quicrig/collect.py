@@ -1,0 +1,117 @@
+"""Brings a cell's logs out of its lane, and turns what was left there into evidence."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from quicrig.contract import KEYLOG_FILE, REPORT_FILE
+from quicrig.errors import HostError
+from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport, Role
+from quicrig.holder import Holder
+from quicrig.lane import MAX_LOG_BYTES, Lane, time_for
+from quicrig.testcase import MiB
+from quicrig.trace import Trace, parse_trace, tshark_command
+
+MAX_LOG_FILES = 1000
+MAX_LOG_DEPTH = 8
+CAPTURES = ("trace_node_left.pcap", "trace_node_right.pcap")
+LINK_FILE = "link.json"
+_MAX_PARSED_BYTES = 4 * MiB
+_KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
+
+
+def copy_logs(holder: Holder, folder: Path) -> list[str]:
+    """Copies the regular files of /logs, up to the caps. Returns a note on what was left out."""
+    listing: dict[str, int | None] = holder.call("list_logs", max_depth=MAX_LOG_DEPTH)
+    folder.mkdir(parents=True, exist_ok=True)
+    notes = []
+    if odd := [name for name, size in listing.items() if size is None or not name.isprintable()]:
+        notes.append(f"left out {len(odd)} links or odd files in /logs, such as {odd[0]!a}")
+    # What verdicts rest on goes first, and then the smallest, so a flood spoils only itself.
+    regular = sorted(
+        (name not in (KEYLOG_FILE, REPORT_FILE), size, name)
+        for name, size in listing.items()
+        if size is not None and name.isprintable()
+    )
+    room = MAX_LOG_BYTES
+    for _, size, name in regular[:MAX_LOG_FILES]:
+        _copy(holder, f"/logs/{name}", min(size, room), folder / name)
+        room -= min(size, room)
+    if len(regular) > MAX_LOG_FILES or room < MiB:
+        notes.append(
+            f"/logs reached its cap of {MAX_LOG_FILES} files or {MAX_LOG_BYTES // MiB} MiB"
+        )
+    return notes
+
+
+def copy_files(
+    holder: Holder, source: str, files: Mapping[str, Content | None], folder: Path
+) -> None:
+    for name, content in files.items():
+        if content is not None:
+            _copy(holder, f"{source}/{name}", content.size, folder / name)
+
+
+def _copy(holder: Holder, path: str, size: int, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        for chunk in holder.chunks(path, size):
+            file.write(chunk)
+
+
+def digest_downloads(lane: Lane, files: Mapping[str, Content]) -> dict[str, Content | None]:
+    sizes = {name: content.size for name, content in files.items()}
+    found = lane.holders["client"].call(
+        "digest_downloads", sizes=sizes, extra_s=time_for(sizes.values())
+    )
+    return {name: Content(*content) if content else None for name, content in found.items()}
+
+
+def read_report(folder: Path, role: Role) -> tuple[EndpointReport | None, str]:
+    """A tuned endpoint's report, or what is wrong with it."""
+    try:
+        return EndpointReport.model_validate(json.loads(_head(folder / role / REPORT_FILE))), ""
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        return None, f"wrote an invalid /logs/{REPORT_FILE} ({problem})"
+    except (ValueError, RecursionError):
+        return None, f"wrote no readable /logs/{REPORT_FILE}, as a tuned image must"
+
+
+def read_keylog(folder: Path) -> str:
+    """Both endpoints' secrets together, since either may have been cut short."""
+    lines = (
+        line.strip() for role in ROLES for line in _head(folder / role / KEYLOG_FILE).splitlines()
+    )
+    return "".join(
+        f"{line.decode()}\n" for line in dict.fromkeys(filter(_KEYLOG_LINE.fullmatch, lines))
+    )
+
+
+def _head(file: Path) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(_MAX_PARSED_BYTES)
+
+
+def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
+    """Saves the captures, with the secrets in them, and the simulator's report."""
+    if problem := simulator.call("stop_service"):
+        raise HostError(f"the simulator failed: {problem}")
+    for capture in CAPTURES if keylog else ():
+        simulator.call("embed_secrets", capture=f"/logs/{capture}", keylog=keylog)
+    if notes := copy_logs(simulator, folder):
+        raise HostError(f"the captures are too large: {notes[0]}")
+    return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
+
+
+def dissect(simulator: Holder) -> list[Trace]:
+    """The left and the right capture."""
+    commands = {f"/logs/{name}.txt": tshark_command(f"/logs/{name}") for name in CAPTURES}
+    sizes = simulator.call("run_side_by_side", commands=commands, extra_s=300)
+    return [parse_trace(b"".join(simulator.chunks(path, size))) for path, size in sizes.items()]

@@ -1,0 +1,145 @@
+"""The Docker and Compose command lines, behind typed calls."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Literal
+
+from quicrig.errors import FatalHostError, HostError, UsageError
+from quicrig.host import CommandMissing, CommandTimedOut, Completed, Host
+
+TIMEOUT_VARIABLE = "QUICRIG_DOCKER_TIMEOUT"
+PULL_TIMEOUT_S = 1800
+
+Kind = Literal["container", "volume"]
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    created: str
+    labels: Mapping[str, str]
+    tags: Sequence[str] = ()
+
+
+class Docker:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        try:
+            self.timeout_s = float(os.environ.get(TIMEOUT_VARIABLE) or 90)
+        except ValueError:
+            raise UsageError(f"{TIMEOUT_VARIABLE} must be a number of seconds.") from None
+
+    def attempt(
+        self,
+        *arguments: str,
+        timeout_s: float | None = None,
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
+    ) -> Completed:
+        """Runs a docker command. Only faults that would spoil every command are raised."""
+        try:
+            command = ["docker", *arguments]
+            done = self.host.run(command, timeout_s=timeout_s or self.timeout_s, stdin=stdin)
+        except CommandMissing:
+            raise FatalHostError(
+                "Docker is not installed: no `docker` command is on the PATH. "
+                "Install Docker Engine 20.10 or later, and Compose."
+            ) from None
+        except CommandTimedOut as error:
+            raise FatalHostError(
+                f"the Docker engine has stopped answering ({error}). Restart it."
+            ) from None
+        if done.status != 0:
+            _raise_if_fatal(done.stderr)
+        return done
+
+    def run(
+        self,
+        *arguments: str,
+        timeout_s: float | None = None,
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
+    ) -> str:
+        done = self.attempt(*arguments, timeout_s=timeout_s, stdin=stdin)
+        if done.status != 0:
+            raise HostError(f"`docker {arguments[0]}` failed: {done.complaint}")
+        return done.stdout.strip()
+
+    def engine_version(self) -> str:
+        done = self.attempt("version", "--format", "{{.Server.Version}}")
+        if done.status != 0:
+            raise _unreachable(done.complaint)
+        return done.stdout.strip()
+
+    def image(self, reference: str) -> Image | None:
+        done = self.attempt("image", "inspect", "--", reference)
+        if done.status != 0:
+            return None
+        found = json.loads(done.stdout)[0]
+        labels = (found.get("Config") or {}).get("Labels") or {}
+        return Image(found["Id"], found.get("Created", ""), labels, found.get("RepoTags") or ())
+
+    def pull(self, reference: str) -> str:
+        """Returns why it failed, or nothing."""
+        done = self.attempt("pull", "--quiet", "--", reference, timeout_s=PULL_TIMEOUT_S)
+        return done.complaint if done.status else ""
+
+    def labelled(self, kind: Kind, label: str, *wanted: str) -> list[list[str]]:
+        """The name and the wanted labels' values of everything that bears the label."""
+        columns = ["{{.Names}}" if kind == "container" else "{{.Name}}"]
+        columns += [f'{{{{.Label "{name}"}}}}' for name in wanted]
+        listing = ("ps", "--all") if kind == "container" else ("volume", "ls")
+        done = self.attempt(*listing, "--filter", f"label={label}", "--format", "\t".join(columns))
+        if done.status != 0:
+            raise HostError(f"cannot list Docker's {kind}s: {done.complaint}")
+        return [line.split("\t") for line in done.stdout.splitlines()]
+
+    def remove(self, kind: Kind, names: Sequence[str]) -> Completed:
+        options = ("--force", "--volumes") if kind == "container" else ("--force",)
+        return self.attempt(kind, "rm", *options, *names) if names else Completed(0, "", "")
+
+    @cached_property
+    def compose_command(self) -> tuple[str, ...]:
+        for command in (("docker", "compose"), ("docker-compose",)):
+            try:
+                if self.host.run([*command, "version", "--short"], timeout_s=60).status == 0:
+                    return command
+            except CommandMissing:
+                continue
+        raise FatalHostError(
+            "Docker Compose is not installed: neither `docker compose` nor `docker-compose` "
+            "works. Install the Compose plugin, or docker-compose 1.29."
+        )
+
+    def compose_up(self, project: str, files: Sequence[Path], variables: Mapping[str, str]) -> None:
+        options = [word for file in files for word in ("--file", str(file))]
+        options += ["--project-name", project]
+        command = [*self.compose_command, *options, "up", "--detach"]
+        done = self.host.run(command, timeout_s=2 * self.timeout_s, environment=variables)
+        if done.status != 0:
+            _raise_if_fatal(done.stderr)
+            raise HostError(f"Compose could not start a lane: {done.complaint}")
+
+
+def _raise_if_fatal(stderr: str) -> None:
+    said = stderr.strip().partition("\n")[0]
+    folded = stderr.casefold()
+    if "permission denied" in folded and ("docker daemon" in folded or "docker api" in folded):
+        raise FatalHostError(
+            "you may not use the Docker engine. Join the group `docker` "
+            "(`sudo usermod -aG docker $USER`) and log in again."
+        )
+    if "connect to the docker" in folded or "error during connect" in folded:
+        raise _unreachable(said)
+    if "no space left on device" in folded:
+        raise FatalHostError(f"Docker's disk is full ({said}). Free some space.")
+
+
+def _unreachable(said: str) -> FatalHostError:
+    return FatalHostError(
+        f"the Docker engine is not running or cannot be reached ({said}). "
+        "Start it (`sudo systemctl start docker`), or correct DOCKER_HOST."
+    )

@@ -1,0 +1,80 @@
+"""Checks what a run needs from this machine, and says how to mend each miss."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from quicrig.attach import choose_cores
+from quicrig.docker import Docker
+from quicrig.errors import QuicrigError
+from quicrig.images import INFRASTRUCTURE, stack_recipes
+from quicrig.lane import Lane, LaneSpec
+from quicrig.machine import describe_machine
+from quicrig.ownership import Owner, runs_in_docker
+from quicrig.profiles import Profile
+from quicrig.stacks import built_in_entries
+from quicrig.testcase import GiB
+
+OLDEST_ENGINE = (20, 10)
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "problem"]
+    text: str
+
+
+def examine(docker: Docker, profile: Profile) -> Iterator[Finding]:
+    """Stops at the first problem, since each check builds on those before it."""
+    try:
+        yield _engine(docker)
+        yield Finding("ok", f"Compose, as `{' '.join(docker.compose_command)}`")
+        yield from _images(docker)
+        if docker.image(INFRASTRUCTURE["tools"].reference):
+            yield from _lane(docker, profile)
+        if dead := [run for run, is_alive in runs_in_docker(docker).items() if is_alive is False]:
+            yield Finding("note", f"{len(dead)} killed runs left containers. Run `quicrig clean`.")
+    except QuicrigError as error:
+        yield Finding("problem", str(error))
+
+
+def _engine(docker: Docker) -> Finding:
+    version = docker.engine_version()
+    numbers = tuple(int(part) for part in version.split(".")[:2] if part.isdecimal())
+    if numbers < OLDEST_ENGINE:
+        return Finding("problem", f"Docker Engine {version} is too old. Install 20.10 or later.")
+    return Finding("ok", f"Docker Engine {version}")
+
+
+def _images(docker: Docker) -> Iterator[Finding]:
+    recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")]
+    recipes += [stack_recipes(entry)[1] for entry in built_in_entries().values()]
+    missing = [recipe.name for recipe in recipes if docker.image(recipe.reference) is None]
+    if not missing:
+        yield Finding("ok", "every image is up to date")
+        return
+    yield Finding("note", f"to be built, by `quicrig build` or the next run: {', '.join(missing)}")
+    if "base" in missing and shutil.which("mmdebstrap") is None:
+        yield Finding("note", "if no image registry answers, the base image needs `mmdebstrap`")
+
+
+def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:
+    owner, tools = Owner.this_process(), INFRASTRUCTURE["tools"].reference
+    lane = Lane(docker, LaneSpec(f"doctor-{owner.pid}", owner.label(), tools, None, 0))
+    try:
+        machine = describe_machine(docker, tools, lane.labels)
+        lane.start()
+        lane.reset()
+        veth = ("ip", "link", "add", "a", "type", "veth", "peer", "name", "b")
+        lane.take([("server", [veth, ("ip", "address", "add", "fd00::1/64", "dev", "a")])])
+    finally:
+        lane.close()
+    yield Finding("ok", "a lane starts, with its own namespaces, veth and IPv6")
+    cores = choose_cores(profile, machine.allowed_cpus, machine.cores)
+    placed = "; ".join(f"{role} on {','.join(map(str, cpus))}" for role, cpus in cores.items())
+    yield Finding("ok", f"{len(machine.allowed_cpus)} CPUs ({machine.cpu}): {placed}")
+    yield Finding("ok", f"{machine.available_memory_bytes / GiB:.1f} GiB of memory for test files")
+    if not machine.free_hugepages:
+        fix = "`sudo sysctl vm.nr_hugepages=128` reserves enough"
+        yield Finding("note", f"no hugepages are free, so DPDK will run without; {fix}")

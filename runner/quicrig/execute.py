@@ -1,0 +1,258 @@
+"""Runs one attempt of one cell on a lane."""
+
+import dataclasses
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig import collect, contract
+from quicrig.addresses import NODES
+from quicrig.attach import Wiring, wire
+from quicrig.container import Container
+from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
+from quicrig.judge import Ending, judge_endings, judge_evidence
+from quicrig.lane import Lane
+from quicrig.plan import Cell
+from quicrig.profiles import Profile
+from quicrig.results import Outcome
+from quicrig.testcase import Verdict
+
+SERVER_START_TIMEOUT_S = 20
+# What is still on its way when a server exits may complete the client's download.
+LAST_PACKETS_S = 3
+STOCK_SETUP_TIMEOUT_S = 10
+# A shell script as process 1 ignores SIGTERM, so a stock image's grace is usually wasted.
+GRACE_S = {True: 10, False: 1}
+# A stock client's clock is these readings; a tuned client's report is only checked against them.
+SAMPLING_PERIOD_S = {True: 0.05, False: 0.002}
+
+
+class Interrupted(Exception):
+    """The run is being stopped, and this attempt does not count."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What all attempts of a run share."""
+
+    profile: Profile
+    cores: Mapping[Role, tuple[int, ...]]
+    saves_files: bool
+    stop: threading.Event
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    link: str = ""
+    judging_s: float = 0
+    # The simulator fell behind, so the attempt says nothing about the endpoints.
+    is_unfaithful: bool = False
+
+
+class Execution:
+    def __init__(
+        self, lane: Lane, cell: Cell, seed: int, folder: Path, conditions: Conditions
+    ) -> None:
+        self._lane, self._cell, self._seed = lane, cell, seed
+        self._folder, self._conditions = folder, conditions
+        self._exited = threading.Event()
+        self._containers = {
+            role: Container(lane.docker, f"{lane.name}-{role}", self._exited) for role in ROLES
+        }
+
+    def run(self) -> Result:
+        cell, lane = self._cell, self._lane
+        wiring = wire(cell, self._conditions.profile, lane.reset(), self._conditions.cores)
+        files = lane.furnish(cell, wiring)
+        with ThreadPoolExecutor(len(ROLES)) as beside:
+            try:
+                created = [beside.submit(self._create, role, wiring, files) for role in ROLES]
+                try:
+                    self._prepare_link(wiring)
+                finally:
+                    for creation in created:
+                        creation.result()
+                is_server_ready, waited_s = self._let_endpoints_run(wiring)
+                endings = self._stop_endpoints()
+            finally:
+                names = [container.name for container in self._containers.values()]
+                removal = beside.submit(lane.docker.remove, "container", names)
+            settled = judge_endings(cell, endings, is_server_ready, waited_s)
+            result = self._judge(wiring, files, endings, settled)
+            removal.result()
+        return result
+
+    def _create(self, role: Role, wiring: Wiring, files: Mapping[str, Content]) -> None:
+        needs, image = wiring.needs[role], self._cell.stack(role).entry.found
+        assert image is not None, "a cell whose image is missing is never run"
+        variables = contract.variables(self._cell, role, files, needs, os.environ)
+        options = contract.container_options(
+            self._lane.name, role, needs, variables, self._lane.labels
+        )
+        self._containers[role].create(options, image.id)
+
+    def _prepare_link(self, wiring: Wiring) -> None:
+        self._lane.take(wiring.steps)
+        if not self._cell.is_direct:
+            command = [
+                "quicrig-sim",
+                f"--scenario={wiring.link}",
+                f"--seed={self._seed}",
+                "--logs=/logs",
+            ]
+            command += ["--kernel-tcp"] if self._cell.test.kernel_tcp else []
+            self._lane.holders["sim"].call("start_service", command=command)
+
+    def _let_endpoints_run(self, wiring: Wiring) -> tuple[bool, float]:
+        """Returns whether the server became ready, and how long that was waited for."""
+        cell, holders = self._cell, self._lane.holders
+        server, client = self._containers["server"], self._containers["client"]
+        server.start()
+        # A stock client that finds the gate closed sleeps for a second, so it starts later.
+        if cell.client.is_tuned:
+            client.start()
+
+        def has_exited() -> bool:
+            return server.status is not None or client.status is not None
+
+        patience_s = min(SERVER_START_TIMEOUT_S, cell.timeout_s)
+        if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=has_exited):
+            return False, patience_s
+        if wiring.has_link_counters:
+            holders["client"].call(
+                "start_sampling", period_s=SAMPLING_PERIOD_S[cell.client.is_tuned]
+            )
+        if cell.is_direct and not cell.client.is_tuned:
+            client.start()
+            self._wait_for(self._has_client_knocked, STOCK_SETUP_TIMEOUT_S, unless=has_exited)
+        self._lane.take(wiring.after_setup)
+        holders[wiring.gate].call("open_gate")
+        if not cell.is_direct and not cell.client.is_tuned:
+            client.start()
+        self._wait_for(has_exited, cell.timeout_s, period_s=0.25)
+        if server.status == 0:
+            self._wait_for(lambda: client.status is not None, LAST_PACKETS_S)
+        return True, patience_s
+
+    def _is_server_ready(self, wiring: Wiring) -> bool:
+        holders = self._lane.holders
+        if wiring.probe_from is None:
+            return bool(holders["server"].call("exists", path=wiring.ready_file))
+        address = NODES["server"].ipv4
+        return bool(holders[wiring.probe_from].call("probe_server", address=address, timeout_s=0.1))
+
+    def _has_client_knocked(self) -> bool:
+        """A client tries the gate once its setup script is through."""
+        return bool(self._lane.holders["client"].call("protocol_counters")["TcpActiveOpens"])
+
+    def _wait_for(
+        self,
+        condition: Callable[[], bool],
+        timeout_s: float,
+        unless: Callable[[], bool] = lambda: False,
+        period_s: float = 0.005,
+    ) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            self._exited.clear()
+            if self._conditions.stop.is_set():
+                raise Interrupted
+            if condition():
+                return True
+            if unless() or time.monotonic() > deadline:
+                return False
+            self._exited.wait(period_s)
+
+    def _stop_endpoints(self) -> dict[Role, Ending]:
+        statuses = {role: container.status for role, container in self._containers.items()}
+        endings = {}
+        for role in reversed(ROLES):
+            container = self._containers[role]
+            container.stop(GRACE_S[self._cell.stack(role).is_tuned])
+            # Asking also shows up an engine that has gone, and has taken the endpoint with it.
+            start_error = container.start_error() if statuses[role] else ""
+            endings[role] = Ending(statuses[role], container.console.text(), start_error)
+        if self._conditions.stop.is_set():
+            raise Interrupted
+        return endings
+
+    def _judge(
+        self,
+        wiring: Wiring,
+        files: Mapping[str, Content],
+        endings: Mapping[Role, Ending],
+        settled: Verdict | None,
+    ) -> Result:
+        cell, holders, folder = self._cell, self._lane.holders, self._folder
+        readings = holders["client"].call("stop_sampling")
+        notes = [
+            f"{role}: {note}"
+            for role in ROLES
+            for note in collect.copy_logs(holders[role], folder / role)
+        ]
+        output = "".join(f"===== {role} =====\n{endings[role].output}\n" for role in ROLES)
+        (folder / "output.txt").write_text(output, encoding="utf-8")
+        keylog = collect.read_keylog(folder)
+        link = (
+            LinkReport()
+            if cell.is_direct
+            else collect.stop_simulator(holders["sim"], keylog, folder / "sim")
+        )
+        if link.unfaithful and not (settled and settled.outcome == Outcome.UNSUPPORTED):
+            reason = f"the simulator could not emulate the link: {link.unfaithful}"
+            return Result(Verdict(Outcome.ERROR, reason), wiring.link, is_unfaithful=True)
+
+        began = time.monotonic()
+        downloads = collect.digest_downloads(self._lane, files)
+        verdict = settled
+        if verdict is None:
+            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+            evidence = Evidence(
+                files=files,
+                downloads=downloads,
+                has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+                link=link,
+                server=self._endpoint("server"),
+                client=self._endpoint("client"),
+                link_counters=LinkCounters(period_s, tuple(map(tuple, readings)))
+                if readings
+                else None,
+                settings={**cell.settings, "sink": cell.sink},
+            )
+            if not cell.is_direct:
+                left, right = collect.dissect(holders["sim"])
+                evidence = dataclasses.replace(evidence, left=left, right=right)
+            verdict = judge_evidence(cell, evidence)
+        judging_s = time.monotonic() - began
+        if self._conditions.saves_files and verdict.outcome == Outcome.FAILED:
+            requested = {
+                n: c
+                for n, c in downloads.items()
+                if c and n in files and c.size <= 2 * files[n].size
+            }
+            collect.copy_files(holders["server"], "/www", files, folder / "server_www")
+            collect.copy_files(
+                holders["client"], "/downloads", requested, folder / "client_downloads"
+            )
+        return Result(
+            dataclasses.replace(verdict, warnings=(*verdict.warnings, *notes)),
+            wiring.link,
+            judging_s,
+        )
+
+    def _endpoint(self, role: Role) -> Endpoint:
+        is_tuned = self._cell.stack(role).is_tuned
+        report, problem = collect.read_report(self._folder, role) if is_tuned else (None, "")
+        counters = self._lane.holders[role].call("protocol_counters")
+        return Endpoint(
+            is_tuned=is_tuned,
+            lifetime_s=self._containers[role].lifetime_s,
+            report=report,
+            report_problem=problem,
+            kernel_datagrams=counters["UdpInDatagrams"] + counters["UdpOutDatagrams"],
+        )

@@ -1,0 +1,118 @@
+"""Reads the files that people write, and says where a mistake is."""
+
+import codecs
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from quicrig.errors import UsageError, did_you_mean
+
+MAX_BYTES = 1 << 20
+MAX_NODES = 10_000
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def _first_format(value: object) -> object:
+    if str(value).isdecimal() and int(str(value)) > 1:
+        raise ValueError(f"this quicrig reads format 1, not {value}. Upgrade it")
+    return value
+
+
+Model = TypeVar("Model", bound=Strict)
+FormatNumber = Annotated[int, Field(ge=1, le=1), BeforeValidator(_first_format)]
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{file} is larger than the limit of 1 MiB.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def load_json(file: Path) -> object:
+    def refuse_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for key, value in pairs:
+            if key in found:
+                raise UsageError(f"{file}: the key {key!r} appears twice. Keep one of them.")
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(read_text(file), object_pairs_hook=refuse_duplicates)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{file}:{error.lineno}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise UsageError(f"{file} is nested too deeply.") from None
+
+
+def load_yaml(file: Path, model: type[Model]) -> Model:
+    """Scalars stay text until the model reads them, so `off` and `02:00:...` mean what they say."""
+    lines: dict[tuple[str | int, ...], int] = {}
+    try:
+        root = yaml.compose(read_text(file), Loader=yaml.SafeLoader)
+        data = _plain(file, root, (), lines) if root else {}
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        place = f"{file}:{mark.line + 1}" if mark else file
+        raise UsageError(f"{place}: not valid YAML: {problem}.") from None
+    except RecursionError:
+        raise UsageError(f"{file} is nested too deeply.") from None
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda e: (e["loc"] != ("format",), e["type"] == "missing"))
+    where, problem = first["loc"], first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        problem = f"unknown key. {did_you_mean(str(where[-1]), _keys_at(model, where[:-1]))}"
+    elif first["type"] == "model_type":
+        problem = "expected keys with values"
+    line = next((lines[where[:n]] for n in range(len(where), 0, -1) if where[:n] in lines), 1)
+    field = ".".join(map(str, where)) + ": " if where else ""
+    raise UsageError(f"{file}:{line}: {field}{problem.rstrip('.')}.")
+
+
+def _plain(
+    file: Path, node: yaml.Node, at: tuple[str | int, ...], lines: dict[tuple[str | int, ...], int]
+) -> Any:
+    lines.setdefault(at, node.start_mark.line + 1)
+    if len(lines) > MAX_NODES:
+        raise UsageError(f"{file} holds more than {MAX_NODES} values.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(file, item, (*at, index), lines) for index, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return node.value
+    found = {}
+    for key, value in node.value:
+        name, line = str(key.value), key.start_mark.line + 1
+        if (*at, name) in lines:
+            raise UsageError(f"{file}:{line}: the key {name!r} appears twice. Keep one of them.")
+        lines[(*at, name)] = line
+        if value.tag != "tag:yaml.org,2002:null":
+            found[name] = _plain(file, value, (*at, name), lines)
+    return found
+
+
+def _keys_at(model: type[BaseModel], where: Sequence[str | int]) -> list[str]:
+    for step in where:
+        inner = model.model_fields[str(step)].annotation
+        if not (isinstance(inner, type) and issubclass(inner, BaseModel)):
+            return []
+        model = inner
+    return list(model.model_fields)

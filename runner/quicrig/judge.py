@@ -1,0 +1,125 @@
+"""From how the endpoints ended, and the evidence, to a verdict. No I/O."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig.evidence import ROLES, Endpoint, Evidence, Role
+from quicrig.plan import Cell
+from quicrig.results import Outcome
+from quicrig.settings import SETTINGS, as_told
+from quicrig.testcase import Failed, Inconclusive, Judgement, Verdict
+
+UNSUPPORTED_STATUS = 127
+HOST_LACKS_STATUS = 69
+# The readiness probe goes through the kernel, whatever the datapath.
+_STRAY_KERNEL_DATAGRAMS = 5000
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+_NOT_FOUND = re.compile(r"(not found|no such file or directory)\W*$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How one endpoint ended."""
+
+    # Its exit status, if it exited before the runner stopped it.
+    status: int | None = None
+    output: str = ""
+    # The engine's reason, if the image's program could not be run at all.
+    start_error: str = ""
+
+    @property
+    def last_line(self) -> str:
+        lines = _ESCAPES.sub("", self.output[-4000:].replace("\r", "\n")).split("\n")
+        return next((line.strip()[-300:] for line in reversed(lines) if line.strip()), "")
+
+
+def judge_endings(
+    cell: Cell, endings: Mapping[Role, Ending], is_server_ready: bool, waited_s: float
+) -> Verdict | None:
+    """The verdict, if the way in which the endpoints ended settles it without the test's check."""
+    verdicts = [verdict for role in ROLES if (verdict := _judge_exit(cell, role, endings[role]))]
+    if verdicts:
+        return min(verdicts, key=lambda verdict: verdict.outcome != Outcome.UNSUPPORTED)
+    server, client = endings["server"], endings["client"]
+    if not is_server_ready and server.status is not None:
+        return Verdict(Outcome.FAILED, _with_output("server exited before it was ready", server))
+    if not is_server_ready:
+        reason = (
+            f"server did not answer a Version Negotiation probe on port 443 in {waited_s:.0f} s"
+        )
+        return Verdict(Outcome.FAILED, _with_output(reason, server))
+    if client.status is None and not cell.test.client_may_fail:
+        reason = (
+            f"client did not finish within {cell.timeout_s:g} s"
+            if server.status is None
+            else "server exited, and the client did not finish"
+        )
+        return Verdict(Outcome.FAILED, _with_output(reason, client))
+    return None
+
+
+def _judge_exit(cell: Cell, role: Role, ending: Ending) -> Verdict | None:
+    if ending.start_error:
+        return Verdict(Outcome.FAILED, f"{role} image cannot start: {ending.start_error}")
+    if ending.status == UNSUPPORTED_STATUS:
+        if _NOT_FOUND.search(ending.last_line):
+            reason = f"{role} exited with 127 because a command is missing"
+            return Verdict(Outcome.FAILED, _with_output(reason, ending))
+        return Verdict(Outcome.UNSUPPORTED, f"{role} does not support this test (exit status 127)")
+    if ending.status == HOST_LACKS_STATUS and cell.stack(role).is_tuned:
+        return Verdict(
+            Outcome.ERROR, _with_output(f"this host lacks what the {role} needs", ending)
+        )
+    if ending.status and not (role == "client" and cell.test.client_may_fail):
+        return Verdict(Outcome.FAILED, _with_output(f"{role} exited with {ending.status}", ending))
+    return None
+
+
+def _with_output(reason: str, ending: Ending) -> str:
+    return f"{reason}; its last output: {ending.last_line}" if ending.last_line else reason
+
+
+def judge_evidence(cell: Cell, evidence: Evidence) -> Verdict:
+    try:
+        _require_settings_in_effect(cell, "server", evidence.server)
+        _require_settings_in_effect(cell, "client", evidence.client)
+        verdict = cell.test.check(evidence)
+        if not isinstance(verdict, Verdict):
+            raise Inconclusive(f"the check returned {type(verdict).__name__}, not a Verdict")
+        if cell.test.is_measurement and verdict.outcome == Outcome.PASSED and not verdict.sample:
+            raise Inconclusive("the measurement's check returned no sample")
+    except Judgement as judgement:
+        return Verdict(judgement.outcome, str(judgement))
+    except (Exception, SystemExit) as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Verdict(Outcome.ERROR, f"the check crashed at {place}: {error!r}")
+    return verdict
+
+
+def _require_settings_in_effect(cell: Cell, role: Role, endpoint: Endpoint) -> None:
+    stack = cell.stack(role)
+    if not stack.is_tuned:
+        return
+    if endpoint.report is None:
+        raise Failed(f"{role} {endpoint.report_problem}")
+    asked = {name: as_told(name, value) for name, value in cell.told(role).items()}
+    for name, value in {"datapath": stack.datapath, **asked}.items():
+        got = endpoint.report.effective.get(name, "unknown")
+        # The kernel rounds buffer sizes up.
+        is_rounded_up = (
+            name in SETTINGS
+            and got.isdecimal()
+            and SETTINGS[name].is_size
+            and 0 <= int(got) - int(value) <= 1
+        )
+        if value not in ("auto", got) and not is_rounded_up:
+            raise Inconclusive(f"{name}={value} was asked for, but the {role} ran with {got}")
+    if stack.datapath != "udp" and endpoint.kernel_datagrams > _STRAY_KERNEL_DATAGRAMS:
+        raise Inconclusive(
+            f"the {role} should have bypassed the kernel, but {endpoint.kernel_datagrams:,} "
+            "datagrams went through its sockets"
+        )

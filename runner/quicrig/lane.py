@@ -1,0 +1,116 @@
+"""A lane: the holders that Compose starts, and what is done to them between cells."""
+
+import secrets
+import string
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from quicrig import resources
+from quicrig.addresses import hosts_file
+from quicrig.attach import Place, Step, Wiring
+from quicrig.certificates import make_chain
+from quicrig.docker import Docker
+from quicrig.evidence import ROLES, Content
+from quicrig.holder import Holder
+from quicrig.ownership import LANE_LABEL, OWNER_LABEL, RUN_LABEL, remove_labelled
+from quicrig.plan import Cell
+from quicrig.testcase import MiB
+
+MAX_LOG_BYTES = 256 * MiB
+_SLOWEST_FILE_BYTES_PER_S = 20e6
+
+
+@dataclass(frozen=True)
+class LaneSpec:
+    run_id: str
+    owner: str
+    tools_image: str
+    # Without it, the lane is a direct one.
+    sim_image: str | None
+    # Room for the largest cell's files.
+    files_bytes: int
+
+
+class Lane:
+    def __init__(self, docker: Docker, spec: LaneSpec) -> None:
+        self.docker = docker
+        self.name = f"quicrig-{spec.run_id}-{secrets.token_hex(3)}"
+        self.labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner, LANE_LABEL: self.name}
+        self.holders: dict[Place, Holder] = {}
+        self._spec = spec
+        self._served: dict[str, Content] = {}
+
+    def start(self) -> None:
+        spec = self._spec
+        files = ["lane.yml", "simulated.yml"] if spec.sim_image else ["lane.yml"]
+        variables = {
+            "LANE": self.name,
+            "RUN_ID": spec.run_id,
+            "RUN_OWNER": spec.owner,
+            "TOOLS_IMAGE": spec.tools_image,
+            "SIM_IMAGE": spec.sim_image or "",
+            "FILES_BYTES": str(spec.files_bytes + MAX_LOG_BYTES),
+            "LOGS_BYTES": str(MAX_LOG_BYTES),
+        }
+        self.docker.compose_up(self.name, [resources.COMPOSE / file for file in files], variables)
+        places: tuple[Place, ...] = (*ROLES, "sim") if spec.sim_image else ROLES
+        for place in places:
+            self.holders[place] = Holder(self.docker, f"{self.name}-{place}")
+
+    def close(self) -> None:
+        try:
+            remove_labelled(self.docker, LANE_LABEL, self.name)
+        finally:
+            for holder in self.holders.values():
+                holder.close()
+
+    def reset(self) -> dict[Place, int]:
+        """Gives each holder a new namespace and empty folders. Returns their process IDs."""
+        written = {
+            "server": ["/logs", "/downloads", "/memif"],
+            "client": ["/logs", "/downloads"],
+            "sim": ["/logs"],
+        }
+        for place, holder in self.holders.items():
+            holder.call("empty_folders", folders=written[place])
+        return {place: holder.call("renew_namespace") for place, holder in self.holders.items()}
+
+    def take(self, steps: Iterable[Step]) -> None:
+        for place, commands in steps:
+            self.holders[place].call("run_in_turn", commands=commands)
+
+    def furnish(self, cell: Cell, wiring: Wiring) -> Mapping[str, Content]:
+        """Puts certificates, names and the files to serve in place, and returns the files."""
+        certificates = {
+            f"/certs/{name}": pem for name, pem in make_chain(cell.test.long_chain).items()
+        }
+        for role in ROLES:
+            # An endpoint shares these three files with its holder, and may have changed them.
+            names = {
+                "/etc/hosts": hosts_file(role, wiring.sim_addresses[role]),
+                "/etc/hostname": f"{role}\n",
+                "/etc/resolv.conf": "",
+            }
+            self.holders[role].call(
+                "write_files", texts=certificates | names, folders=["/logs/qlog"]
+            )
+        # A large file takes longer to make than to fetch, and endpoints cannot change it.
+        sizes = cell.file_sizes
+        if not (cell.is_direct and sizes == tuple(file.size for file in self._served.values())):
+            self._served = {}
+            wanted = {_random_name(cell.test.file_name_length or 12): size for size in sizes}
+            digests = self.holders["server"].call(
+                "make_files", sizes=wanted, extra_s=time_for(sizes)
+            )
+            self._served = {name: Content(size, digests[name]) for name, size in wanted.items()}
+        return self._served
+
+
+def time_for(sizes: Iterable[int]) -> float:
+    """How long writing or digesting these files may take."""
+    return sum(sizes) / _SLOWEST_FILE_BYTES_PER_S
+
+
+def _random_name(length: int) -> str:
+    letters = string.ascii_lowercase
+    return "".join(letters[byte % len(letters)] for byte in secrets.token_bytes(length))

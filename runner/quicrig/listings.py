@@ -1,0 +1,53 @@
+"""The rows of `quicrig list`."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from quicrig.catalog import load_tests
+from quicrig.docker import Docker
+from quicrig.errors import FatalHostError
+from quicrig.profiles import built_in_profiles, load_profile
+from quicrig.selection import inspected
+from quicrig.stacks import load_entries, stacks_of
+
+Row = dict[str, str]
+
+
+def stacks(implementations: Path | None, docker: Docker) -> list[Row]:
+    entries = load_entries(implementations)
+    # Listing needs no Docker. Without it, the tier of imported images shows as unknown.
+    with suppress(FatalHostError):
+        entries = inspected(entries, docker)
+    rows = []
+    for name, stack in stacks_of(entries).items():
+        entry = stack.entry
+        tier = "tuned" if stack.is_tuned else "stock" if entry.found else "unknown"
+        rows.append(
+            {
+                "name": name,
+                "image": entry.image,
+                "role": "both" if len(entry.roles) > 1 else entry.roles[0],
+                "tier": tier,
+                "datapath": stack.datapath,
+                "version": entry.label("version"),
+                "url": entry.url,
+            }
+        )
+    return rows
+
+
+def tests(folders: Iterable[Path]) -> list[Row]:
+    return [
+        {
+            "name": test.name,
+            "abbreviation": test.abbreviation,
+            "kind": "measurement" if test.is_measurement else "test",
+            "description": test.description,
+        }
+        for test in load_tests(folders).values()
+    ]
+
+
+def profiles() -> list[Row]:
+    return [{"name": n, "description": load_profile(n).description} for n in built_in_profiles()]

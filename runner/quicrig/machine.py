@@ -1,0 +1,46 @@
+"""What Docker's host offers, and whether that is enough for a run."""
+
+from collections.abc import Iterable, Mapping
+
+from quicrig.docker import Docker
+from quicrig.errors import HostError
+from quicrig.plan import Cell
+from quicrig.results import Record
+from quicrig.testcase import GiB, MiB
+
+# For the endpoints themselves, and for DPDK's buffers.
+_HEADROOM_BYTES = 768 * MiB
+
+
+class Machine(Record):
+    cpu: str
+    kernel: str
+    allowed_cpus: tuple[int, ...]
+    # One CPU number for each physical core.
+    cores: tuple[int, ...]
+    available_memory_bytes: int
+    free_hugepages: int
+
+    @property
+    def default_jobs(self) -> int:
+        """A 10 Mbit/s lane keeps about a quarter of a core busy."""
+        return min(4 * len(self.allowed_cpus), 32)
+
+
+def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]) -> Machine:
+    options = ["--rm", "--network=none", *(f"--label={k}={value}" for k, value in labels.items())]
+    described = docker.run("run", *options, tools_image, "python3", "-m", "agent", "describe")
+    return Machine.model_validate_json(described)
+
+
+def require_room(cells: Iterable[Cell], available_bytes: int) -> None:
+    """Test files live in memory, where no disk can set the pace."""
+    for cell in cells:
+        copies = 2 if cell.sink == "file" else 1
+        needed = copies * sum(cell.file_sizes) + _HEADROOM_BYTES
+        if needed > available_bytes:
+            fix = "Lower the setting `size`" + (", or use sink=hash" if copies == 2 else "")
+            raise HostError(
+                f"too little space for {cell.test.name}: its files need {needed / GiB:,.1f} GiB "
+                f"of memory, and {available_bytes / GiB:,.1f} GiB are free. {fix}."
+            )

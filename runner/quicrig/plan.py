@@ -1,0 +1,181 @@
+"""Turns a selection into cells, and marks those that cannot run. No I/O."""
+
+import dataclasses
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from quicrig.errors import UsageError, unknown
+from quicrig.evidence import ROLES, Role
+from quicrig.profiles import Attachment, Profile
+from quicrig.settings import SETTINGS, Settings, for_role, for_test
+from quicrig.stacks import Stack
+from quicrig.testcase import TestCase
+from quicrig.units import parse_size
+
+# Large enough for 25 Gbit/s at 1 ms, and small enough that a window fits a socket's buffer.
+BULK_WINDOW = "3MiB"
+_SLOWEST_EXPECTED_BPS = 100e6
+_USUAL_BULK_BPS = 4e9
+_MAX_FOLDER_NAME = 100
+
+CellKey = tuple[str, str, str, tuple[tuple[str, str], ...]]
+
+
+def cell_key(server: str, client: str, test: str, settings: Settings) -> CellKey:
+    return server, client, test, tuple(sorted(settings.items()))
+
+
+@dataclass(frozen=True)
+class Cell:
+    server: Stack
+    client: Stack
+    test: TestCase
+    settings: Settings
+    # Where its logs go, relative to the run's directory.
+    folder: str = ""
+    skip_reason: str = ""
+
+    @property
+    def key(self) -> CellKey:
+        return cell_key(self.server.name, self.client.name, self.test.name, self.settings)
+
+    @property
+    def is_direct(self) -> bool:
+        return self.test.scenario is None
+
+    @property
+    def file_sizes(self) -> tuple[int, ...]:
+        return (parse_size(self.settings["size"]),) if "size" in self.settings else self.test.files
+
+    @property
+    def repetitions(self) -> int:
+        return int(self.settings.get("repetitions", self.test.repetitions or 1))
+
+    @property
+    def timeout_s(self) -> float:
+        transfer_s = 8 * sum(self.file_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
+        return float(self.settings.get("timeout", self.test.timeout_s + transfer_s))
+
+    @property
+    def expected_s(self) -> float:
+        """For one repetition, start-up included."""
+        bulk_s = 8 * sum(self.file_sizes) / _USUAL_BULK_BPS
+        return 1 + (bulk_s if self.is_direct else self.test.expected_s)
+
+    @property
+    def sink(self) -> str:
+        default = "hash" if self.is_direct and self.client.understands("sink") else "file"
+        return self.settings.get("sink", default)
+
+    def stack(self, role: Role) -> Stack:
+        return self.server if role == "server" else self.client
+
+    def told(self, role: Role) -> dict[str, str]:
+        """The settings that an endpoint is given, by bare name."""
+        stack = self.stack(role)
+        defaults = {"window": BULK_WINDOW, "sink": self.sink} if self.is_direct else {}
+        return {
+            name: value
+            for name, value in for_role({**defaults, **self.settings}, role).items()
+            if stack.understands(name) and SETTINGS[name].datapath in (None, stack.datapath)
+        }
+
+
+def select_stacks(role: Role, names: Sequence[str], stacks: Mapping[str, Stack]) -> list[Stack]:
+    """With no names, every stack that has the role."""
+    able = {name: stack for name, stack in stacks.items() if role in stack.entry.roles}
+    by_folded = {name.casefold(): name for name in stacks}
+    chosen = {}
+    for word in names:
+        name = word if word in stacks else by_folded.get(word.casefold())
+        if name is None:
+            raise unknown("stack", word, able)
+        if name not in able:
+            raise UsageError(f"{name!r} cannot be a {role}. Choose from: {', '.join(able)}.")
+        chosen[name] = able[name]
+    return list((chosen or able).values())
+
+
+def plan(
+    pairs: Sequence[tuple[Stack, Stack]],
+    tests: Iterable[TestCase],
+    combinations: Sequence[Settings],
+    profile: Profile,
+) -> list[Cell]:
+    """`pairs` holds servers with their clients."""
+    variants = [variant for test in tests for variant in _variants(test, combinations)]
+    cells = []
+    for (server, client), pair_folder in zip(pairs, _pair_folders(pairs), strict=True):
+        for test, settings, test_folder in variants:
+            cell = Cell(server, client, test, settings, f"{pair_folder}/{test_folder}")
+            reason = _link_obstacle(cell, profile) or _setting_obstacle(cell)
+            cells.append(dataclasses.replace(cell, skip_reason=reason))
+    return cells
+
+
+def _variants(
+    test: TestCase, combinations: Sequence[Settings]
+) -> list[tuple[TestCase, Settings, str]]:
+    """A sweep over a setting that does not concern the test leaves it one cell."""
+    distinct = [
+        dict(s) for s in dict.fromkeys(tuple(for_test(c, test).items()) for c in combinations)
+    ]
+    swept = [key for key in distinct[0] if len({settings[key] for settings in distinct}) > 1]
+    return [
+        (test, settings, folder_name(",".join([test.name, *(f"{k}={settings[k]}" for k in swept)])))
+        for settings in distinct
+    ]
+
+
+def _pair_folders(pairs: Sequence[tuple[Stack, Stack]]) -> list[str]:
+    """Upstream's `server_client`, unless underscores or letter case make two pairs alike."""
+    names = [f"{folder_name(server.name)}_{folder_name(client.name)}" for server, client in pairs]
+    counts = Counter(name.casefold() for name in names)
+    return [
+        name if counts[name.casefold()] == 1 else f"{name}~{_tag(repr((server.name, client.name)))}"
+        for name, (server, client) in zip(names, pairs, strict=True)
+    ]
+
+
+def folder_name(text: str) -> str:
+    escaped = quote(text, safe="=,+", errors="backslashreplace")
+    if escaped.startswith((".", "-")):
+        escaped = f"%{ord(escaped[0]):02X}{escaped[1:]}"
+    if len(escaped) > _MAX_FOLDER_NAME:
+        return f"{escaped[: _MAX_FOLDER_NAME - 9]}~{_tag(escaped)}"
+    return escaped
+
+
+def _tag(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _link_obstacle(cell: Cell, profile: Profile) -> str:
+    for role in ROLES:
+        stack = cell.stack(role)
+        is_memif = cell.is_direct and profile.side(role).attachment == Attachment.MEMIF
+        if is_memif and stack.datapath != "dpdk":
+            return f"a memif joins DPDK endpoints only, and {stack.name} uses kernel sockets"
+    return ""
+
+
+def _setting_obstacle(cell: Cell) -> str:
+    """A setting that would be ignored skips the cell, rather than mislabel its result."""
+    for role in ROLES:
+        stack, told = cell.stack(role), cell.told(role)
+        for name, value in for_role(cell.settings, role).items():
+            # Upstream's contract covers HTTP in both versions, and downloading into a file.
+            if name in told or name == "http" or value in ("auto", "file"):
+                continue
+            datapath = SETTINGS[name].datapath
+            if datapath in (None, stack.datapath):
+                return f"{stack.name} does not take the setting {name}={value}"
+            is_for_peer = f"{role}.{name}" not in cell.settings and any(
+                cell.told(other).get(name) == value for other in ROLES
+            )
+            if value != "off" and not is_for_peer:
+                return f"{name}={value} needs the {datapath} datapath, which {stack.name} is not on"
+    return ""

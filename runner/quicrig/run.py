@@ -1,0 +1,221 @@
+"""One run from start to end: select, plan, build, execute, record."""
+
+import dataclasses
+import functools
+import json
+import secrets
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig import __version__
+from quicrig.attach import choose_cores
+from quicrig.docker import Docker, Image
+from quicrig.errors import UsageError
+from quicrig.evidence import ROLES
+from quicrig.execute import Conditions
+from quicrig.images import INFRASTRUCTURE, Builder, stack_recipes
+from quicrig.lane import LaneSpec
+from quicrig.machine import Machine, describe_machine, require_room
+from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
+from quicrig.plan import Cell
+from quicrig.progress import Progress
+from quicrig.recorder import Recorder, cannot_write, write_whole
+from quicrig.results import HostInfo, Outcome, Run, Selection, StackInfo, TestInfo, load_run
+from quicrig.scheduler import Policy, Scheduler
+from quicrig.selection import Plan, command_for, entries_of, inspected, make_plan
+from quicrig.stacks import Entry, Stack
+from quicrig.summary import notes, upstream_result
+from quicrig.tally import blank_result
+
+UPSTREAM_FILE = "result.json"
+
+
+@dataclass(frozen=True)
+class Request:
+    selection: Selection
+    directory: Path
+    resume: bool = False
+    jobs: int | None = None
+    retries: int = 0
+    saves_files: bool = False
+    # A further place for upstream's result file.
+    json_file: Path | None = None
+
+
+def perform(request: Request, docker: Docker, progress: Progress) -> Run:
+    earlier = _earlier_run(request)
+    selection = (earlier and earlier.selection) or request.selection
+    run_id = earlier.id if earlier else f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    plan, images = _prepare(selection, docker, progress)
+    owner = Owner.this_process().label()
+    if earlier and runs_in_docker(docker).get(run_id) is False:
+        remove_labelled(docker, RUN_LABEL, run_id)
+    machine = describe_machine(docker, images["tools"].id, {RUN_LABEL: run_id, OWNER_LABEL: owner})
+    runnable = [cell for cell in plan.cells if not cell.skip_reason and not _image_problem(cell)]
+    require_room(runnable, machine.available_memory_bytes)
+    is_measuring = any(cell.is_direct for cell in runnable)
+    cores = choose_cores(plan.profile, machine.allowed_cpus, machine.cores) if is_measuring else {}
+
+    run = _header(run_id, selection, plan, machine, docker.engine_version())
+    recorder = Recorder(request.directory, _continued(earlier, run) if earlier else run)
+    try:
+        for cell in plan.cells:
+            if problem := _image_problem(cell):
+                recorder.add(blank_result(cell, Outcome.ERROR, problem))
+            elif cell.skip_reason:
+                recorder.add(blank_result(cell, Outcome.SKIPPED, cell.skip_reason))
+        recorder.save()
+        conditions = Conditions(plan.profile, cores, request.saves_files, threading.Event())
+        jobs, seed = request.jobs or machine.default_jobs, recorder.header.seed or 0
+        policy = Policy(jobs, request.retries, seed, functools.partial(command_for, selection))
+        room = max((sum(cell.file_sizes) for cell in runnable), default=0)
+        direct = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)
+        simulated = dataclasses.replace(direct, sim_image=INFRASTRUCTURE["sim"].reference)
+        waiting = [cell for cell in runnable if not recorder.has_finished(cell.key)]
+        Scheduler(docker, recorder, progress, conditions, policy).run(waiting, simulated, direct)
+    finally:
+        finished = _conclude(recorder, plan, request)
+    return finished
+
+
+def _earlier_run(request: Request) -> Run | None:
+    directory = request.directory
+    if (
+        request.json_file
+        and not request.json_file.parent.is_dir()
+        and request.json_file.parent != directory
+    ):
+        raise UsageError(f"the folder of {request.json_file} does not exist. Make it first.")
+    if not request.resume:
+        if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
+            raise UsageError(
+                f"{directory} already exists. Name a new directory with -l, or continue the run "
+                "in it with --resume."
+            )
+        return None
+    earlier = load_run(directory)
+    if earlier.selection is None:
+        raise UsageError(f"{directory} does not say what was selected, so it cannot be resumed.")
+    if request.selection not in (earlier.selection, Selection()):
+        raise UsageError(
+            f"the run in {directory} had another selection. Resume it with "
+            f"`quicrig run --resume -l {directory}` alone."
+        )
+    return earlier
+
+
+def _prepare(
+    selection: Selection, docker: Docker, progress: Progress
+) -> tuple[Plan, dict[str, Image]]:
+    """Every mistake in the selection shows before Docker is asked for anything."""
+    entries = entries_of(selection)
+    draft = make_plan(selection, entries)
+    for key in draft.idle_settings:
+        progress.say(f"note: the setting {key} concerns none of the selected tests", "yellow")
+    docker.engine_version()
+    _ = docker.compose_command
+
+    used = {stack.entry.name for stack in _stacks_in(draft.cells)}
+    entries = inspected(entries, docker, pull=used)
+    cells = [cell for cell in make_plan(selection, entries).cells if not cell.skip_reason]
+    built_in = {s.entry.name: s.entry for s in _stacks_in(cells) if s.entry.is_built_in}
+    needs_simulator = any(not cell.is_direct for cell in cells)
+    recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")[: 2 + needs_simulator]]
+    recipes += [stack_recipes(entry)[1] for entry in built_in.values()]
+    images = Builder(docker, progress).ensure(recipes)
+    entries |= {name: _with_image(entry, images[name]) for name, entry in built_in.items()}
+    return make_plan(selection, entries), images
+
+
+def _with_image(entry: Entry, image: Image) -> Entry:
+    return dataclasses.replace(entry, found=image)
+
+
+def _stacks_in(cells: Iterable[Cell]) -> Iterable[Stack]:
+    return (cell.stack(role) for cell in cells for role in ROLES)
+
+
+def _image_problem(cell: Cell) -> str:
+    return cell.server.entry.problem or cell.client.entry.problem
+
+
+def _header(run_id: str, selection: Selection, plan: Plan, machine: Machine, engine: str) -> Run:
+    return Run(
+        id=run_id,
+        quicrig_version=__version__,
+        start_time=time.time(),
+        planned_cells=len(plan.cells),
+        seed=secrets.randbits(32),
+        profile=Path(selection.profile).stem,
+        host=HostInfo(
+            cpu=machine.cpu, cores=len(machine.allowed_cpus), kernel=machine.kernel, engine=engine
+        ),
+        servers=tuple(stack.name for stack in plan.servers),
+        clients=tuple(stack.name for stack in plan.clients),
+        stacks=_described([*plan.servers, *plan.clients]),
+        tests={
+            test.name: TestInfo(
+                abbreviation=test.abbreviation,
+                description=test.description,
+                is_measurement=test.is_measurement,
+            )
+            for test in plan.tests
+        },
+        selection=selection,
+        cells=(),
+    )
+
+
+def _described(stacks: Sequence[Stack]) -> dict[str, StackInfo]:
+    return {
+        stack.name: StackInfo(
+            image=stack.entry.image,
+            image_id=stack.entry.found.id if stack.entry.found else "",
+            image_created=stack.entry.found.created if stack.entry.found else "",
+            tier="tuned" if stack.is_tuned else "stock",
+            datapath=stack.datapath,
+            url=stack.entry.url,
+            version=stack.entry.label("version"),
+            origin=stack.entry.label("origin"),
+        )
+        for stack in stacks
+    }
+
+
+def _continued(earlier: Run, now: Run) -> Run:
+    for name, stack in earlier.stacks.items():
+        if stack.image_id and stack.image_id != now.stacks.get(name, StackInfo()).image_id:
+            raise UsageError(
+                f"the image of {name} has changed since this run began. Start a new run."
+            )
+    # A cell that never ran, for lack of an image, gets another chance.
+    cells = tuple(cell for cell in earlier.cells if cell.attempts)
+    kept = {
+        "start_time": earlier.start_time,
+        "seed": earlier.seed,
+        "unfinished": earlier.unfinished,
+    }
+    return now.model_copy(update={**kept, "cells": cells})
+
+
+def _conclude(recorder: Recorder, plan: Plan, request: Request) -> Run:
+    try:
+        recorder.arrange([cell.key for cell in plan.cells])
+        closing = {"end_time": time.time(), "notes": notes(recorder.cells())}
+        recorder.header = recorder.header.model_copy(update=closing)
+        recorder.save()
+        # The tables and upstream's file need no attempts, which are most of a large run.
+        cells = tuple(cell.model_copy(update={"attempts": ()}) for cell in recorder.cells())
+        run = recorder.header.model_copy(update={"cells": cells})
+        text = json.dumps(upstream_result(run, str(request.directory))) + "\n"
+        write_whole(request.directory / UPSTREAM_FILE, text)
+        if request.json_file:
+            request.json_file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise cannot_write(error, request.directory) from None
+    finally:
+        recorder.close()
+    return run

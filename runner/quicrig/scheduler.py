@@ -1,0 +1,219 @@
+"""Works through a run's cells: simulated ones side by side, measurements alone."""
+
+import errno
+import itertools
+import math
+import shutil
+import socket
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig.docker import Docker
+from quicrig.errors import FatalHostError, HostError
+from quicrig.execute import Conditions, Execution, Interrupted, Result
+from quicrig.lane import Lane, LaneSpec
+from quicrig.ownership import RUN_LABEL, remove_labelled
+from quicrig.plan import Cell, CellKey
+from quicrig.progress import Progress
+from quicrig.recorder import Recorder, cannot_write
+from quicrig.results import Attempt, CellResult, Outcome
+from quicrig.tables import STYLES, name_of, rate
+from quicrig.tally import Trial, blank_result, trials_left, with_attempt
+from quicrig.testcase import Verdict
+
+# Starting a lane costs a few seconds, so it must have at least this much to do.
+_LEAST_WORK_PER_LANE_S = 6
+_MAX_LISTED_FILES = 12
+
+
+@dataclass(frozen=True)
+class Policy:
+    jobs: int
+    retries: int
+    seed: int
+    # The command line that runs a cell again with a seed.
+    command_for: Callable[[Cell, int], str]
+
+
+def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
+    work_s = sum(trial.cell.expected_s for trial in trials)
+    return min(jobs, len(trials), math.ceil(work_s / _LEAST_WORK_PER_LANE_S))
+
+
+class Scheduler:
+    def __init__(
+        self,
+        docker: Docker,
+        recorder: Recorder,
+        progress: Progress,
+        conditions: Conditions,
+        policy: Policy,
+    ) -> None:
+        self._docker, self._recorder, self._progress = docker, recorder, progress
+        self._conditions, self._policy = conditions, policy
+        self._lock = threading.Lock()
+        self._queue: deque[Trial] = deque()
+        self._deferred: list[Trial] = []
+        self._running: Counter[CellKey] = Counter()
+
+    def run(self, cells: Sequence[Cell], simulated: LaneSpec, direct: LaneSpec) -> None:
+        trials = [trial for cell in cells for trial in self._trials_left(cell)]
+        self._deferred = [t for t in trials if t.needs_quiet]
+        longest_first = sorted(
+            (t for t in trials if not t.cell.is_direct and not t.needs_quiet),
+            key=lambda trial: -trial.cell.expected_s,
+        )
+        self._phase("Simulated link", longest_first, simulated, self._policy.jobs)
+        deferred, self._deferred = self._deferred, []
+        self._phase("Again, alone", deferred, simulated, 1)
+        # Interleaved, so that drift hits all cells alike.
+        if measured := sorted((t for t in trials if t.cell.is_direct), key=lambda t: t.repetition):
+            with _host_to_ourselves(self._progress):
+                self._phase("Direct link", measured, direct, 1)
+
+    def _trials_left(self, cell: Cell) -> list[Trial]:
+        left = trials_left(cell, self._result_of(cell), self._policy.retries)
+        if not left:
+            self._recorder.add(self._result_of(cell))
+        return left
+
+    def _result_of(self, cell: Cell) -> CellResult:
+        return self._recorder.unfinished.get(cell.key) or blank_result(cell)
+
+    def _phase(self, title: str, trials: Sequence[Trial], spec: LaneSpec, jobs: int) -> None:
+        if not trials:
+            return
+        self._queue = deque(trials)
+        lanes = lanes_worth_starting(trials, jobs)
+        total_s = sum(trial.cell.expected_s for trial in trials)
+        with (
+            self._progress.phase(title, len(trials), total_s, lanes),
+            ThreadPoolExecutor(lanes) as pool,
+        ):
+            try:
+                workers = [pool.submit(self._work, spec, lanes == 1) for _ in range(lanes)]
+                for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
+                    worker.result()
+            except BaseException:
+                self._conditions.stop.set()
+                # This also frees the workers that are waiting for a container.
+                remove_labelled(self._docker, RUN_LABEL, spec.run_id)
+                raise
+
+    def _work(self, spec: LaneSpec, is_alone: bool) -> None:
+        while self._queue and not self._conditions.stop.is_set():
+            lane = Lane(self._docker, spec)
+            try:
+                lane.start()
+                is_sound = True
+                while is_sound and (trial := self._take()):
+                    is_sound = self._attempt(lane, trial, is_alone)
+            finally:
+                lane.close()
+
+    def _take(self) -> Trial | None:
+        with self._lock:
+            if not self._queue or self._conditions.stop.is_set():
+                return None
+            trial = self._queue.popleft()
+            self._running[trial.cell.key] += 1
+            return trial
+
+    def _attempt(self, lane: Lane, trial: Trial, is_alone: bool) -> bool:
+        """Returns whether the lane can be used again."""
+        cell, began, is_sound = trial.cell, time.monotonic(), True
+        folder, seed = self._recorder.directory / trial.folder, trial.seed(self._policy.seed)
+        try:
+            # An interrupted attempt may have left some of its logs.
+            shutil.rmtree(folder, ignore_errors=True)
+            with self._progress.under_way(name_of(blank_result(cell)), cell.expected_s):
+                result = Execution(lane, cell, seed, folder, self._conditions).run()
+        except (FatalHostError, Interrupted):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (
+                errno.ENOSPC,
+                errno.EDQUOT,
+                errno.EROFS,
+            ):
+                raise cannot_write(error, self._recorder.directory) from None
+            if self._conditions.stop.is_set():
+                raise Interrupted from None
+            self._docker.engine_version()
+            reason = str(error) if isinstance(error, HostError) else f"quicrig crashed: {error!r}"
+            result, is_sound = Result(Verdict(Outcome.ERROR, reason)), False
+        attempt = Attempt(
+            outcome=result.verdict.outcome,
+            reason=result.verdict.reason,
+            repetition=trial.repetition,
+            seed=None if cell.is_direct else seed,
+            unfaithful=result.is_unfaithful,
+            duration_s=round(time.monotonic() - began, 3),
+            judging_s=round(result.judging_s, 3),
+            logs=trial.folder if folder.exists() else "",
+            files=_main_files(folder),
+        )
+        with self._lock:
+            self._record(trial, attempt, result, is_alone)
+        return is_sound
+
+    def _record(self, trial: Trial, attempt: Attempt, result: Result, is_alone: bool) -> None:
+        cell = trial.cell
+        tallied = with_attempt(self._result_of(cell), attempt, result.verdict)
+        # The command is to show a failure again, so it takes the seed of the first.
+        telling = next(
+            (a for a in tallied.attempts if a.outcome == Outcome.FAILED), tallied.attempts[0]
+        )
+        command = self._policy.command_for(cell, telling.seed or 0)
+        tallied = tallied.model_copy(update={"link": result.link, "command": command})
+        left = trials_left(cell, tallied, self._policy.retries)
+        if not left:
+            dropped = [queued for queued in self._queue if queued.cell is cell]
+            for queued in dropped:
+                self._queue.remove(queued)
+            self._deferred = [queued for queued in self._deferred if queued.cell is not cell]
+            self._progress.add(-len(dropped), -len(dropped) * cell.expected_s)
+        for again in (again for again in left if again.repetition == trial.repetition):
+            if again.needs_quiet and not is_alone:
+                self._deferred.append(again)
+            else:
+                self._queue.appendleft(again)
+                self._progress.add(1, cell.expected_s)
+        self._running -= Counter([cell.key])
+        self._recorder.add(tallied, is_finished=not left and not self._running[cell.key])
+        self._recorder.save()
+
+        sample = result.verdict.sample
+        told = rate(tallied.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
+        line = f"{attempt.outcome}: {name_of(tallied)}" + (f": {told}" if told else "")
+        self._progress.finished(line, cell.expected_s, STYLES[attempt.outcome])
+
+
+def _main_files(folder: Path) -> tuple[str, ...]:
+    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    logs = [file for file in files if file.parts[0] in ("output.txt", "server", "client", "sim")]
+    logs.sort(key=lambda file: (len(file.parts), file))
+    return tuple(file.as_posix() for file in logs[:_MAX_LISTED_FILES])
+
+
+@contextmanager
+def _host_to_ourselves(progress: Progress) -> Iterator[None]:
+    """The lock is an abstract socket: it is no file, and it dies with its process."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        for tries in itertools.count():
+            try:
+                lock.bind("\0quicrig-measuring")
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            if tries == 0:
+                progress.say("Another run is measuring on this host; waiting for it to end.")
+            time.sleep(0.2)
+        yield

@@ -1,0 +1,105 @@
+"""What a recorded run adds up to: its exit status, its notes and upstream's `result.json`."""
+
+import html
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from quicrig.evidence import ROLES
+from quicrig.results import CellResult, Outcome, Run
+
+_WORST_LAST = (Outcome.SKIPPED, Outcome.PASSED, Outcome.UNSUPPORTED, Outcome.FAILED, Outcome.ERROR)
+# Upstream has no word for a fault of the runner's, and shows nothing for null.
+_UPSTREAM_RESULTS = {
+    Outcome.PASSED: "succeeded",
+    Outcome.UNSUPPORTED: "unsupported",
+    Outcome.FAILED: "failed",
+    Outcome.ERROR: "failed",
+    Outcome.SKIPPED: None,
+}
+
+
+def worst(cells: Iterable[CellResult]) -> Outcome:
+    return max((cell.outcome for cell in cells), key=_WORST_LAST.index, default=Outcome.SKIPPED)
+
+
+def exit_status(cells: Iterable[CellResult]) -> int:
+    return {Outcome.SKIPPED: 3, Outcome.ERROR: 3, Outcome.FAILED: 1}.get(worst(cells), 0)
+
+
+def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
+    """Upstream relabels a stack that fails everywhere as unsupported. We point it out instead."""
+    peers: dict[tuple[str, str, str], dict[str, bool]] = defaultdict(dict)
+    for cell in cells:
+        if cell.outcome in (Outcome.PASSED, Outcome.FAILED):
+            for role, (own, peer) in zip(
+                ROLES, ((cell.server, cell.client), (cell.client, cell.server)), strict=True
+            ):
+                failed = peers[role, own, cell.test]
+                failed[peer] = failed.get(peer, True) and cell.outcome == Outcome.FAILED
+    return tuple(
+        f"{test}: {role} {name} fails with every peer"
+        for (role, name, test), failed in peers.items()
+        if len(failed) > 1 and all(failed.values())
+    )
+
+
+def is_slow_link(cell: CellResult) -> bool:
+    return any(sample.clock == "capture" for sample in cell.samples)
+
+
+def figure(cell: CellResult) -> str:
+    """Mean and standard deviation, in upstream's form."""
+    scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
+    rates = [sample.goodput_mbps * scale for sample in cell.samples]
+    deviation = statistics.stdev(rates) if len(rates) > 1 else 0
+    return f"{statistics.mean(rates):.0f} (± {deviation:.0f}) {unit}"
+
+
+def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
+    by_pair_and_test: dict[tuple[str, str, str], list[CellResult]] = defaultdict(list)
+    for cell in run.cells:
+        by_pair_and_test[cell.server, cell.client, cell.test].append(cell)
+
+    def row(server: str, client: str, measurements: bool) -> list[dict[str, object]]:
+        entries = []
+        for name, test in run.tests.items():
+            cells = by_pair_and_test[server, client, name]
+            result = _UPSTREAM_RESULTS[worst(cells)]
+            entry: dict[str, object] = {"abbr": test.abbreviation, "name": name, "result": result}
+            if not measurements and not test.is_measurement:
+                entries.append(entry)
+            elif measurements and test.is_measurement and result:
+                entries.append({**entry, "details": _details(cells)})
+        return entries
+
+    pairs = [(server, client) for client in run.clients for server in run.servers]
+    return {
+        "start_time": run.start_time,
+        "end_time": run.end_time,
+        "log_dir": log_dir,
+        "servers": run.servers,
+        "clients": run.clients,
+        "urls": {name: stack.url for name, stack in run.stacks.items()},
+        # Upstream's page takes a description for HTML.
+        "tests": {
+            test.abbreviation: {"name": name, "desc": html.escape(test.description, quote=False)}
+            for name, test in run.tests.items()
+        },
+        "quic_version": "0x1",
+        "results": [row(*pair, measurements=False) for pair in pairs],
+        "measurements": [row(*pair, measurements=True) for pair in pairs],
+    }
+
+
+def _details(cells: Sequence[CellResult]) -> str:
+    """Upstream has one place for all the cells of a sweep."""
+    return "; ".join(
+        figure(cell) + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
+        for cell in cells
+        if cell.outcome == Outcome.PASSED and cell.samples
+    )
+
+
+def describe_settings(cell: CellResult) -> str:
+    return " ".join(f"{key}={value}" for key, value in cell.settings.items())

@@ -1,0 +1,135 @@
+"""A recorded run as tables, for a terminal or as Markdown."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from quicrig.progress import printable
+from quicrig.results import CellResult, Outcome, Run
+from quicrig.summary import describe_settings, is_slow_link
+
+STYLES = {
+    Outcome.PASSED: "green",
+    Outcome.UNSUPPORTED: "dim",
+    Outcome.SKIPPED: "dim",
+    Outcome.FAILED: "red",
+    Outcome.ERROR: "magenta",
+}
+_MAX_LISTED = 40
+
+# Lines of text, each with the outcome that it tells of.
+Entry = list[tuple[Outcome, str]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    title: str
+    # By client, and then by server.
+    entries: dict[tuple[str, str], Entry]
+
+
+def rate(cell: CellResult) -> str:
+    median = cell.median_mbps or 0
+    return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
+
+
+def name_of(cell: CellResult) -> str:
+    settings = f" [{describe_settings(cell)}]" if cell.settings else ""
+    return f"{cell.test}{settings}, server {cell.server}, client {cell.client}"
+
+
+def matrices(run: Run) -> Iterator[Matrix]:
+    interop: dict[tuple[str, str], dict[Outcome, list[str]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    measured: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    for cell in run.cells:
+        test, pair = run.tests[cell.test], (cell.client, cell.server)
+        if test.is_measurement:
+            title = f"{cell.test} {describe_settings(cell)}".strip()
+            measured[title][pair] = [(cell.outcome, _measured(cell))]
+        else:
+            interop[pair][cell.outcome].append(test.abbreviation + ("~" if cell.flaky else ""))
+    if interop:
+        yield Matrix(
+            "interop",
+            {
+                pair: [(o, f"{o}: {' '.join(tests[o])}") for o in Outcome if o in tests]
+                for pair, tests in interop.items()
+            },
+        )
+    for title, entries in measured.items():
+        yield Matrix(f"{title} (median)", entries)
+
+
+def _measured(cell: CellResult) -> str:
+    if cell.outcome != Outcome.PASSED:
+        return cell.outcome
+    remarks = [] if all(sample.verified for sample in cell.samples) else ["unverified"]
+    remarks += ["stock clock"] if cell.samples[0].clock == "link-counters" else []
+    if tcp := sorted(s.tcp_goodput_mbps for s in cell.samples if s.tcp_goodput_mbps is not None):
+        remarks.append(f"TCP {tcp[len(tcp) // 2] * 1000:,.0f}")
+    return rate(cell) + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
+    """What went wrong and where to look, and the count. Each line comes with its style."""
+    bad = [cell for cell in run.cells if cell.outcome in (Outcome.FAILED, Outcome.ERROR)]
+    for cell in bad[:_MAX_LISTED]:
+        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}", STYLES[cell.outcome]
+    if len(bad) > _MAX_LISTED:
+        yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
+    skipped = Counter(cell.reason for cell in run.cells if cell.outcome == Outcome.SKIPPED)
+    yield from ((f"skipped {count}: {reason}", "dim") for reason, count in skipped.items())
+    yield from ((f"note: {note}", "yellow") for note in run.notes)
+    counts: Counter[str] = Counter(cell.outcome for cell in run.cells)
+    counts["flaky"] = sum(cell.flaky for cell in run.cells)
+    counts["with warnings"] = sum(bool(cell.warnings) for cell in run.cells)
+    passed = counts.pop(Outcome.PASSED, 0)
+    others = "".join(f", {count} {word}" for word, count in counts.items() if count)
+    yield f"{passed} of {run.planned_cells or len(run.cells)} passed{others}", "bold"
+
+
+def print_run(run: Run, console: Console, as_markdown: bool) -> None:
+    for matrix in matrices(run):
+        console.print()
+        if as_markdown:
+            console.out(_markdown(matrix, run.servers, run.clients), highlight=False)
+        else:
+            console.print(Text(f"{printable(matrix.title)}: clients down, servers across", "bold"))
+            console.print(_table(matrix, run.servers, run.clients))
+    console.print()
+    for line, style in closing_lines(run):
+        text = f"- {_escaped(line)}" if as_markdown else printable(line)
+        console.print(Text(text, style), soft_wrap=True)
+
+
+def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Table:
+    table = Table(box=box.ROUNDED, show_lines=matrix.title == "interop")
+    for heading in ("", *servers):
+        table.add_column(Text(printable(heading)), overflow="fold")
+    for client in clients:
+        entries = (matrix.entries.get((client, server), []) for server in servers)
+        texts = (
+            Text("\n").join(Text(printable(t), STYLES[o]) for o, t in entry) for entry in entries
+        )
+        table.add_row(Text(printable(client), "bold"), *texts)
+    return table
+
+
+def _markdown(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> str:
+    rows = [["client \\ server", *map(_escaped, servers)], ["---"] * (len(servers) + 1)]
+    for client in clients:
+        entries = (matrix.entries.get((client, server), []) for server in servers)
+        rows.append([_escaped(client), *("<br>".join(_escaped(t) for _, t in e) for e in entries)])
+    return f"### {_escaped(matrix.title)}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|~&!#])", r"\\\1", printable(text))

@@ -1,0 +1,132 @@
+"""`bulkgoodput`: one large file over one connection on a direct link."""
+
+from quicrig.checks import require_files
+from quicrig.evidence import Content, Endpoint, Evidence, LinkCounters, Transfer
+from quicrig.results import EndpointSample, Sample
+from quicrig.testcase import Failed, GiB, Inconclusive, KiB, TestCase, Verdict
+
+MIN_SAMPLING_PERIODS = 100
+# Received bytes that a handshake before the transfer, or a close after it, may account for.
+MARGIN_BYTES = 16 * KiB
+# Beyond what memory itself delivers to one core.
+IMPOSSIBLE_BPS = 400e9
+
+
+def check(evidence: Evidence) -> Verdict:
+    [(name, content)] = evidence.files.items()
+    sink, counters = evidence.settings["sink"], evidence.link_counters
+    checks = []
+    if sink == "file":
+        require_files(evidence)
+        checks.append("file")
+    if counters is not None:
+        _require_bytes_on_link(counters, content)
+        checks.append("link-bytes")
+
+    if report := evidence.client.report:
+        transfer = _require_reported(report.transfer, name, content, sink)
+        duration_s = transfer.elapsed_ns / 1e9
+        checks += ["digest"] if sink == "hash" else []
+        checks += _require_possible(duration_s, content, evidence.client, counters)
+        period_ms = None
+    elif counters is not None:
+        duration_s, period_ms = _sampled_duration_s(counters), counters.period_s * 1000
+    else:
+        raise Inconclusive("a stock client cannot be timed on a link that has no counters")
+    sample = Sample(
+        goodput_mbps=content.size * 8 / duration_s / 1e6,
+        clock="client" if report else "link-counters",
+        bytes=content.size,
+        duration_s=duration_s,
+        verified=sink != "none",
+        checks=tuple(checks),
+        sampling_period_ms=period_ms,
+        server=_described(evidence.server),
+        client=_described(evidence.client),
+    )
+    return Verdict(sample=sample)
+
+
+def _require_bytes_on_link(counters: LinkCounters, content: Content) -> None:
+    received = counters.readings[-1][1] - counters.readings[0][1]
+    if received < content.size:
+        raise Failed(
+            f"client's interface received {received:,} bytes, less than the file's {content.size:,}"
+        )
+
+
+def _require_reported(
+    transfer: Transfer | None, name: str, content: Content, sink: str
+) -> Transfer:
+    if transfer is None or [file.name for file in transfer.files] != [name]:
+        raise Failed(f"client's report does not list exactly the requested file, {name}")
+    [file] = transfer.files
+    if file.bytes != content.size:
+        raise Failed(f"client received {file.bytes:,} bytes of a file of {content.size:,}")
+    if sink == "hash" and (file.xxh3_128 or "").lower() != content.xxh3_128:
+        raise Failed(
+            f"the download differs from the file: its XXH3-128 digest is {file.xxh3_128}, "
+            f"not {content.xxh3_128}"
+        )
+    return transfer
+
+
+def _require_possible(
+    duration_s: float, content: Content, client: Endpoint, counters: LinkCounters | None
+) -> list[str]:
+    """Returns the names of the checks that could be made."""
+    claim = f"client reported a transfer of {duration_s:.6f} s"
+    if duration_s <= content.size * 8 / IMPOSSIBLE_BPS:
+        raise Failed(f"{claim} for {content.size:,} bytes, which no link delivers")
+    if duration_s > client.lifetime_s:
+        raise Failed(f"{claim}, but it ran for only {client.lifetime_s:.3f} s")
+    if counters is None:
+        return ["lifetime"]
+    inside = _during_transfer(counters)
+    # Retransmissions may trail the last byte by a little.
+    seen_s = counters.readings[inside[-1]][0] - counters.readings[inside[0]][0] if inside else 0
+    if duration_s < 0.9 * seen_s - counters.period_s:
+        raise Failed(f"{claim}, but its interface was receiving for {seen_s:.3f} s")
+    return ["lifetime", "link-time"]
+
+
+def _during_transfer(counters: LinkCounters) -> list[int]:
+    """The positions of the readings that lie surely inside the transfer."""
+    first, last = counters.readings[0][1], counters.readings[-1][1]
+    return [
+        position
+        for position, (_, total) in enumerate(counters.readings)
+        if first + MARGIN_BYTES < total < last - MARGIN_BYTES
+    ]
+
+
+def _sampled_duration_s(counters: LinkCounters) -> float:
+    """From the last reading before the transfer to the first one after it."""
+    inside, readings = _during_transfer(counters), counters.readings
+    duration_s = readings[inside[-1] + 1][0] - readings[inside[0] - 1][0] if inside else 0
+    if duration_s < MIN_SAMPLING_PERIODS * counters.period_s:
+        raise Inconclusive(
+            f"the transfer took {duration_s * 1000:.0f} ms, under {MIN_SAMPLING_PERIODS} sampling "
+            f"periods of {counters.period_s * 1000:g} ms. Raise the setting `size`"
+        )
+    return duration_s
+
+
+def _described(endpoint: Endpoint) -> EndpointSample | None:
+    if endpoint.report is None:
+        return None
+    counters = {**endpoint.report.counters, "kernel_datagrams": endpoint.kernel_datagrams}
+    return EndpointSample(effective=endpoint.report.effective, counters=counters)
+
+
+TESTS = [
+    TestCase(
+        name="bulkgoodput",
+        abbreviation="BG",
+        description="Goodput of one large download on a direct link, with every byte verified.",
+        check=check,
+        files=(1 * GiB,),
+        scenario=None,
+        repetitions=5,
+    )
+]
