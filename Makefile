@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STACKS := quiche,picoquic
+DPDK_STACKS := quiche-dpdk,picoquic-dpdk
+BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
+
+.PHONY: demo test lint bench images
+
+demo: images
+	rm -rf demo
+	$(BIN)/quicrig run -s $(STACKS) -c $(STACKS) -t handshake,transfer -l demo/interop
+	$(BIN)/quicrig run -s $(STACKS),$(DPDK_STACKS) -c $(STACKS),$(DPDK_STACKS) $(BULK) -l demo/veth
+	$(BIN)/quicrig run -s $(DPDK_STACKS) -c $(DPDK_STACKS) $(BULK) --profile local-memif -l demo/memif
+	$(BIN)/quicrig report demo/interop demo/veth demo/memif -o demo/site
+
+test: .venv/dev images
+	@command -v chromium > /dev/null || .ci/install chromium
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/dev images
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/quicrig build quiche-builder picoquic-builder
+	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) -p quicrig-datapath -p quicrig-endpoint -p quiche-endpoint -- -D warnings)
+	$(call cargo,picoquic,$(CLIPPY) -p picoquic-endpoint -- -D warnings)
+
+bench: images
+	cd runner && ../$(BIN)/python -m bench $(ONLY)
+
+images: .venv/ready
+	@docker image inspect quicrig/base > /dev/null 2>&1 || command -v mmdebstrap > /dev/null \
+	  || ! docker version > /dev/null 2>&1 || docker pull --quiet debian:trixie-slim \
+	  || .ci/install mmdebstrap debian-archive-keyring
+	$(BIN)/quicrig build
+
+.venv/ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+.venv/dev: .venv/ready requirements-dev.txt
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.txt
+	@touch $@
+
+CLIPPY := cargo clippy --release --frozen --all-targets
+cargo = docker run --rm --network=none --volume "$(CURDIR)/implementations:/src:ro" quicrig/$(1)-builder sh -c '$(2)'

@@ -1,0 +1,1 @@
+"""Speed and memory targets, each a ratio of two figures from the same sitting."""

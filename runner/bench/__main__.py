@@ -1,0 +1,25 @@
+"""`make bench` runs every part; `make bench ONLY="goodput judging"` runs those named."""
+
+import sys
+
+from bench.goodput import goodput, large_file
+from bench.runner import cell_cost, judging, memory, parallel
+from quicrig.errors import unknown
+
+PARTS = {
+    part.__name__: part for part in (goodput, large_file, cell_cost, judging, parallel, memory)
+}
+
+
+def main(names: list[str]) -> int:
+    for name in set(names) - PARTS.keys():
+        sys.exit(str(unknown("part", name, PARTS)))
+    missed = 0
+    for name in names or PARTS:
+        for target in PARTS[name]():
+            print(target, flush=True)
+            missed += not target.is_met
+    return 1 if missed else 0
+
+
+sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,79 @@
+state() {
+  ip -o link | cut -d: -f2 | cut -d@ -f1
+  ip -o link | grep -o 'mtu [0-9]*'
+  ip -o address | awk '{print $2, $4}'
+  ip route show table all
+  ip rule
+  ip neighbour show nud permanent
+  tc qdisc
+  ethtool -k eth0
+  cat /etc/hosts /etc/hostname /etc/resolv.conf
+  stat -c '%n %a %u' /logs /downloads
+  find /logs /downloads /tmp ! -name state.txt | sort
+}
+
+vandalise() {
+  set -e
+  ip link add leftover0 type veth peer name leftover1
+  ip address add 192.0.2.1/24 dev lo
+  ip rule add to 193.167.0.0/16 prohibit
+  ip neighbour replace 193.167.0.9 lladdr 02:00:00:00:00:09 dev eth0
+  tc qdisc add dev lo root tbf rate 8kbit burst 2k limit 2k
+  ethtool -K eth0 sg off
+  ip link set eth0 mtu 1300
+  echo '192.0.2.1 server4' > /etc/hosts
+  echo vandal > /etc/hostname
+  mkdir /downloads/leftover /tmp/leftover
+  chmod 500 /logs /downloads
+  echo vandalised
+}
+
+flip_one_byte() {
+  cp -r /www /tmp/www
+  perl -e 'open F, "+<", $ARGV[0]; seek F, 777, 0; read F, $b, 1; seek F, 777, 0; print F $b ^ "\1"' /tmp/www/*
+  export QUICRIG_WWW=/tmp/www
+}
+
+pester() {
+  for path in ../certs/priv.key /certs/priv.key x/../../certs/priv.key %2e%2e/certs/priv.key; do
+    REQUESTS="https://server4:443/$path" endpoint && exit 1
+    [ ! -s /downloads/priv.key ] || exit 1
+  done
+  rm -f /downloads/*
+  perl -MSocket -e '
+    srand 1; socket S, AF_INET, SOCK_DGRAM, 0; connect S, sockaddr_in 443, inet_aton "server4";
+    @starts = ("", "\x40", "\xc0\0\0\0\1\x08", "\xc0\0\0\0\1\xff", "\xe0\0\0\0\1\0\0", "\x80\0\0\0\0", "\xf0\1\2\3\4");
+    for (1 .. 3000) {
+      $length = $_ % 3 ? 1200 + rand 250 : rand 60;
+      send S, $starts[$_ % @starts] . pack("C*", map { rand 256 } 1 .. $length), 0;
+      select undef, undef, undef, 0.0001;
+    }'
+}
+
+case ${BEHAVIOUR:-} in
+  exits) echo 'bad configuration'; exit 3 ;;
+  pretends) exit 0 ;;
+  declines) exit 127 ;;
+  lacks-command) no-such-program; exit ;;
+  hangs) trap '' TERM INT; while :; do sleep 1; done ;;
+  floods-console) yes 'all work and no play' | head -c 20M ;;
+  floods-logs) for n in $(seq 1100); do : > "/logs/$n"; done; truncate -s 1T /logs/sparse ;;
+  leaves-odd-files)
+    ln -s /etc/passwd /logs/link; ln -s /etc /logs/folder-link; mkfifo /logs/pipe; : > $'/logs/\xff\n'
+    ln -s /etc/passwd "/downloads/${REQUESTS##*/}"; exit 0 ;;
+  records-state) state > /tmp/state.txt; cp /tmp/state.txt /logs/; [ "$ROLE" = server ] || trap vandalise EXIT ;;
+  asks-for-routes)
+    ip -o link; ip -6 route
+    for address in 192.0.2.1 198.51.100.1 2001:db8::1; do ip route get $address && exit 1; done ;;
+  flips) flip_one_byte ;;
+esac
+
+[ -n "${QUICRIG_CONTRACT:-}" ] || bash /setup.sh || exit 1
+case ${BEHAVIOUR:-} in
+  pesters) pester ;;
+  records-state) [ "$ROLE" = server ] || { endpoint; exit; } ;;
+  reports-offload) [ "$ROLE" = server ] || ethtool -k eth0 > /logs/offload.txt ;;
+  boasts) endpoint; sed -i 's/"elapsed_ns": [0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
+  ignores-settings) unset QUICRIG_GSO ;;
+esac
+exec endpoint

@@ -1,0 +1,144 @@
+"""`bulkgoodput` on the two local profiles. Nothing here judges speed; `make bench` does."""
+
+import pytest
+
+from support import cli
+
+SMALL = "-t bulkgoodput --set size=32MiB --set repetitions=1"
+ALL = "quiche,picoquic,quiche-dpdk,picoquic-dpdk"
+
+
+def sides(cell):
+    return [cell["samples"][0][role] for role in ("server", "client")]
+
+
+def test_every_pair_passes_on_a_veth(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s {ALL} -c {ALL} {SMALL}")
+    finished.assert_passed(16)
+    for cell in finished.cells:
+        [sample] = cell["samples"]
+        assert sample["verified"] and sample["clock"] == "client"
+        assert set(sample["checks"]) == {"digest", "lifetime", "link-bytes", "link-time"}
+        for name, side in zip((cell["server"], cell["client"]), sides(cell), strict=True):
+            expected = (
+                {"driver": "net_af_xdp"} if name.endswith("-dpdk") else {"gso": "on", "gro": "on"}
+            )
+            assert expected.items() <= side["effective"].items()
+
+
+def test_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s {ALL} -c {ALL} {SMALL} --profile local-memif")
+    passed = [cell for cell in finished.cells if cell["outcome"] == "passed"]
+    skipped = [cell for cell in finished.cells if cell["outcome"] == "skipped"]
+    assert (len(passed), len(skipped), finished.status) == (4, 12, 0), finished.stderr
+    for side in (side for cell in passed for side in sides(cell)):
+        assert side["effective"]["driver"] == "net_memif"
+        assert side["effective"]["hugepages"] in ("on", "off")
+        assert side["counters"]["kernel_datagrams"] == 0
+
+
+def test_a_sweep_switches_each_offload_and_interleaves_repetitions(tmp_path):
+    settings = "--sweep server.gso=on,off --set gro=off --set batch=off --set rcvbuf=4MiB"
+    line = f"-s picoquic -c quiche -t bulkgoodput --set size=8MiB --set repetitions=2 {settings}"
+    finished = cli.run(tmp_path / "run", line)
+    finished.assert_passed(2)
+    order = [
+        line.split("server.gso=")[1][:2]
+        for line in finished.stderr.splitlines()
+        if "] passed" in line
+    ]
+    assert order == ["on", "of", "on", "of"]
+    for cell in finished.cells:
+        server, client = sides(cell)
+        per_call = server["counters"]["tx_datagrams"] / server["counters"]["tx_calls"]
+        assert per_call > 2 if cell["settings"]["server.gso"] == "on" else per_call == 1
+        assert client["counters"]["rx_calls"] == client["counters"]["rx_datagrams"]
+        assert client["effective"]["rcvbuf"] == str(4 << 20)
+
+
+@pytest.mark.parametrize("setting", ["http=3", "sink=file", "sink=none", "cc=bbr", "cc=reno"])
+def test_settings_work_in_both_stacks(tmp_path, setting):
+    finished = cli.run(
+        tmp_path / "run", f"-s quiche,picoquic -c quiche,picoquic {SMALL} --set {setting}"
+    )
+    finished.assert_passed(4)
+    assert {cell["samples"][0]["verified"] for cell in finished.cells} == {setting != "sink=none"}
+
+
+def test_no_endpoint_keeps_the_file_in_memory(tmp_path):
+    line = (
+        "-s quiche,picoquic -c quiche,picoquic -t bulkgoodput --set size=512MiB --set repetitions=1"
+    )
+    finished = cli.run(tmp_path / "run", line)
+    finished.assert_passed(4)
+    for side in (side for cell in finished.cells for side in sides(cell)):
+        assert 0 < side["counters"]["private_memory_bytes"] < 128 << 20
+
+
+@pytest.mark.parametrize("sink", ["hash", "file"])
+def test_one_flipped_byte_fails(implementations, tmp_path, sink):
+    line = f"-s flips -c quiche,picoquic {SMALL} --set sink={sink}"
+    finished = cli.run(tmp_path / "run", line, implementations("flips"))
+    assert finished.status == 1
+    for cell in finished.cells:
+        assert (cell["outcome"], cell["samples"]) == ("failed", [])
+        assert "differ" in cell["reason"]
+
+
+def test_a_stock_client_is_timed_by_the_link_with_its_offloads_restored(implementations, tmp_path):
+    line = "-s stock -c stock -t bulkgoodput --set size=1GiB --set repetitions=1"
+    finished = cli.run(
+        tmp_path / "run",
+        line.replace("-c stock", "-c reports-offload"),
+        implementations("reports-offload"),
+    )
+    finished.assert_passed(1)
+    [sample] = finished.cells[0]["samples"]
+    assert (sample["clock"], sample["sampling_period_ms"], sample["verified"]) == (
+        "link-counters",
+        2,
+        True,
+    )
+    logs = finished.directory / finished.cells[0]["attempts"][0]["logs"]
+    assert "tx-checksumming: on" in (logs / "client/offload.txt").read_text()
+
+
+def test_an_impossible_report_is_no_sample(implementations, tmp_path):
+    finished = cli.run(
+        tmp_path / "run", f"-s quiche -c tuned-boasts {SMALL}", implementations(tuned=["boasts"])
+    )
+    cell = finished.cell()
+    assert (cell["outcome"], cell["samples"]) == ("failed", [])
+    assert "which no link delivers" in cell["reason"]
+
+
+def test_a_setting_that_is_not_in_effect_is_an_error(implementations, tmp_path):
+    line = f"-s tuned-ignores-settings -c quiche {SMALL} --set gso=off"
+    finished = cli.run(tmp_path / "run", line, implementations(tuned=["ignores-settings"]))
+    assert finished.status == 3
+    assert finished.cell()["reason"] == "gso=off was asked for, but the server ran with on"
+
+
+def test_what_the_host_cannot_give_is_an_error(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s quiche -c quiche {SMALL} --set server.rcvbuf=8GiB")
+    assert finished.cell()["outcome"] == "error"
+    assert "rcvbuf=8589934592 was asked for" in finished.cell()["reason"]
+
+
+def test_too_little_space_is_refused_before_the_run(tmp_path):
+    finished = cli.quicrig(
+        "run",
+        "-s",
+        "quiche",
+        "-c",
+        "quiche",
+        "-t",
+        "bulkgoodput",
+        "--set",
+        "size=900TiB",
+        "-l",
+        tmp_path / "run",
+    )
+    assert finished.status == 3
+    assert "too little space" in finished.stderr
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,60 @@
+"""The images that quicrig builds, and the Compose files that start them."""
+
+import json
+import os
+
+import pytest
+
+from support import cli
+
+
+@pytest.mark.parametrize("name", ["base", "tools", "sim", "quiche", "picoquic"])
+def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
+    script = """
+        command -v cc gcc g++ clang rustc cargo
+        find / -xdev -name 'host-ca*'
+        env | grep -i proxy
+        echo clean
+    """
+    assert (
+        cli.docker("run", "--rm", "--network=none", "--entrypoint=bash", image(name), "-c", script)
+        == "clean"
+    )
+
+
+def test_the_base_is_trixie_with_no_entry_point(image):
+    image("base")
+    assert json.loads(cli.docker("inspect", "quicrig/base"))[0]["Config"]["Entrypoint"] is None
+    assert "trixie" in cli.docker(
+        "run", "--rm", "--network=none", "quicrig/base", "cat", "/etc/os-release"
+    )
+
+
+def test_a_second_build_builds_nothing():
+    assert cli.quicrig("build").status == 0
+    again = cli.quicrig("build", "--debug")
+    assert again.status == 0
+    assert "docker build" not in again.stderr
+
+
+def test_the_doctor_finds_this_machine_fit(tools_image):
+    finished = cli.quicrig("doctor")
+    assert finished.status == 0, finished.stdout
+    assert "a lane starts" in finished.stdout
+
+
+def test_lanes_start_with_compose_2_too(image, tmp_path):
+    """The other tests use the machine's own Compose, which may be 1.29. This one is Debian's."""
+    (tmp_path / "cli-plugins").mkdir()
+    fetch = f"""
+        apt-get update && apt-get download docker-compose && dpkg -x docker-compose*.deb /x
+        install -o {os.getuid()} "$(find /x -type f -name docker-compose -size +1M)" /plugins/
+    """
+    proxies = [f"--env={name}" for name in os.environ if name.lower().endswith("_proxy")]
+    mount = f"--volume={tmp_path}/cli-plugins:/plugins"
+    cli.docker("run", "--rm", "--network=host", *proxies, mount, image("base"), "sh", "-ec", fetch)
+    line = "-s quiche -c picoquic -t handshake,bulkgoodput --set size=1MiB --set repetitions=1 -d"
+    finished = cli.run(tmp_path / "run", line, env={"DOCKER_CONFIG": str(tmp_path)})
+    finished.assert_passed(2)
+    assert "docker compose --file" in finished.stderr
+    assert cli.leftovers(tmp_path / "run") == []

@@ -1,0 +1,18 @@
+"""Plans made without Docker."""
+
+from quicrig.results import Selection
+from quicrig.selection import entries_of, make_plan
+from quicrig.stacks import Entry
+
+
+def planned(server="quiche", client="quiche", test="bulkgoodput", *, stock=("stock",), **selected):
+    """`stock` names further stacks, whose images know only upstream's contract."""
+    servers, clients = ([names] if isinstance(names, str) else names for names in (server, client))
+    selection = Selection(servers=servers, clients=clients, tests=test.split(","), **selected)
+    entries = entries_of(selection) | {name: Entry(name, "image") for name in stock}
+    return make_plan(selection, entries).cells
+
+
+def one_cell(*arguments, **selected):
+    [cell] = planned(*arguments, **selected)
+    return cell

@@ -1,0 +1,69 @@
+"""Each rule of `bulkgoodput`, broken on its own."""
+
+import pytest
+
+from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, LinkCounters
+from quicrig.judge import judge_evidence
+from support.cells import one_cell
+
+SIZE = 125_000_000
+FILES = {"f": Content(SIZE, "abc")}
+
+
+def counters(seconds=1.0, total=SIZE):
+    """A handshake at 0.1 s, a steady transfer from 0.5 s on, and a close long after it."""
+    steps = round(seconds / 0.002)
+    transfer = [(0.5 + 0.002 * n, 3000 + total * n // steps) for n in range(steps + 1)]
+    return LinkCounters(0.002, ((0, 0), (0.1, 3000), *transfer, (9, 3100 + total)))
+
+
+def tuned(link=None, elapsed_s=1.0, lifetime_s=2, datapath="udp", kernel_datagrams=0, **file):
+    cell = one_cell("stock", "quiche" if datapath == "udp" else f"quiche-{datapath}")
+    report = EndpointReport(
+        format=1,
+        effective={"datapath": datapath, "sink": "hash", "window": str(3 << 20)},
+        transfer={
+            "elapsed_ns": int(elapsed_s * 1e9),
+            "files": [{"name": "f", "bytes": SIZE, "xxh3_128": "abc", **file}],
+        },
+    )
+    client = Endpoint(True, lifetime_s, report, kernel_datagrams=kernel_datagrams)
+    return judge_evidence(
+        cell, Evidence(FILES, {}, client=client, link_counters=link, settings={"sink": "hash"})
+    )
+
+
+def stock(link, downloads=FILES):
+    evidence = Evidence(FILES, downloads, link_counters=link, settings={"sink": "file"})
+    return judge_evidence(one_cell("stock", "stock"), evidence)
+
+
+def test_both_clocks_give_the_rate():
+    assert tuned(counters()).sample.goodput_mbps == pytest.approx(1000)
+    assert stock(counters()).sample.goodput_mbps == pytest.approx(1000)
+
+
+def test_a_sample_names_only_the_checks_that_could_be_made():
+    assert tuned().sample.checks == ("digest", "lifetime")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome", "reason"),
+    [
+        (lambda: tuned(xxh3_128="abd"), "failed", "digest is abd"),
+        (lambda: tuned(xxh3_128=None), "failed", "digest is None"),
+        (lambda: tuned(bytes=5), "failed", "received 5 bytes"),
+        (lambda: tuned(name="g"), "failed", "exactly the requested file"),
+        (lambda: tuned(elapsed_s=0), "failed", "no link delivers"),
+        (lambda: tuned(elapsed_s=3), "failed", "ran for only"),
+        (lambda: tuned(counters(), elapsed_s=0.5), "failed", "was receiving for"),
+        (lambda: tuned(counters(total=SIZE // 2)), "failed", "less than the file"),
+        (lambda: tuned(datapath="dpdk", kernel_datagrams=90_000), "error", "bypassed the kernel"),
+        (lambda: stock(counters(), {"f": Content(SIZE, "abd")}), "failed", "differ"),
+        (lambda: stock(counters(0.15)), "error", "under 100 sampling periods"),
+    ],
+)
+def test_a_broken_rule_gives_no_sample(verdict, outcome, reason):
+    verdict = verdict()
+    assert (verdict.outcome, verdict.sample) == (outcome, None)
+    assert reason in verdict.reason

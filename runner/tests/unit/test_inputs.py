@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from quicrig import resources
+from quicrig.errors import UsageError
+from quicrig.profiles import Profile, load_profile
+from quicrig.results import load_run
+from quicrig.stacks import load_entries
+from quicrig.units import format_size, parse_size
+
+PROFILE = "format: 1\nserver:\n  attachment: veth\n  cores: [2, 3]\nclient:\n  attachment: veth\n"
+
+
+def profile_from(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "p.yaml").write_bytes(text.encode(encoding))
+    return load_profile(str(tmp_path / "p.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (PROFILE.replace("\n", "\r\n"), "utf-8-sig"),
+        (PROFILE, "utf-16"),
+        (PROFILE.replace("veth", "VETH"), "utf-8"),
+        (PROFILE.replace("[2, 3]", "2, 3"), "utf-8"),
+        (PROFILE + "  dpdk:\n", "utf-8"),
+    ],
+)
+def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    assert profile_from(tmp_path, text, encoding) == profile_from(tmp_path, PROFILE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            PROFILE.replace("cores", "coers"),
+            "p.yaml:4: server.coers: unknown key. Did you mean 'cores'?",
+        ),
+        (
+            PROFILE.replace("veth", "vath", 1),
+            "p.yaml:3: server.attachment: unknown value 'vath'. Did you mean 'veth'?",
+        ),
+        (PROFILE.replace("veth", "memif", 1), "Give both the same attachment"),
+        (PROFILE + "  cores: 3\n", "both roles have core 3"),
+        (PROFILE + "  dpdk: {burst: 0}\n", "p.yaml:7: client.dpdk.burst"),
+        (PROFILE + "mtu: 1500\nmtu: 9000\n", "p.yaml:8: the key 'mtu' appears twice"),
+        (PROFILE.replace("format: 1", "format: 2\nnovelty: 1"), "reads format 1, not 2"),
+        (PROFILE.replace("3]", "3"), "not valid YAML"),
+        ("", "format: Field required"),
+        ("- a\n", "expected keys with values"),
+        ("a: &a [*a]\n", "nested too deeply"),
+        ("#" * (2 << 20), "larger than the limit"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_in_a_profile_is_located(tmp_path, text, message):
+    with pytest.raises(UsageError) as raised:
+        profile_from(tmp_path, text)
+    assert message in str(raised.value)
+
+
+def test_the_shipped_schema_is_that_of_the_model():
+    shipped = json.loads((resources.PROFILES / "profile.schema.json").read_text())
+    assert shipped == Profile.model_json_schema()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a": {"image": "x"}, "a": {"image": "y"}}', "appears twice"),
+        ('{"a": {"url": "x"}}', "needs a name and an image"),
+        ('{"a": {"image": "x", "role": "sever"}}', "Did you mean 'server'?"),
+        ('{"a": {"image": "x"', "s.json:1: not valid JSON"),
+        ("[]", "not an implementations file"),
+    ],
+)
+def test_a_mistake_in_an_implementations_file_is_named(tmp_path, text, message):
+    (tmp_path / "s.json").write_text(text)
+    with pytest.raises(UsageError) as raised:
+        load_entries(tmp_path / "s.json")
+    assert message in str(raised.value)
+
+
+def test_a_replaced_image_keeps_nothing_of_the_built_in_one():
+    entry = load_entries(None, ["quiche=mine:1"])["quiche"]
+    assert (entry.image, entry.is_built_in, entry.is_tuned) == ("mine:1", False, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("256MiB", 256 << 20),
+        ("4G", 4 << 30),
+        ("4 gib", 4 << 30),
+        ("1GB", 10**9),
+        ("1.5KiB", 1536),
+        ("77", 77),
+    ],
+)
+def test_sizes(text, size):
+    assert parse_size(text) == size == parse_size(format_size(size))
+
+
+def test_a_run_of_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text('{"format": 2, "cells": []}')
+    with pytest.raises(UsageError, match="has format 2"):
+        load_run(tmp_path)

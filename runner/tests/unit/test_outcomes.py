@@ -1,0 +1,156 @@
+"""From exit codes to a cell's outcome, and from cells to the run's."""
+
+import io
+
+import pytest
+from rich.console import Console
+
+from quicrig import results
+from quicrig.container import MAX_CONSOLE_BYTES
+from quicrig.container import Console as Output
+from quicrig.judge import Ending, judge_endings
+from quicrig.results import Attempt, CellResult, Outcome, Run, Sample
+from quicrig.summary import exit_status, notes, upstream_result
+from quicrig.tables import print_run
+from quicrig.tally import blank_result, trials_left, with_attempt
+from quicrig.testcase import Verdict
+from support.cells import one_cell
+
+
+@pytest.mark.parametrize(
+    ("server", "client", "outcome"),
+    [
+        (Ending(), Ending(0), None),
+        (Ending(0), Ending(0), None),
+        (Ending(0), Ending(1), "failed"),
+        (Ending(139), Ending(), "failed"),
+        (Ending(), Ending(), "failed"),
+        (Ending(), Ending(127, "exit status 127"), "unsupported"),
+        (Ending(1), Ending(127), "unsupported"),
+        (Ending(), Ending(127, "/run.sh: line 3: x: command not found\r\n"), "failed"),
+        (Ending(), Ending(127, "sh: 1: x: not found\n\x1b[0m"), "failed"),
+        (Ending(), Ending(127, "bash: ./x: No such file or directory"), "failed"),
+        (Ending(), Ending(127, "ethtool: not found\nunknown test"), "unsupported"),
+        (Ending(69), Ending(), "error"),
+    ],
+)
+def test_endings(server, client, outcome):
+    verdict = judge_endings(
+        one_cell(test="handshake"), {"server": server, "client": client}, True, 1
+    )
+    assert (verdict and verdict.outcome) == outcome
+
+
+def test_a_flooded_console_keeps_its_start_and_its_end():
+    output = Output()
+    for piece in (b"first", *[b"x" * 65536] * 100, b"last"):
+        output.add(piece)
+    text = output.text()
+    assert text.startswith("first") and text.endswith("last") and "left out" in text
+    assert len(text) < MAX_CONSOLE_BYTES + 100
+
+
+def after(cell, *outcomes, retries=0):
+    """Takes the next trial for each outcome. Returns the result and the trials still left."""
+    result = blank_result(cell)
+    for word in outcomes:
+        trial = trials_left(cell, result, retries)[0]
+        outcome = Outcome.ERROR if word == "unfaithful" else Outcome(word)
+        attempt = Attempt(
+            outcome=outcome, repetition=trial.repetition, unfaithful=word == "unfaithful"
+        )
+        result = with_attempt(result, attempt, Verdict(outcome, sample=Sample(goodput_mbps=1)))
+    return result, trials_left(cell, result, retries)
+
+
+def test_a_retry_gets_a_new_seed_and_folder_and_makes_the_cell_flaky():
+    cell = one_cell(test="handshake", settings=["seed=7"])
+    (first,), (second,) = after(cell)[1], after(cell, "failed", retries=1)[1]
+    assert first.seed(1) == 7 != second.seed(1)
+    assert second.folder == "quiche_quiche/handshake/retry-1"
+    result, left = after(cell, "failed", "passed", retries=1)
+    assert (result.outcome, result.flaky, left) == ("passed", True, [])
+    assert (
+        after(cell, "failed", "failed", retries=1)[1]
+        == after(cell, "unsupported", retries=1)[1]
+        == []
+    )
+
+
+def test_an_unfaithful_attempt_is_repeated_alone_once():
+    cell = one_cell(test="handshake")
+    assert after(cell, "unfaithful")[1][0].needs_quiet
+    assert not after(cell, "unfaithful", "passed")[0].flaky
+    result, left = after(cell, "unfaithful", "unfaithful")
+    assert (result.outcome, left) == ("error", [])
+
+
+def test_a_failed_repetition_ends_a_measurement_and_keeps_the_earlier_samples():
+    result, left = after(one_cell(), "passed", "passed", "failed")
+    assert (result.outcome, len(result.samples), left) == ("failed", 2, [])
+
+
+def cell(outcome, server="a", client="x", test="handshake", **more):
+    return CellResult(server=server, client=client, test=test, outcome=outcome, **more)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "status"),
+    [
+        ("passed skipped", 0),
+        ("unsupported", 0),
+        ("skipped", 3),
+        ("", 3),
+        ("passed failed", 1),
+        ("failed error", 3),
+    ],
+)
+def test_the_worst_outcome_gives_the_exit_status(outcomes, status):
+    assert exit_status(map(cell, outcomes.split())) == status
+
+
+def test_failing_with_every_peer_is_noted():
+    cells = [
+        cell("failed", "a"),
+        cell("failed", "b"),
+        cell("passed", "a", "y"),
+        cell("passed", "b", "y"),
+    ]
+    assert notes(cells) == ("handshake: client x fails with every peer",)
+
+
+def run_of(*cells, servers=("a", "b"), clients=("x", "y")):
+    tests = {
+        "handshake": results.TestInfo(abbreviation="H"),
+        "goodput": results.TestInfo(abbreviation="G", is_measurement=True),
+    }
+    return Run(servers=servers, clients=clients, tests=tests, cells=cells)
+
+
+def test_upstreams_result_is_client_major():
+    samples = [Sample(goodput_mbps=rate, clock="capture") for rate in (9.39, 9.41)]
+    run = run_of(
+        cell("passed", "b"),
+        cell("error", "a", "y"),
+        cell("passed", "b", test="goodput", samples=samples),
+    )
+    result = upstream_result(run, "logs")
+    assert [row[0]["result"] for row in result["results"]] == [None, "succeeded", "failed", None]
+    measured = {
+        "abbr": "G",
+        "name": "goodput",
+        "result": "succeeded",
+        "details": "9400 (± 14) kbps",
+    }
+    assert result["measurements"] == [[], [measured], [], []]
+
+
+@pytest.mark.parametrize(
+    ("as_markdown", "shown"), [(False, "[red]a|<b>\\x1b"), (True, r"\[red\]a\|\<b\>\\x1b")]
+)
+def test_a_name_stays_text_in_a_table(as_markdown, shown):
+    name, output = "[red]a|<b>\x1b", io.StringIO()
+    print_run(
+        run_of(cell("failed", name), servers=[name]), Console(file=output, width=200), as_markdown
+    )
+    assert output.getvalue().count(shown) == 2
