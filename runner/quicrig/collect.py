@@ -105,13 +105,14 @@ def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
         raise HostError(f"the simulator failed: {problem}")
     for capture in CAPTURES if keylog else ():
         simulator.call("embed_secrets", capture=f"/logs/{capture}", keylog=keylog)
-    if notes := copy_logs(simulator, folder):
-        raise HostError(f"the captures are too large: {notes[0]}")
+    copy_logs(simulator, folder)
     return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
 
 
 def dissect(simulator: Holder) -> list[Trace]:
     """The left and the right capture."""
+    if sum(simulator.call("list_logs", max_depth=1).values()) > MAX_LOG_BYTES:
+        raise HostError(f"the captures exceed {MAX_LOG_BYTES // MiB} MiB, too much to judge")
     commands = {f"/logs/{name}.txt": tshark_command(f"/logs/{name}") for name in CAPTURES}
     sizes = simulator.call("run_side_by_side", commands=commands, extra_s=300)
     return [parse_trace(b"".join(simulator.chunks(path, size))) for path, size in sizes.items()]

@@ -108,6 +108,9 @@ class Progress:
         seconds = remaining_s(
             self._total_s, self._work_s(), time.monotonic() - self._began, self._lanes
         )
+        # Lanes that have run dry cannot shorten the longest step.
+        now = time.monotonic()
+        seconds = max([seconds, *(began + usual - now for _, began, usual in self._running.values())])
         return f"about {format_duration(max(1, round(seconds))).replace('.0 ', ' ')} left"
 
     def _work_s(self) -> float:

@@ -129,10 +129,13 @@ impl Driver<'_> {
     }
 
     fn ecn_marks_cross_the_link(&mut self) {
-        let marked = [Ecn::Ect0, Ecn::Ect1, Ecn::Ce, Ecn::NotEct].map(|ecn| (self.path, ecn, vec![7; 900]));
+        let marked =
+            [Ecn::Ect0, Ecn::Ect1, Ecn::Ce, Ecn::NotEct].map(|ecn| (self.path, ecn, vec![7; 900]));
         send(self.datapath, &marked);
         let is_on = self.has("ecn");
-        self.expect(&marked.map(|(path, ecn, data)| (path, if is_on { ecn } else { Ecn::NotEct }, data)));
+        self.expect(
+            &marked.map(|(path, ecn, data)| (path, if is_on { ecn } else { Ecn::NotEct }, data)),
+        );
     }
 
     fn each_port_answers_from_itself(&mut self) {

@@ -65,15 +65,23 @@ pub(crate) fn run_until<T: Transport, O>(
 pub(crate) fn send_burst(
     datapath: &mut dyn Datapath,
     transport: &mut impl Transport,
-    now: Instant,
+    mut now: Instant,
 ) -> Result<usize> {
-    let mut sent_bytes = 0;
+    let (mut sent_bytes, mut sent_at_last_reading) = (0, 0);
     while sent_bytes < SEND_BURST_BYTES
         && let Some(buffer) = datapath.lend()
-        && let Some(transmit) = transport.transmit(buffer, now)
     {
-        sent_bytes += transmit.len;
-        datapath.commit(transmit)?;
+        match transport.transmit(buffer, now) {
+            Some(transmit) => {
+                sent_bytes += transmit.len;
+                datapath.commit(transmit)?;
+            }
+            // A pacer may have earned more while these packets were encrypted.
+            None if sent_bytes > sent_at_last_reading => {
+                (now, sent_at_last_reading) = (Instant::now(), sent_bytes);
+            }
+            None => break,
+        }
     }
     datapath.flush()?;
     Ok(sent_bytes)

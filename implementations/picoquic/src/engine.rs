@@ -132,6 +132,8 @@ impl<A: Application> Engine<A> {
             sys::picoquic_register_all_congestion_control_algorithms();
             sys::picoquic_set_default_congestion_algorithm_by_name(quic, algorithm.as_ptr());
             sys::picoquic_set_null_verifier(quic);
+            // Pacing then releases whole trains, which is what makes segmentation pay.
+            sys::picoquic_set_packet_train_mode(quic, 1);
             sys::picoquic_set_cookie_mode(quic, (options.testcase == TestCase::Retry).into());
             sys::picoquic_set_mtu_max(quic, options.datapath.mtu as u32);
             sys::picoquic_set_max_data_control(quic, options.window_bytes);
@@ -229,11 +231,13 @@ impl<A: Application> Transport for Engine<A> {
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
         let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
         let (mut len, mut segment_len, mut interface) = (0, 0, 0);
-        // SAFETY: the context is live, and the other pointers are valid for the call.
+        let (now, mut connection) = (self.microseconds(now), null_mut());
+        // SAFETY: the context is live, the other pointers are valid for the call, and picoquic
+        // names only a connection that it has kept.
         unsafe {
             sys::picoquic_prepare_next_packet_ex(
                 self.quic,
-                self.microseconds(now),
+                now,
                 buffer.as_mut_ptr(),
                 buffer.len(),
                 &mut len,
@@ -241,9 +245,14 @@ impl<A: Application> Transport for Engine<A> {
                 from.pointer(),
                 &mut interface,
                 null_mut(),
-                null_mut(),
+                &mut connection,
                 &mut segment_len,
             );
+            // At the end of a train picoquic 1.1.53 forgets its loss timers, and would hang if the
+            // train were lost. Waking it once more makes it set them.
+            if len > 0 && !connection.is_null() {
+                sys::picoquic_set_app_wake_time(connection, now);
+            }
         }
         let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
         let segment_len = if segment_len == 0 { len } else { segment_len };

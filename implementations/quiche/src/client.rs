@@ -11,7 +11,7 @@ use quicrig_endpoint::{
 use crate::connection::{self, Connection};
 
 const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
-const H3_NO_ERROR: u64 = 0x100;
+const NO_ERROR: u64 = 0;
 
 pub struct QuicheClient {
     options: Options,
@@ -109,8 +109,9 @@ impl Session {
         let has_ticket = !self.fetch.awaits_ticket || self.quic.session().is_some();
         if self.fetch.is_complete() && self.quic.is_established() && has_ticket {
             self.is_closing = true;
-            // This fails only if the server has closed first, which is as good.
-            let _ = self.quic.close(true, if http == Http::V3 { H3_NO_ERROR } else { 0 }, b"");
+            // Not an application's close: before the handshake is confirmed, quiche holds that
+            // back and sends Handshake probes without end. If the server closed first, so be it.
+            let _ = self.quic.close(false, NO_ERROR, b"");
         } else if let Some(error) = self.quic.peer_error() {
             bail!("the server closed the connection: {error:?}");
         } else if let Some(error) = self.quic.local_error() {

@@ -1,6 +1,7 @@
 """Builds the images that are missing or out of date."""
 
 import io
+import json
 import os
 import ssl
 import subprocess
@@ -77,7 +78,6 @@ class Builder:
             "--network=host",
             *(f"--tag={tag}" for tag in (recipe.reference, recipe.repository)),
             *([f"--target={recipe.stage}"] if recipe.stage else []),
-            *(f"--label={name}={value}" for name, value in recipe.labels.items()),
             *(f"--build-arg={name}={value}" for name, value in arguments.items()),
             # By name only, so that a password in one stays out of the process list.
             *(f"--build-arg={name}" for name in proxies),
@@ -111,6 +111,10 @@ class Builder:
 def context_archive(recipe: Recipe) -> bytes:
     """Modes and times are left out, so that every checkout and wheel hits the same cache."""
     contents = {name: path.read_bytes() for name, path in recipe.files.items()}
+    if recipe.labels:
+        # One instruction for all: each `--label` would cost a layer of its own.
+        pairs = (f"{name}={json.dumps(value)}" for name, value in recipe.labels.items())
+        contents[recipe.dockerfile] += f"\nLABEL {' '.join(pairs)}\n".encode()
     if recipe.downloads:
         contents["host-ca.crt"] = _ca_bundle()
     archive = io.BytesIO()
