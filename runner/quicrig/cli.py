@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import json
 import signal
 import sys
@@ -295,6 +296,8 @@ def _stop(signal_number: int, _frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -13,6 +13,8 @@ from rich.text import Text
 
 from quicrig.units import format_duration
 
+_LEAST_STEP_S = 1
+
 
 def printable(text: str) -> str:
     """Names and reasons come from users and endpoints, and must not steer the terminal."""
@@ -108,9 +110,12 @@ class Progress:
         seconds = remaining_s(
             self._total_s, self._work_s(), time.monotonic() - self._began, self._lanes
         )
-        # Lanes that have run dry cannot shorten the longest step.
+        # More lanes shorten neither the longest step nor the starting of containers.
+        seconds = max(seconds, _LEAST_STEP_S * (self._count - self._done))
         now = time.monotonic()
-        seconds = max([seconds, *(began + usual - now for _, began, usual in self._running.values())])
+        seconds = max(
+            [seconds, *(began + usual - now for _, began, usual in self._running.values())]
+        )
         return f"about {format_duration(max(1, round(seconds))).replace('.0 ', ' ')} left"
 
     def _work_s(self) -> float:

@@ -119,6 +119,24 @@ impl Application for Downloads {
         }
     }
 
+    /// picoquic 1.1.53 reads the packet that makes it switch to version 2 without decrypting it,
+    /// and closes with a protocol violation. So the switch is made just before that packet.
+    fn preview(&mut self, datagram: &[u8]) {
+        if self.options.testcase == TestCase::V2
+            && let Some(session) = &self.current
+            && let [0x80..=0xff, version @ ..] = datagram
+            && version.starts_with(&sys::PICOQUIC_V2_VERSION.to_be_bytes())
+            && session.state() < sys::picoquic_state_client_almost_ready
+        {
+            let connection = session.connection;
+            // SAFETY: the connection is live. The call does nothing once the switch is made.
+            unsafe {
+                let v2 = sys::picoquic_get_version_index(sys::PICOQUIC_V2_VERSION);
+                sys::picoquic_process_version_upgrade(connection, (*connection).version_index, v2);
+            }
+        }
+    }
+
     fn advance(&mut self) -> Result<()> {
         self.current.as_mut().filter(|session| !session.is_closing).map_or(Ok(()), Session::advance)
     }

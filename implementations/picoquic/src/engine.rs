@@ -1,7 +1,7 @@
 //! A picoquic context: its configuration, packets in and out, and the way back into Rust.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::{null, null_mut};
@@ -17,6 +17,8 @@ use crate::address::Address;
 use crate::sys;
 
 const MAX_CONNECTIONS: u32 = 4096;
+/// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
+const TICKET_FILE: &CStr = c"/dev/null";
 
 /// Valid from its first event until `Event::Closed`, or until the client deletes it.
 pub type Connection = *mut sys::picoquic_cnx_t;
@@ -65,6 +67,9 @@ impl Room {
 pub trait Application {
     fn on_event(&mut self, connection: Connection, event: Event<'_>);
 
+    /// Sees each datagram before picoquic does.
+    fn preview(&mut self, _datagram: &[u8]) {}
+
     fn advance(&mut self) -> Result<()> {
         Ok(())
     }
@@ -104,7 +109,7 @@ impl<A: Application> Engine<A> {
                 null_mut(),
                 epoch.1,
                 null_mut(),
-                null(),
+                TICKET_FILE.as_ptr(),
                 null(),
                 0,
             )
@@ -207,6 +212,7 @@ fn transport_parameters(
 
 impl<A: Application> Transport for Engine<A> {
     fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
+        self.application.borrow_mut().preview(payload);
         let (mut from, mut to) = (Address::new(path.peer), Address::new(path.local));
         // SAFETY: the context is live, and the other pointers are valid for the call.
         // An error concerns this datagram alone, or reaches the application as an event.

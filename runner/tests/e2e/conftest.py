@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from quicrig.images import INFRASTRUCTURE, Builder, stack_recipes
 from quicrig.progress import Progress
 from quicrig.stacks import built_in_entries
 from support.cli import docker
+from support.variants import derive
 
 
 @pytest.fixture(scope="session")
@@ -38,32 +40,27 @@ def sim_image(image):
 
 
 @pytest.fixture(scope="session")
-def stock_image(image):
+def implementations(image, tmp_path_factory):
+    """The option that brings in `stock`, and a stack for each behaviour of stock/run.sh."""
+    context, folder = Path(__file__).parent / "stock", tmp_path_factory.mktemp("stock")
     arguments = [
         f"--build-arg={name.upper()}_IMAGE={image(name)}" for name in ("runtime", "quiche")
     ]
-    context = Path(__file__).parent / "stock"
     docker("build", "--network=host", "--tag=quicrig-test/stock", *arguments, context)
-    return "quicrig-test/stock"
 
+    behaviours = re.findall(r"^  ([a-z-]+)\)", (context / "run.sh").read_text(), re.MULTILINE)
+    variants = {
+        name: {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", f"BEHAVIOUR={name}"]}
+        for name in behaviours
+    }
+    for name in ("boasts", "ignores-settings"):
+        variants[name]["Labels"] = built_in_entries()["quiche"].labels
+    variants["unstartable"] = {"Entrypoint": ["/nothing"]}
+    images = {name: f"quicrig-test/{name}:latest" for name in ("stock", *variants)}
+    derive(images["stock"], {images[name]: changes for name, changes in variants.items()}, folder)
+    # A registry on a closed port of our own loopback refuses at once.
+    images["missing"] = "127.0.0.1:1/absent"
 
-@pytest.fixture
-def implementations(stock_image, tmp_path):
-    """Gives the option that brings in `stock`, and a stack for each behaviour of stock/run.sh."""
-
-    def option(*behaviours, tuned=(), **images):
-        images["stock"] = stock_image
-        labels = built_in_entries()["quiche"].labels
-        for behaviour in (*behaviours, *tuned):
-            name = f"tuned-{behaviour}" if behaviour in tuned else behaviour
-            declared = [f"--label={k}={value}" for k, value in labels.items() if behaviour in tuned]
-            dockerfile = f"FROM {stock_image}\nENV BEHAVIOUR={behaviour}"
-            docker("build", f"--tag=quicrig-test/{name}", *declared, "-", stdin=dockerfile)
-            images[name] = f"quicrig-test/{name}"
-        file = tmp_path / "implementations.json"
-        file.write_text(
-            json.dumps({name: {"image": image, "role": "both"} for name, image in images.items()})
-        )
-        return f"--implementations={file}"
-
-    return option
+    file = folder / "implementations.json"
+    file.write_text(json.dumps({name: {"image": image} for name, image in images.items()}))
+    return f"--implementations={file}"

@@ -24,8 +24,6 @@ AS_SERVER = {
     "hangs": ("failed", "did not answer"),
     "quiche": ("passed", ""),
 }
-# A registry on a closed port of our own loopback refuses at once.
-OTHERS = {"missing": "127.0.0.1:1/absent", "unstartable": "quicrig-test/unstartable"}
 
 
 def assert_outcomes(finished, role, expected):
@@ -38,17 +36,9 @@ def assert_outcomes(finished, role, expected):
     assert cli.leftovers(finished.directory) == []
 
 
-def test_broken_clients(implementations, stock_image, tmp_path):
-    cli.docker(
-        "build",
-        "--tag",
-        OTHERS["unstartable"],
-        "-",
-        stdin=f'FROM {stock_image}\nENTRYPOINT ["/nothing"]',
-    )
-    option = implementations(*(AS_CLIENT.keys() - {"quiche", *OTHERS}), **OTHERS)
+def test_broken_clients(implementations, tmp_path):
     line = f"-s picoquic -c {','.join(AS_CLIENT)} -t handshake --set timeout=6 --jobs 1"
-    finished = cli.run(tmp_path / "run", line, option)
+    finished = cli.run(tmp_path / "run", line, implementations)
     assert_outcomes(finished, "client", AS_CLIENT)
     assert finished.status == 3
 
@@ -65,9 +55,8 @@ def test_broken_clients(implementations, stock_image, tmp_path):
 
 
 def test_broken_servers(implementations, tmp_path):
-    option = implementations(*(AS_SERVER.keys() - {"quiche"}))
     line = f"-s {','.join(AS_SERVER)} -c picoquic -t handshake --set timeout=4"
-    finished = cli.run(tmp_path / "run", line, option)
+    finished = cli.run(tmp_path / "run", line, implementations)
     assert_outcomes(finished, "server", AS_SERVER)
     assert finished.status == 1
 

@@ -78,7 +78,7 @@ def test_no_endpoint_keeps_the_file_in_memory(tmp_path):
 @pytest.mark.parametrize("sink", ["hash", "file"])
 def test_one_flipped_byte_fails(implementations, tmp_path, sink):
     line = f"-s flips -c quiche,picoquic {SMALL} --set sink={sink}"
-    finished = cli.run(tmp_path / "run", line, implementations("flips"))
+    finished = cli.run(tmp_path / "run", line, implementations)
     assert finished.status == 1
     for cell in finished.cells:
         assert (cell["outcome"], cell["samples"]) == ("failed", [])
@@ -86,11 +86,11 @@ def test_one_flipped_byte_fails(implementations, tmp_path, sink):
 
 
 def test_a_stock_client_is_timed_by_the_link_with_its_offloads_restored(implementations, tmp_path):
-    line = "-s stock -c stock -t bulkgoodput --set size=1GiB --set repetitions=1"
+    line = "-s stock -c reports-offload -t bulkgoodput --set size=1GiB --set repetitions=1"
     finished = cli.run(
         tmp_path / "run",
-        line.replace("-c stock", "-c reports-offload"),
-        implementations("reports-offload"),
+        line,
+        implementations,
     )
     finished.assert_passed(1)
     [sample] = finished.cells[0]["samples"]
@@ -104,17 +104,15 @@ def test_a_stock_client_is_timed_by_the_link_with_its_offloads_restored(implemen
 
 
 def test_an_impossible_report_is_no_sample(implementations, tmp_path):
-    finished = cli.run(
-        tmp_path / "run", f"-s quiche -c tuned-boasts {SMALL}", implementations(tuned=["boasts"])
-    )
+    finished = cli.run(tmp_path / "run", f"-s quiche -c boasts {SMALL}", implementations)
     cell = finished.cell()
     assert (cell["outcome"], cell["samples"]) == ("failed", [])
     assert "which no link delivers" in cell["reason"]
 
 
 def test_a_setting_that_is_not_in_effect_is_an_error(implementations, tmp_path):
-    line = f"-s tuned-ignores-settings -c quiche {SMALL} --set gso=off"
-    finished = cli.run(tmp_path / "run", line, implementations(tuned=["ignores-settings"]))
+    line = f"-s ignores-settings -c quiche {SMALL} --set gso=off"
+    finished = cli.run(tmp_path / "run", line, implementations)
     assert finished.status == 3
     assert finished.cell()["reason"] == "gso=off was asked for, but the server ran with on"
 

@@ -79,7 +79,7 @@ def test_the_dashboard_shows_a_real_run(main_job, tmp_path):
 def test_servers_keep_to_their_root_and_survive_garbage(implementations, tmp_path, http):
     line = f"-s quiche,picoquic,quiche-dpdk -c pesters -t bulkgoodput --set http={http}"
     finished = cli.run(
-        tmp_path / "run", f"{line} --set repetitions=1 --set size=1MiB", implementations("pesters")
+        tmp_path / "run", f"{line} --set repetitions=1 --set size=1MiB", implementations
     )
     for cell in finished.cells:
         # The download is checked first; only then is this small file found too short to time.

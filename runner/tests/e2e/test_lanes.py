@@ -5,14 +5,14 @@ from support import cli
 
 def test_an_image_written_for_upstream_runs_unmodified(implementations, tmp_path):
     line = "-s stock,picoquic -c stock,picoquic -t handshake,ipv6"
-    finished = cli.run(tmp_path / "run", line, implementations())
+    finished = cli.run(tmp_path / "run", line, implementations)
     finished.assert_passed(8)
     assert finished.recorded["stacks"]["stock"]["tier"] == "stock"
 
 
 def test_a_lane_has_no_route_out(implementations, tmp_path):
     line = "-s asks-for-routes -c asks-for-routes -t handshake,bulkgoodput --set repetitions=1"
-    finished = cli.run(tmp_path / "run", line, implementations("asks-for-routes"))
+    finished = cli.run(tmp_path / "run", line, implementations)
     finished.assert_passed(2)
     for cell in finished.cells:
         output = (finished.directory / cell["attempts"][0]["logs"] / "output.txt").read_text()
@@ -23,7 +23,7 @@ def test_a_lane_has_no_route_out(implementations, tmp_path):
 
 def test_nothing_that_a_cell_changed_reaches_the_next(implementations, tmp_path):
     line = "-s records-state -c records-state -t handshake --sweep seed=1,2 --jobs 1"
-    finished = cli.run(tmp_path / "run", line, implementations("records-state"))
+    finished = cli.run(tmp_path / "run", line, implementations)
     finished.assert_passed(2)
     first, second = (finished.directory / cell["attempts"][0]["logs"] for cell in finished.cells)
     assert "vandalised" in (first / "output.txt").read_text()

@@ -1,0 +1,50 @@
+"""All 23 interop tests with real stacks, on kernel sockets and on DPDK."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import cli
+
+QUICHE_LACKS = dict.fromkeys(("ecn", "v2", "connectionmigration"), "unsupported")
+# By server and client: every outcome that is not a pass. docs/images.md gives the reasons.
+EXCEPTIONS = {
+    ("picoquic", "picoquic"): {},
+    ("picoquic-dpdk", "quiche"): QUICHE_LACKS
+    | dict.fromkeys(("chacha20", "keyupdate"), "unsupported"),
+    ("quiche", "picoquic-dpdk"): QUICHE_LACKS
+    | dict.fromkeys(("rebind-port", "rebind-addr"), "failed"),
+}
+# These take a minute each, mostly waiting, so the pairs run side by side.
+OPTIONS = "-t interop --set seed=1 --jobs 4"
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, image):
+    folder = tmp_path_factory.mktemp("suite")
+    for name in ("sim", "quiche", "picoquic"):
+        image(name)
+
+    def run(pair):
+        return cli.run(folder / "_".join(pair), f"-s {pair[0]} -c {pair[1]} {OPTIONS}")
+
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(EXCEPTIONS, pool.map(run, EXCEPTIONS), strict=True))
+
+
+@pytest.mark.parametrize("pair", EXCEPTIONS, ids="_".join)
+def test_every_verdict(runs, pair):
+    cells = runs[pair].cells
+    assert len(cells) == 23
+    others = {cell["test"]: cell["outcome"] for cell in cells if cell["outcome"] != "passed"}
+    assert others == EXCEPTIONS[pair], runs[pair].stdout
+
+
+def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):
+    finished = cli.run(
+        tmp_path / "run", "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1"
+    )
+    finished.assert_passed(2)
+    [alone], [shared] = (cell["samples"] for cell in finished.cells)
+    assert alone["clock"] == "capture" and 0 < alone["goodput_mbps"] < 10
+    assert 0 < shared["tcp_goodput_mbps"] < 10 - shared["goodput_mbps"]
