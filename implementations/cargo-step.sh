@@ -24,7 +24,7 @@ case $1 in
     ;;
   dependencies)
     add_placeholders
-    cargo fetch --locked
+    cargo fetch --locked --target "$(rustc --print host-tuple)"
     cargo build --release --frozen --package "$2"
     cargo clean --release --frozen --package quicrig-datapath --package quicrig-endpoint --package "$2"
     rm -r ./*

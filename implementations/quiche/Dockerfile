@@ -4,7 +4,6 @@ ARG RUNTIME_IMAGE=quicrig/runtime
 
 FROM ${TOOLCHAIN_IMAGE} AS library
 COPY host-ca.crt quiche/boringssl.sh /build/
-ENV CARGO_HTTP_CAINFO=/build/host-ca.crt BORING_BSSL_PATH=/opt/boringssl
 RUN bash /build/boringssl.sh
 
 # Its content changes only with the lock file, and so then does the stage that copies it.

@@ -22,5 +22,5 @@ cmake --build build --parallel "$(nproc)" --target crypto ssl
 install -D -t /opt/boringssl/lib build/libcrypto.a build/libssl.a
 install -D -t /opt/boringssl deps/boringssl/LICENSE
 cp -r deps/boringssl/include /opt/boringssl/
-echo "$version" > /opt/boringssl/crate-version
-rm -rf "$work"
+printf '[env]\nBORING_BSSL_PATH = "/opt/boringssl"\n' > "$CARGO_HOME/config.toml"
+rm -rf "$work" "$CARGO_HOME/registry"

@@ -1,8 +1,13 @@
 # Compilers and headers for every stack. Nothing that runs in a test derives from this image.
 ARG BASE_IMAGE=quicrig/base
 FROM ${BASE_IMAGE}
+ENV CARGO_HOME=/cargo CARGO_TARGET_DIR=/target CARGO_HTTP_CAINFO=/build/host-ca.crt
+WORKDIR /src
 # Trixie's own rustc is too old for quiche, so Rust comes from the backports of the same mirror.
-RUN apt-get update \
+# What no build reads is left out, since some storage drivers walk the whole image at every step.
+RUN printf 'path-exclude=%s\n' '/usr/share/doc/*' '/usr/share/cmake-*/Help/*' '/usr/lib/*/librte_*.a' \
+      '/usr/lib/llvm-*/lib/*.a' '/usr/lib/llvm-*/include/*' > /etc/dpkg/dpkg.cfg.d/unread \
+ && apt-get update \
  && mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: trixie' | head -n 1) \
  && echo "deb $mirror trixie-backports main" > /etc/apt/sources.list.d/backports.list \
  && apt-get update \
@@ -10,5 +15,3 @@ RUN apt-get update \
       ca-certificates cmake ethtool g++ iproute2 libclang-dev libdpdk-dev libssl-dev make patch pkgconf \
  && apt-get install -y --no-install-recommends -t trixie-backports cargo rust-clippy rustc rustfmt \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
-ENV CARGO_HOME=/cargo CARGO_TARGET_DIR=/target CARGO_TERM_PROGRESS_WHEN=never
-WORKDIR /src

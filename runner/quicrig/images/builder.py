@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from quicrig import host
@@ -20,6 +21,7 @@ from quicrig.images.recipes import BASE, INFRASTRUCTURE, Recipe
 from quicrig.progress import Progress
 
 BUILD_TIMEOUT_S = 3 * 3600
+BUILDS_AT_ONCE = 2
 # Docker passes these to build steps without recording them in the image.
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 _CA_VARIABLES = ("QUICRIG_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
@@ -29,6 +31,7 @@ _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-
 class Builder:
     def __init__(self, docker: Docker, progress: Progress) -> None:
         self._docker, self._progress = docker, progress
+        self._running: set[subprocess.Popen[bytes]] = set()
 
     def ensure(self, wanted: Iterable[Recipe]) -> dict[str, Image]:
         """Returns each wanted image by its recipe's name, and points `latest` at it."""
@@ -48,9 +51,7 @@ class Builder:
             visit(recipe)
         total_s = sum(recipe.expected_s for recipe in missing.values())
         with self._progress.phase("Building images", len(missing), total_s):
-            for recipe in missing.values():
-                with self._progress.step(f"build {recipe.repository}", recipe.expected_s):
-                    self._build(recipe)
+            self._build_all(missing)
         return {recipe.name: self._current(recipe, images[recipe.name]) for recipe in wanted}
 
     def _current(self, recipe: Recipe, known: Image | None) -> Image:
@@ -61,7 +62,40 @@ class Builder:
             self._docker.run("tag", image.id, recipe.repository)
         return image
 
+    def _build_all(self, waiting: dict[str, Recipe]) -> None:
+        """Much of a build keeps just one core busy, so independent ones overlap."""
+        waiting = dict(waiting)
+        building: dict[Future[None], str] = {}
+        if waiting.pop(BASE.name, None):
+            # On this thread, where a signal reaches the bootstrap.
+            self._build(BASE)
+        with ThreadPoolExecutor(BUILDS_AT_ONCE) as pool:
+            try:
+                while waiting or building:
+                    unbuilt = {*waiting, *building.values()}
+                    ready = [
+                        r for r in waiting.values() if unbuilt.isdisjoint(p.name for p in r.parents)
+                    ]
+                    ready.sort(key=lambda recipe: -recipe.expected_s)
+                    for recipe in ready[: BUILDS_AT_ONCE - len(building)]:
+                        building[pool.submit(self._build, waiting.pop(recipe.name))] = recipe.name
+                    for done in wait(building, return_when=FIRST_COMPLETED).done:
+                        del building[done]
+                        done.result()
+            finally:
+                while wait(building, timeout=0.1).not_done:
+                    for process in list(self._running):
+                        process.terminate()
+
     def _build(self, recipe: Recipe) -> None:
+        with self._progress.step(f"build {recipe.repository}", recipe.expected_s):
+            command = self._command(recipe)
+            with tempfile.TemporaryFile() as context:
+                context.write(context_archive(recipe))
+                context.seek(0)
+                self._follow(recipe, self._docker.host.start(command, stdin=context))
+
+    def _command(self, recipe: Recipe) -> list[str]:
         arguments = {
             f"{parent.name.upper()}_IMAGE": parent.reference
             for parent in recipe.parents
@@ -72,7 +106,7 @@ class Builder:
         proxies = [
             n for lower in _PROXY_VARIABLES for n in (lower, lower.upper()) if n in os.environ
         ]
-        command = [
+        return [
             *("docker", "build", "--force-rm", f"--file={recipe.dockerfile}"),
             # The host's network reaches a proxy or a package cache wherever the host does.
             "--network=host",
@@ -83,21 +117,19 @@ class Builder:
             *(f"--build-arg={name}" for name in proxies),
             "-",
         ]
-        with tempfile.TemporaryFile() as context:
-            context.write(context_archive(recipe))
-            context.seek(0)
-            self._follow(recipe, self._docker.host.start(command, stdin=context))
 
     def _follow(self, recipe: Recipe, process: subprocess.Popen[bytes]) -> None:
         last_lines: deque[str] = deque(maxlen=25)
         watchdog = threading.Timer(BUILD_TIMEOUT_S, process.kill)
         watchdog.start()
+        self._running.add(process)
         try:
             for line in process.stdout or ():
                 last_lines.append(line.decode(errors="replace").rstrip().rpartition("\r")[2])
                 self._progress.detail(last_lines[-1])
             status = process.wait()
         finally:
+            self._running.remove(process)
             watchdog.cancel()
             host.end(process)
         if status != 0:

@@ -12,6 +12,8 @@ PUBLISHED_IMAGE = "debian:trixie-slim"
 BOOTSTRAP_TIMEOUT_S = 1800
 _BOOTSTRAP = (
     *("mmdebstrap", "--quiet", "--variant=minbase"),
+    # As in Debian's own image: a layer needs no syncing, and apt no translations.
+    *("--dpkgopt=force-unsafe-io", '--aptopt=Acquire::Languages "none"'),
     *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "info", "locale")),
     # mmdebstrap copies these two from the host.
     '--customize-hook=rm -f "$1/etc/resolv.conf" "$1/etc/hostname"',

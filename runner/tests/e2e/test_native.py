@@ -8,12 +8,6 @@ from quicrig import resources
 from support.cli import docker
 
 SOURCES = f"--volume={resources.IMPLEMENTATIONS}:/src:ro"
-# Linking across crates would take longer than the tests do.
-CARGO = (
-    "--env=CARGO_PROFILE_RELEASE_LTO=off",
-    "--env=CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16",
-    "--env=CARGO_PROFILE_RELEASE_OPT_LEVEL=1",
-)
 
 PLAIN = "QUICRIG_GSO=off QUICRIG_GRO=off QUICRIG_BATCH=off"
 OFFLOADED = "QUICRIG_GSO=on QUICRIG_GRO=on QUICRIG_BATCH=on"
@@ -39,7 +33,7 @@ LINKS = {
 @pytest.fixture(scope="module")
 def builder(image):
     capabilities = [f"--cap-add={name}" for name in ("NET_ADMIN", "SYS_ADMIN", "IPC_LOCK")]
-    options = ["--detach", "--rm", "--init", "--network=none", *capabilities, *CARGO, SOURCES]
+    options = ["--detach", "--rm", "--init", "--network=none", *capabilities, SOURCES]
     container = docker("run", *options, image("quiche-builder"), "sleep", "3000")
     yield container
     docker("rm", "--force", container)
@@ -61,17 +55,12 @@ def conformance(builder):
     return "/target/release/examples/conformance"
 
 
-def test_unit_tests(builder):
-    packages = [
-        "--package=quicrig-datapath",
-        "--package=quicrig-endpoint",
-        "--package=quiche-endpoint",
-    ]
+@pytest.mark.parametrize("package", ["quicrig-datapath", "quicrig-endpoint", "quiche-endpoint"])
+def test_unit_tests(builder, package):
     output = docker(
-        "exec", builder, "cargo", "test", "--release", "--frozen", "--lib", "--bins", *packages
+        "exec", builder, "cargo", "test", "--release", "--frozen", "--tests", "-p", package
     )
-    counts = [int(count) for count in re.findall(r"test result: ok\. (\d+) passed", output)]
-    assert len(counts) == len(packages) and all(counts), output
+    assert re.search(r"test result: ok\. [1-9]\d* passed", output), output
 
 
 @pytest.mark.parametrize("link", LINKS)
