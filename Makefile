@@ -3,6 +3,8 @@ BIN := .venv/bin
 STACKS := quiche,picoquic
 DPDK_STACKS := quiche-dpdk,picoquic-dpdk
 BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
+# These need the simulator to keep up with real time, so no other test runs beside them.
+REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
 
 .PHONY: demo test lint bench images
 
@@ -15,7 +17,12 @@ demo: images
 
 test: .venv/dev images
 	@command -v chromium > /dev/null || .ci/install chromium
+ifdef PYTEST_ARGS
 	$(BIN)/pytest $(PYTEST_ARGS)
+else
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(addprefix --ignore=,$(REAL_TIME_TESTS))
+	$(BIN)/pytest $(REAL_TIME_TESTS)
+endif
 
 lint: .venv/dev images
 	$(BIN)/ruff check

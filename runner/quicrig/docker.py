@@ -29,6 +29,8 @@ class Image:
 class Docker:
     def __init__(self, host: Host) -> None:
         self.host = host
+        # Once one command has met silence, the others need not wait for it too.
+        self._silence: FatalHostError | None = None
         try:
             self.timeout_s = float(os.environ.get(TIMEOUT_VARIABLE) or 90)
         except ValueError:
@@ -41,6 +43,8 @@ class Docker:
         stdin: IO[bytes] | int = subprocess.DEVNULL,
     ) -> Completed:
         """Runs a docker command. Only faults that would spoil every command are raised."""
+        if self._silence:
+            raise self._silence
         try:
             command = ["docker", *arguments]
             done = self.host.run(command, timeout_s=timeout_s or self.timeout_s, stdin=stdin)
@@ -50,9 +54,11 @@ class Docker:
                 "Install Docker Engine 20.10 or later, and Compose."
             ) from None
         except CommandTimedOut as error:
-            raise FatalHostError(
-                f"the Docker engine has stopped answering ({error}). Restart it."
-            ) from None
+            self._silence = FatalHostError(
+                f"the Docker engine has stopped answering ({error}). Restart it; `--resume` then "
+                "continues a run, and `quicrig clean` removes what is left of one."
+            )
+            raise self._silence from None
         if done.status != 0:
             _raise_if_fatal(done.stderr)
         return done

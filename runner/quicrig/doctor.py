@@ -66,8 +66,8 @@ def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:
         machine = describe_machine(docker, tools, lane.labels)
         lane.start()
         lane.reset()
-        veth = ("ip", "link", "add", "a", "type", "veth", "peer", "name", "b")
-        lane.take([("server", [veth, ("ip", "address", "add", "fd00::1/64", "dev", "a")])])
+        veth = ("ip", "link", "add", "near", "type", "veth", "peer", "name", "far")
+        lane.take([("server", [veth, ("ip", "address", "add", "fd00::1/64", "dev", "near")])])
     finally:
         lane.close()
     yield Finding("ok", "a lane starts, with its own namespaces, veth and IPv6")

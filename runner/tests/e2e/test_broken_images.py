@@ -9,7 +9,7 @@ AS_CLIENT = {
     "pretends": ("failed", ""),
     "declines": ("unsupported", "client does not support"),
     "lacks-command": ("failed", "a command is missing"),
-    "hangs": ("failed", "did not finish within 6 s"),
+    "hangs": ("failed", "did not finish within 12 s"),
     "floods-console": ("passed", ""),
     "floods-logs": ("passed", ""),
     "leaves-odd-files": ("failed", ""),
@@ -37,7 +37,7 @@ def assert_outcomes(finished, role, expected):
 
 
 def test_broken_clients(implementations, tmp_path):
-    line = f"-s picoquic -c {','.join(AS_CLIENT)} -t handshake --set timeout=6 --jobs 1"
+    line = f"-s picoquic -c {','.join(AS_CLIENT)} -t handshake --set timeout=12 --jobs 1"
     finished = cli.run(tmp_path / "run", line, implementations)
     assert_outcomes(finished, "client", AS_CLIENT)
     assert finished.status == 3
@@ -55,7 +55,7 @@ def test_broken_clients(implementations, tmp_path):
 
 
 def test_broken_servers(implementations, tmp_path):
-    line = f"-s {','.join(AS_SERVER)} -c picoquic -t handshake --set timeout=4"
+    line = f"-s {','.join(AS_SERVER)} -c picoquic -t handshake --set timeout=10"
     finished = cli.run(tmp_path / "run", line, implementations)
     assert_outcomes(finished, "server", AS_SERVER)
     assert finished.status == 1

@@ -85,4 +85,4 @@ def test_servers_keep_to_their_root_and_survive_garbage(implementations, tmp_pat
         # The download is checked first; only then is this small file found too short to time.
         assert cell["outcome"] == "passed" or "sampling periods" in cell["reason"], cell["reason"]
         output = (finished.directory / cell["attempts"][0]["logs"] / "output.txt").read_text()
-        assert output.count("the server refused priv.key") == 4
+        assert output.count("error: the server refused priv.key") == 4

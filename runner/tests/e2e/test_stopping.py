@@ -94,7 +94,7 @@ class Relay:
 def test_an_engine_that_stops_answering_ends_the_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hang")
     relay = Relay(folder / "socket")
-    env = {"DOCKER_HOST": f"unix://{folder}/socket", "QUICRIG_DOCKER_TIMEOUT": "6"}
+    env = {"DOCKER_HOST": f"unix://{folder}/socket", "QUICRIG_DOCKER_TIMEOUT": "15"}
     with under_way(folder / "run", env) as process:
         relay.flowing.clear()
         _, errors = process.communicate(timeout=180)

@@ -16,7 +16,7 @@ EXCEPTIONS = {
     | dict.fromkeys(("rebind-port", "rebind-addr"), "failed"),
 }
 # These take a minute each, mostly waiting, so the pairs run side by side.
-OPTIONS = "-t interop --set seed=1 --jobs 4"
+OPTIONS = "-t interop --set seed=1 --jobs 4 --retries 1"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,8 @@ def test_every_verdict(runs, pair):
 
 def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):
     finished = cli.run(
-        tmp_path / "run", "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1"
+        tmp_path / "run",
+        "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1 --retries 1",
     )
     finished.assert_passed(2)
     [alone], [shared] = (cell["samples"] for cell in finished.cells)

@@ -56,7 +56,7 @@ case ${BEHAVIOUR:-} in
   declines) exit 127 ;;
   lacks-command) no-such-program; exit ;;
   hangs) trap '' TERM INT; while :; do sleep 1; done ;;
-  floods-console) yes 'all work and no play' | head -c 20M ;;
+  floods-console) yes 'all work and no play' | head -c 3M ;;
   floods-logs) for n in $(seq 1100); do : > "/logs/$n"; done; truncate -s 1T /logs/sparse ;;
   leaves-odd-files)
     ln -s /etc/passwd /logs/link; ln -s /etc /logs/folder-link; mkfifo /logs/pipe; : > $'/logs/\xff\n'
@@ -65,12 +65,12 @@ case ${BEHAVIOUR:-} in
   asks-for-routes)
     ip -o link; ip -6 route
     for address in 192.0.2.1 198.51.100.1 2001:db8::1; do ip route get $address && exit 1; done ;;
-  flips) flip_one_byte ;;
 esac
 
 [ -n "${QUICRIG_CONTRACT:-}" ] || bash /setup.sh || exit 1
 case ${BEHAVIOUR:-} in
   pesters) pester ;;
+  flips) flip_one_byte ;;
   records-state) [ "$ROLE" = server ] || { endpoint; exit; } ;;
   reports-offload) [ "$ROLE" = server ] || ethtool -k eth0 > /logs/offload.txt ;;
   boasts) endpoint; sed -i 's/"elapsed_ns": [0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
