@@ -27,7 +27,7 @@ from quicrig.inspection import dissect_file, require_readable
 from quicrig.ownership import RUN_LABEL, remove_labelled, runs_in_docker
 from quicrig.profiles import built_in_profiles, load_profile
 from quicrig.progress import Progress, printable
-from quicrig.results import Selection
+from quicrig.results import RUN_FILE, Selection
 from quicrig.run import Request, perform
 from quicrig.site import write_site
 from quicrig.stacks import built_in_entries, stacks_of
@@ -163,7 +163,12 @@ def run(
     directory = log_dir or Path(time.strftime("logs_%Y-%m-%dT%H:%M:%S"))
     request = Request(selection, directory, resume, jobs, retries, bool(save_files), json_file)
     docker, progress = _session(debug)
-    recorded = perform(request, docker, progress)
+    try:
+        recorded = perform(request, docker, progress)
+    except Stopped:
+        if (directory / RUN_FILE).exists():
+            progress.say(f"Finished cells are kept. To go on: quicrig run --resume -l {directory}")
+        raise
     print_run(recorded, _console(), markdown)
     progress.say(f"Recorded in {directory}")
     raise typer.Exit(exit_status(recorded.cells))
@@ -307,5 +312,5 @@ def main() -> None:
         print("quicrig:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(error.exit_status)
     except Stopped as stopped:
-        print("quicrig: stopped. Finished cells are kept; `--resume` continues.", file=sys.stderr)
+        print("quicrig: stopped.", file=sys.stderr)
         sys.exit(128 + stopped.signal_number)

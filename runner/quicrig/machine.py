@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from quicrig.docker import Docker
 from quicrig.errors import HostError
+from quicrig.ownership import RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
 from quicrig.results import Record
 from quicrig.testcase import GiB, MiB
@@ -29,7 +30,12 @@ class Machine(Record):
 
 def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]) -> Machine:
     options = ["--rm", "--network=none", *(f"--label={k}={value}" for k, value in labels.items())]
-    described = docker.run("run", *options, tools_image, "python3", "-m", "agent", "describe")
+    try:
+        described = docker.run("run", *options, tools_image, "python3", "-m", "agent", "describe")
+    except BaseException:
+        # A container that was made but never started does not remove itself.
+        remove_labelled(docker, RUN_LABEL, labels[RUN_LABEL])
+        raise
     return Machine.model_validate_json(described)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,8 +73,8 @@ def runs_in_docker(docker: Docker) -> dict[str, bool | None]:
     return {run: me.sees_alive(owner) for _, run, owner in rows}
 
 
-def remove_labelled(docker: Docker, label: str, value: str) -> None:
-    for kind in _KINDS:
+def remove_labelled(docker: Docker, label: str, value: str, kinds: Sequence[Kind] = _KINDS) -> None:
+    for kind in kinds:
         complaint = ""
         # A removal that is already under way makes a second one fail for a moment.
         for _ in range(_REMOVAL_TRIES):

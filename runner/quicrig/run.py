@@ -61,15 +61,16 @@ def perform(request: Request, docker: Docker, progress: Progress) -> Run:
 
     run = _header(run_id, selection, plan, machine, docker.engine_version())
     recorder = Recorder(request.directory, _continued(earlier, run) if earlier else run)
+    seed = recorder.header.seed or 0
     try:
         for cell in plan.cells:
-            if problem := _image_problem(cell):
-                recorder.add(blank_result(cell, Outcome.ERROR, problem))
-            elif cell.skip_reason:
-                recorder.add(blank_result(cell, Outcome.SKIPPED, cell.skip_reason))
+            if reason := _image_problem(cell) or cell.skip_reason:
+                outcome = Outcome.ERROR if _image_problem(cell) else Outcome.SKIPPED
+                command = {"command": command_for(selection, cell, seed)}
+                recorder.add(blank_result(cell, outcome, reason).model_copy(update=command))
         recorder.save()
         conditions = Conditions(plan.profile, cores, request.saves_files, threading.Event())
-        jobs, seed = request.jobs or machine.default_jobs, recorder.header.seed or 0
+        jobs = request.jobs or machine.default_jobs
         policy = Policy(jobs, request.retries, seed, functools.partial(command_for, selection))
         room = max((sum(cell.file_sizes) for cell in runnable), default=0)
         direct = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)

@@ -102,8 +102,9 @@ class Scheduler:
                     worker.result()
             except BaseException:
                 self._conditions.stop.set()
-                # This also frees the workers that are waiting for a container.
-                remove_labelled(self._docker, RUN_LABEL, spec.run_id)
+                # This frees the workers that wait for a container. Each removes its own volumes:
+                # one removed from under it would be made again by Docker, without our labels.
+                remove_labelled(self._docker, RUN_LABEL, spec.run_id, ["container"])
                 raise
 
     def _work(self, spec: LaneSpec, is_alone: bool) -> None:

@@ -85,6 +85,9 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
         yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}", STYLES[cell.outcome]
     if len(bad) > _MAX_LISTED:
         yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
+    warned = [(cell, warning) for cell in run.cells for warning in cell.warnings]
+    for cell, warning in warned[:_MAX_LISTED]:
+        yield f"warning: {name_of(cell)}: {warning}", "yellow"
     skipped = Counter(cell.reason for cell in run.cells if cell.outcome == Outcome.SKIPPED)
     yield from ((f"skipped {count}: {reason}", "dim") for reason, count in skipped.items())
     yield from ((f"note: {note}", "yellow") for note in run.notes)

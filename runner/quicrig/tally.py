@@ -47,7 +47,8 @@ def blank_result(cell: Cell, outcome: Outcome = Outcome.PASSED, reason: str = ""
 def with_attempt(result: CellResult, attempt: Attempt, verdict: Verdict) -> CellResult:
     attempts = tuple(sorted((*result.attempts, attempt), key=lambda made: made.repetition))
     latest = {made.repetition: made for made in attempts}
-    deciding = next((a for a in latest.values() if a.outcome != Outcome.PASSED), attempt)
+    not_passed = [made for made in latest.values() if made.outcome != Outcome.PASSED]
+    deciding = min(not_passed, key=lambda made: made.unfaithful, default=attempt)
     passed = deciding.outcome == Outcome.PASSED
     is_sample = verdict.sample is not None and verdict.outcome == Outcome.PASSED
     return result.model_copy(

@@ -9,6 +9,7 @@ from quicrig.host import CommandMissing
 from quicrig.progress import Progress
 
 PUBLISHED_IMAGE = "debian:trixie-slim"
+BOOTSTRAPPED_IMAGE = "quicrig/debian:trixie"
 BOOTSTRAP_TIMEOUT_S = 1800
 _BOOTSTRAP = (
     *("mmdebstrap", "--quiet", "--variant=minbase"),
@@ -39,7 +40,11 @@ def obtain_debian(docker: Docker, progress: Progress) -> str:
         try:
             assert bootstrap.stdout is not None
             done = docker.attempt(
-                "import", "-", stdin=bootstrap.stdout, timeout_s=BOOTSTRAP_TIMEOUT_S
+                "import",
+                "-",
+                BOOTSTRAPPED_IMAGE,
+                stdin=bootstrap.stdout,
+                timeout_s=BOOTSTRAP_TIMEOUT_S,
             )
             if done.status != 0 or bootstrap.wait() != 0:
                 errors.seek(0)
@@ -47,4 +52,4 @@ def obtain_debian(docker: Docker, progress: Progress) -> str:
                 raise HostError(f"bootstrapping Debian failed: {said}")
         finally:
             host.end(bootstrap)
-    return done.stdout.strip()
+    return BOOTSTRAPPED_IMAGE

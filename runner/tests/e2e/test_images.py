@@ -2,9 +2,16 @@
 
 import json
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from rich.console import Console
 
+from quicrig.docker import Docker
+from quicrig.host import Host
+from quicrig.images import INFRASTRUCTURE, Builder, Recipe
+from quicrig.progress import Progress
 from support import cli
 
 
@@ -58,3 +65,29 @@ def test_lanes_start_with_compose_2_too(image, tmp_path):
     finished.assert_passed(2)
     assert "docker compose --file" in finished.stderr
     assert cli.leftovers(tmp_path / "run") == []
+
+
+def test_a_build_goes_through_the_proxy_and_forgets_it(image, tmp_path, monkeypatch):
+    asked = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(403)
+
+    image("base")
+    (tmp_path / "Dockerfile").write_text(
+        f"ARG BASE_IMAGE\nFROM $BASE_IMAGE\nRUN apt-get update; : {tmp_path}"
+    )
+    recipe = Recipe("proxied", tmp_path, (INFRASTRUCTURE["base"],))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("http_proxy", address := f"http://127.0.0.1:{proxy.server_port}")
+        Builder(Docker(Host()), Progress(Console())).ensure([recipe])
+        proxy.shutdown()
+    recorded = cli.docker("history", "--no-trunc", recipe.reference) + cli.docker(
+        "inspect", recipe.reference
+    )
+    cli.docker("rmi", recipe.reference, recipe.repository)
+    assert any("trixie" in url for url in asked)
+    assert address not in recorded

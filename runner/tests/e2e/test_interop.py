@@ -1,7 +1,11 @@
 """The built-in stacks against each other, over the simulator."""
 
+import contextlib
 import json
+import os
+import pty
 import shlex
+import subprocess
 
 import pytest
 
@@ -86,3 +90,30 @@ def test_servers_keep_to_their_root_and_survive_garbage(implementations, tmp_pat
         assert cell["outcome"] == "passed" or "sampling periods" in cell["reason"], cell["reason"]
         output = (finished.directory / cell["attempts"][0]["logs"] / "output.txt").read_text()
         assert output.count("error: the server refused priv.key") == 4
+
+
+def test_a_terminal_gets_a_live_bar(tmp_path):
+    ours, theirs = pty.openpty()
+    command = [
+        *cli.COMMAND,
+        "run",
+        "-s",
+        "quiche",
+        "-c",
+        "quiche",
+        "-t",
+        "longrtt",
+        "-l",
+        tmp_path / "run",
+    ]
+    shown = b""
+    with subprocess.Popen(
+        command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    assert process.returncode == 0
+    assert shown.count(b"0/1, about ") > 2, "the bar is drawn again and again"
