@@ -16,10 +16,11 @@ SUITES: Mapping[str, Callable[[TestCase], bool]] = {
     "onlyTests": lambda test: not test.is_measurement,
     "onlyMeasurements": lambda test: test.is_measurement,
 }
+_UPSTREAM_ORDER = "H DC LR C20 M S R Z 3 B U E A L1 L2 C1 C2 6 V2 BP BA CM V G C"
 
 
 def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
-    """By name, with the measurements last."""
+    """By name: upstream's in its order, then the others, and the measurements last."""
     tests: dict[str, TestCase] = {}
     for folder in (resources.TESTCASES, *folders):
         files = sorted(file for file in folder.glob("*.py") if not file.name.startswith("_"))
@@ -34,7 +35,12 @@ def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
                             f"abbreviation of {other.name!r} ({other.abbreviation}). Rename it."
                         )
                 tests[test.name] = test
-    return dict(sorted(tests.items(), key=lambda item: item[1].is_measurement))
+    return {test.name: test for test in sorted(tests.values(), key=_position)}
+
+
+def _position(test: TestCase) -> tuple[bool, int]:
+    found = f" {_UPSTREAM_ORDER} ".find(f" {test.abbreviation} ")
+    return test.is_measurement, found if found >= 0 else len(_UPSTREAM_ORDER)
 
 
 def _tests_in(file: Path) -> Sequence[TestCase]:
