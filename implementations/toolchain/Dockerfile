@@ -6,7 +6,7 @@ WORKDIR /src
 # Trixie's own rustc is too old for quiche, so Rust comes from the backports of the same mirror.
 # What no build reads is left out, since some storage drivers walk the whole image at every step.
 RUN printf 'path-exclude=%s\n' '/usr/share/doc/*' '/usr/share/cmake-*/Help/*' '/usr/lib/*/librte_*.a' \
-      '/usr/lib/llvm-*/lib/*.a' '/usr/lib/llvm-*/include/*' > /etc/dpkg/dpkg.cfg.d/unread \
+      '/usr/lib/llvm-*/lib/*.a' > /etc/dpkg/dpkg.cfg.d/unread \
  && apt-get update \
  && mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: trixie' | head -n 1) \
  && echo "deb $mirror trixie-backports main" > /etc/apt/sources.list.d/backports.list \

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import ssl
 import subprocess
 import tarfile
@@ -125,7 +126,8 @@ class Builder:
         self._running.add(process)
         try:
             for line in process.stdout or ():
-                last_lines.append(line.decode(errors="replace").rstrip().rpartition("\r")[2])
+                text = re.sub(r"\x1b\[[0-9;]*m", "", line.decode(errors="replace"))
+                last_lines.append(text.rstrip().rpartition("\r")[2])
                 self._progress.detail(last_lines[-1])
             status = process.wait()
         finally:
