@@ -14,7 +14,8 @@ exec 3< <(exec unshare --net sh -c 'echo made; exec sleep 600')
 far=$!
 trap 'kill "$far" ${reflecting:-}' EXIT
 read -r _ <&3
-ip link add eth0 type veth peer name eth0 netns "$far"
+# With equal indexes, the kernel may take a second to notice the carrier.
+ip link add eth0 index 101 type veth peer name eth0 index 102 netns "$far"
 
 configure() {
   local in_namespace=(nsenter --net="/proc/$1/ns/net")

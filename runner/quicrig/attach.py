@@ -191,7 +191,9 @@ _LOOPBACK_UP = ("ip", "link", "set", "lo", "up")
 
 def _veth_pair(device: str, own: Node, peer_pid: int, peer: Node, mtu: int) -> Command:
     def end(name: str, node: Node) -> Command:
-        return "name", name, "address", node.mac, "mtu", str(mtu)
+        # With equal indexes at both ends, the kernel may take a second to notice the carrier.
+        index = 1000 + node.subnet + node.number
+        return "name", name, "index", str(index), "address", node.mac, "mtu", str(mtu)
 
     far_end = (*end("eth0", peer), "netns", str(peer_pid))
     return "ip", "link", "add", *end(device, own), "type", "veth", "peer", *far_end

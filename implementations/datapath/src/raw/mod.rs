@@ -163,6 +163,9 @@ impl<P: FramePort> Datapath for Raw<P> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        if self.neighbours.is_waiting() {
+            self.counters.tx_dropped += self.neighbours.ask(Instant::now()) as u64;
+        }
         self.empty_outbox();
         self.port.flush();
         Ok(())

@@ -1,5 +1,6 @@
 //! The neighbour table, and the frames that wait for an entry in it. No I/O.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use super::addresses::{Addresses, Mac};
 use super::frame::{self, Neighbour};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 /// Bounds on what strangers can make us remember.
 const MAX_ENTRIES: usize = 1024;
 const MAX_HELD_FRAMES: usize = 64;
@@ -17,6 +19,7 @@ pub(super) struct Neighbours {
     addresses: Addresses,
     known: BTreeMap<IpAddr, Mac>,
     held: VecDeque<Held>,
+    asked_at: BTreeMap<IpAddr, Instant>,
     /// Frames that are ready to be sent.
     pub outbox: VecDeque<Vec<u8>>,
 }
@@ -24,14 +27,21 @@ pub(super) struct Neighbours {
 struct Held {
     next_hop: IpAddr,
     frame: Vec<u8>,
-    asked_at: Option<Instant>,
+    since: Instant,
 }
 
 impl Neighbours {
     pub fn new(mac: Mac, addresses: Addresses) -> Self {
         let known =
             addresses.gateways().filter_map(|ip| Some((ip, addresses.gateway_mac?))).collect();
-        Self { mac, addresses, known, held: VecDeque::new(), outbox: VecDeque::new() }
+        Self {
+            mac,
+            addresses,
+            known,
+            held: VecDeque::new(),
+            asked_at: BTreeMap::new(),
+            outbox: VecDeque::new(),
+        }
     }
 
     pub fn lookup(&self, next_hop: IpAddr) -> Option<Mac> {
@@ -40,14 +50,28 @@ impl Neighbours {
 
     /// Keeps a frame until its next hop is known. Returns whether an older one had to go.
     pub fn hold(&mut self, next_hop: IpAddr, frame: Vec<u8>, now: Instant) -> bool {
-        let is_recent = |at: Instant| now - at < ASK_AGAIN_AFTER;
-        let was_asked =
-            self.held.iter().any(|h| h.next_hop == next_hop && h.asked_at.is_some_and(is_recent));
-        if !was_asked && let Some(ip) = self.addresses.own(next_hop) {
-            self.outbox.push_back(frame::question(Neighbour { ip, mac: self.mac }, next_hop));
-        }
-        self.held.push_back(Held { next_hop, frame, asked_at: (!was_asked).then_some(now) });
+        self.held.push_back(Held { next_hop, frame, since: now });
         self.held.len() > MAX_HELD_FRAMES && self.held.pop_front().is_some()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Asks for the neighbours that frames wait for. Returns how many frames it gave up on.
+    pub fn ask(&mut self, now: Instant) -> usize {
+        let count = self.held.len();
+        self.held.retain(|held| now - held.since < GIVE_UP_AFTER);
+        self.asked_at.retain(|_, at| now - *at < ASK_AGAIN_AFTER);
+        for &Held { next_hop, .. } in &self.held {
+            if let Entry::Vacant(unasked) = self.asked_at.entry(next_hop)
+                && let Some(ip) = self.addresses.own(next_hop)
+            {
+                unasked.insert(now);
+                self.outbox.push_back(frame::question(Neighbour { ip, mac: self.mac }, next_hop));
+            }
+        }
+        count - self.held.len()
     }
 
     pub fn on_question(&mut self, asker: Neighbour, target: IpAddr) {
@@ -89,6 +113,7 @@ mod tests {
         let (mut table, now) = (table(), Instant::now());
         table.hold(HOP.ip, vec![1; 7], now);
         table.hold(HOP.ip, vec![3; 7], now);
+        table.ask(now);
         assert_eq!(table.outbox.drain(..).count(), 1, "one question for both frames");
         table.learn(HOP);
         assert_eq!(table.outbox, [[2, 2, 2, 2, 2, 2, 1], [2, 2, 2, 2, 2, 2, 3]]);
@@ -96,11 +121,12 @@ mod tests {
     }
 
     #[test]
-    fn an_unanswered_question_is_asked_again() {
+    fn an_unanswered_question_is_asked_again_until_the_frame_is_given_up() {
         let (mut table, now) = (table(), Instant::now());
         table.hold(HOP.ip, vec![0; 7], now);
-        table.hold(HOP.ip, vec![0; 7], now + ASK_AGAIN_AFTER);
-        assert_eq!(table.outbox.len(), 2);
+        let times = [now, now + ASK_AGAIN_AFTER / 2, now + ASK_AGAIN_AFTER, now + GIVE_UP_AFTER];
+        assert_eq!(times.map(|time| table.ask(time)), [0, 0, 0, 1]);
+        assert_eq!((table.outbox.len(), table.is_waiting()), (2, false));
     }
 
     #[test]
