@@ -1,10 +1,12 @@
 #!/bin/bash
-# The Cargo steps of a stack's Dockerfile, run in the workspace's folder.
+# The Cargo steps of the Dockerfiles, run in the workspace's folder.
 #
-#   cargo-step.sh skeleton              strip everything but the manifests and the lock file
-#   cargo-step.sh dependencies PACKAGE  compile what PACKAGE depends on, from a skeleton
-#   cargo-step.sh binary PACKAGE        compile PACKAGE into /out/endpoint
+#   cargo-step.sh dependencies PACKAGE  compile what PACKAGE depends on, from the manifests alone
+#   cargo-step.sh binary PACKAGE        compile PACKAGE, and lay out its image's files in /out
+#   cargo-step.sh library PACKAGE       compile PACKAGE, and add its crates' licences to /notices
 set -euo pipefail
+package=$2
+export CARGO_HTTP_CAINFO=$PWD/host-ca.crt
 
 # Cargo wants every member to have a target, even those whose sources were left out.
 add_placeholders() {
@@ -17,21 +19,43 @@ add_placeholders() {
   done
 }
 
+fetch() {
+  cargo fetch --locked --target "$(rustc --print host-tuple)"
+  # Those that this package needs are unpacked again. The others would slow every later step.
+  rm -rf "$CARGO_HOME/registry/src"
+}
+
+add_notices() {
+  install -D -m 644 LICENSE /notices/quicrig/LICENSE
+  cargo tree --frozen --package "$package" --edges normal,no-proc-macro --prefix none \
+    --no-dedupe --format '{p} {l}' | grep -v ' (/' | sort -u > /notices/crates.txt
+  while read -r name version _; do
+    find "$CARGO_HOME"/registry/src/*/"$name-${version#v}" -maxdepth 1 -type f \
+      -iregex '.*/\(licen[cs]e\|copying\|notice\|unlicense\)[^/]*' \
+      -exec install -D -m 644 -t "/notices/crates/$name-${version#v}" {} +
+  done < /notices/crates.txt
+  echo "std v$(rustc --version | cut -d ' ' -f 2) MIT OR Apache-2.0" >> /notices/crates.txt
+}
+
+add_placeholders
 case $1 in
-  skeleton)
-    find . -type f ! -name Cargo.toml ! -name Cargo.lock ! -name cargo-step.sh -delete
-    find . -type d -empty -delete
-    ;;
   dependencies)
-    add_placeholders
-    cargo fetch --locked --target "$(rustc --print host-tuple)"
-    cargo build --release --frozen --package "$2"
-    cargo clean --release --frozen --package quicrig-datapath --package quicrig-endpoint --package "$2"
+    fetch
+    cargo build --release --frozen --package "$package"
+    cargo clean --release --frozen --package quicrig-datapath --package quicrig-endpoint \
+      --package "$package"
     rm -r ./*
     ;;
   binary)
-    add_placeholders
-    cargo build --release --frozen --package "$2"
-    install -D "$CARGO_TARGET_DIR/release/$2" /out/endpoint
+    cargo build --release --frozen --package "$package"
+    add_notices
+    install -D "$CARGO_TARGET_DIR/release/$package" /out/usr/local/bin/endpoint
+    mkdir -p /out/usr/share/doc
+    cp -r /notices /out/usr/share/doc/quicrig
+    ;;
+  library)
+    fetch
+    cargo build --release --frozen --package "$package"
+    add_notices
     ;;
 esac

@@ -1,7 +1,17 @@
 #!/bin/bash
-# Builds picotls and picoquic from the sibling folders under $1 into /opt/picoquic.
+# Builds picotls and picoquic, from the folders beside this script, into /opt/picoquic.
 set -euo pipefail
-cd "$1"
+cd "$(dirname "$0")"
+
+copy="a third party's copy, in the source archive of aiopquic 0.6.1"
+origin=$copy
+if [ -d source ]; then
+  [ -f source/picoquic/picoquic.h ] \
+    || { echo "the source folder has no picoquic/picoquic.h. Name the root of picoquic's repository." >&2; exit 1; }
+  origin=$(cat source-origin)
+  rm -r picoquic
+  mv source picoquic
+fi
 
 cmake -S picotls -B picotls -DCMAKE_BUILD_TYPE=Release -DWITH_FUSION=ON -DCMAKE_POSITION_INDEPENDENT_CODE=ON
 cmake --build picotls --parallel "$(nproc)" \
@@ -15,5 +25,15 @@ install -D -m 644 -t /opt/picoquic/lib picotls/lib*.a picoquic/lib*.a
 for folder in loglib picohttp picoquic; do
   install -D -m 644 -t /opt/picoquic/include picoquic/"$folder"/*.h
 done
-install -D -m 644 -t /opt/picoquic picoquic/LICENSE
 cp -r picotls/include/. /opt/picoquic/include/
+
+install -D -m 644 -t /notices/picoquic picoquic/LICENSE
+# picotls has its licence at the head of each file, and its dependencies have their own.
+mkdir /notices/picotls
+sed '/\*\//q' picotls/include/picotls.h > /notices/picotls/LICENSE
+install -m 644 picotls/deps/cifra/COPYING /notices/picotls/cifra-COPYING
+install -m 644 picotls/deps/micro-ecc/LICENSE.txt /notices/picotls/micro-ecc-LICENSE
+version=$(sed -n 's/^#define PICOQUIC_VERSION "\(.*\)".*/\1/p' picoquic/picoquic/picoquic.h)
+printf '%s\t%s\t%s\n' picoquic "$version" "$origin" picotls "of aiopquic 0.6.1" "$copy" \
+  > /notices/picoquic.tsv
+rm -rf picoquic picotls

@@ -20,7 +20,9 @@ cmake -S deps/boringssl -B build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF 
 cmake --build build --parallel "$(nproc)" --target crypto ssl
 
 install -D -t /opt/boringssl/lib build/libcrypto.a build/libssl.a
-install -D -t /opt/boringssl deps/boringssl/LICENSE
+install -D -m 644 -t /notices/boringssl deps/boringssl/LICENSE
+printf 'BoringSSL\t%s\t%s\n' "of boring-sys $version" "the copy in the crate boring-sys" \
+  > /notices/boringssl.tsv
 cp -r deps/boringssl/include /opt/boringssl/
 printf '[env]\nBORING_BSSL_PATH = "/opt/boringssl"\n' > "$CARGO_HOME/config.toml"
 rm -rf "$work" "$CARGO_HOME/registry"

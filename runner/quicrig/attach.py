@@ -95,9 +95,7 @@ def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:
     steps: list[Step] = [("sim", simulator)]
     steps += [(role, [*_endpoint(role), _transmit_offload("eth0", "off")]) for role in ROLES]
     needs = {
-        role: _dpdk_on_veth(role, Dpdk(), {"QUICRIG_IDLE": "sleep"})
-        if cell.stack(role).datapath == "dpdk"
-        else Needs()
+        role: _on_netdev(role, cell.stack(role).datapath, Dpdk(), {"QUICRIG_IDLE": "sleep"})
         for role in ROLES
     }
     sim_addresses = {role: NODES[role].gateway.ipv4 for role in ROLES}
@@ -124,11 +122,8 @@ def _veth(
         if not cell.stack(role).is_tuned:
             after_setup.append((role, [offload]))
         variables = _direct_variables(role, profile)
-        needs[role] = (
-            _dpdk_on_veth(role, profile.side(role).dpdk, variables, cores[role])
-            if cell.stack(role).datapath == "dpdk"
-            else Needs(variables, cores=cores[role])
-        )
+        datapath, dpdk = cell.stack(role).datapath, profile.side(role).dpdk
+        needs[role] = _on_netdev(role, datapath, dpdk, variables, cores[role])
     return Wiring(
         "veth",
         steps,
@@ -161,24 +156,35 @@ def _direct_variables(role: Role, profile: Profile) -> dict[str, str]:
     return {"QUICRIG_MTU": str(profile.mtu), "QUICRIG_GATEWAY_MAC": NODES[peer_of(role)].mac}
 
 
-def _dpdk_on_veth(
-    role: Role, dpdk: Dpdk, variables: Mapping[str, str], cores: tuple[int, ...] = ()
+def _on_netdev(
+    role: Role, datapath: str, dpdk: Dpdk, variables: Mapping[str, str], cores: tuple[int, ...] = ()
 ) -> Needs:
-    all_variables = {
-        **_dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0"),
-        **variables,
-    }
+    """What a datapath needs to use the kernel's interface eth0."""
+    own: dict[str, str] = {}
+    if datapath == "xdp":
+        own = {"QUICRIG_XDP_DEVICE": "eth0", **_address_variables(role)}
+    elif datapath == "dpdk":
+        own = _dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0")
     # Loading an XDP program takes SYS_ADMIN.
-    loads_program = dpdk.veth_driver == VethDriver.AF_XDP
-    capabilities = ("SYS_ADMIN",) if loads_program else ()
-    return Needs(all_variables, capabilities, cores=cores)
+    loads_program = datapath == "xdp" or (
+        datapath == "dpdk" and dpdk.veth_driver == VethDriver.AF_XDP
+    )
+    return Needs({**own, **variables}, ("SYS_ADMIN",) if loads_program else (), cores=cores)
 
 
 def _dpdk_variables(role: Role, dpdk: Dpdk, device: str) -> dict[str, str]:
-    node, parameters = NODES[role], dpdk.model_dump(exclude={"veth_driver"})
+    parameters = dpdk.model_dump(exclude={"veth_driver"})
     return {
         "QUICRIG_DPDK_DEVICE": device,
         **{f"QUICRIG_DPDK_{name.upper()}": str(value) for name, value in parameters.items()},
+        **_address_variables(role),
+    }
+
+
+def _address_variables(role: Role) -> dict[str, str]:
+    """For a datapath that has no kernel to tell it who it is."""
+    node = NODES[role]
+    return {
         "QUICRIG_IPV4": f"{node.ipv4}/24",
         "QUICRIG_IPV6": f"{node.ipv6}/64",
         "QUICRIG_GATEWAY4": node.gateway.ipv4,

@@ -31,7 +31,8 @@ def variables(
         "CRON": inherited.get("CRON", ""),
     }
     if not stack.is_tuned:
-        return common
+        is_discarding = role == "client" and cell.sink == "none"
+        return common | ({"QUICRIG_SINK": "none"} if is_discarding else {})
     return {
         **common,
         "QUICRIG_CONTRACT": CONTRACT,

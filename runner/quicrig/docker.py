@@ -24,6 +24,7 @@ class Image:
     created: str
     labels: Mapping[str, str]
     tags: Sequence[str] = ()
+    digests: Sequence[str] = ()
 
 
 class Docker:
@@ -86,7 +87,8 @@ class Docker:
             return None
         found = json.loads(done.stdout)[0]
         labels = (found.get("Config") or {}).get("Labels") or {}
-        return Image(found["Id"], found.get("Created", ""), labels, found.get("RepoTags") or ())
+        tags, digests = found.get("RepoTags") or (), found.get("RepoDigests") or ()
+        return Image(found["Id"], found.get("Created", ""), labels, tags, digests)
 
     def pull(self, reference: str) -> str:
         """Returns why it failed, or nothing."""

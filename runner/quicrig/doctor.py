@@ -8,7 +8,7 @@ from typing import Literal
 from quicrig.attach import choose_cores
 from quicrig.docker import Docker
 from quicrig.errors import QuicrigError
-from quicrig.images import INFRASTRUCTURE, stack_recipes
+from quicrig.images import INFRASTRUCTURE, recipe_of
 from quicrig.lane import Lane, LaneSpec
 from quicrig.machine import describe_machine
 from quicrig.ownership import Owner, runs_in_docker
@@ -49,7 +49,7 @@ def _engine(docker: Docker) -> Finding:
 
 def _images(docker: Docker) -> Iterator[Finding]:
     recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")]
-    recipes += [stack_recipes(entry)[1] for entry in built_in_entries().values()]
+    recipes += [recipe_of(entry) for entry in built_in_entries().values()]
     missing = [recipe.name for recipe in recipes if docker.image(recipe.reference) is None]
     if not missing:
         yield Finding("ok", "every image is up to date")

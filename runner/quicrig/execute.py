@@ -128,8 +128,14 @@ class Execution:
                 "start_sampling", period_s=SAMPLING_PERIOD_S[cell.client.is_tuned]
             )
         if cell.is_direct and not cell.client.is_tuned:
+            # A client tries the gate once its setup script is through.
+            before = self._client_tcp_attempts()
             client.start()
-            self._wait_for(self._has_client_knocked, STOCK_SETUP_TIMEOUT_S, unless=has_exited)
+            self._wait_for(
+                lambda: self._client_tcp_attempts() > before,
+                STOCK_SETUP_TIMEOUT_S,
+                unless=has_exited,
+            )
         self._lane.take(wiring.after_setup)
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
@@ -144,11 +150,11 @@ class Execution:
         if wiring.probe_from is None:
             return bool(holders["server"].call("exists", path=wiring.ready_file))
         address = NODES["server"].ipv4
-        return bool(holders[wiring.probe_from].call("probe_server", address=address, timeout_s=0.1))
+        probe = "probe_tcp_server" if self._cell.server.entry.is_tcp else "probe_server"
+        return bool(holders[wiring.probe_from].call(probe, address=address, timeout_s=0.1))
 
-    def _has_client_knocked(self) -> bool:
-        """A client tries the gate once its setup script is through."""
-        return bool(self._lane.holders["client"].call("protocol_counters")["TcpActiveOpens"])
+    def _client_tcp_attempts(self) -> int:
+        return int(self._lane.holders["client"].call("protocol_counters")["TcpActiveOpens"])
 
     def _wait_for(
         self,

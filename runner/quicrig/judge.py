@@ -47,9 +47,8 @@ def judge_endings(
     if not is_server_ready and server.status is not None:
         return Verdict(Outcome.FAILED, _with_output("server exited before it was ready", server))
     if not is_server_ready:
-        reason = (
-            f"server did not answer a Version Negotiation probe on port 443 in {waited_s:.0f} s"
-        )
+        probe = "TCP" if cell.server.entry.is_tcp else "Version Negotiation"
+        reason = f"server did not answer a {probe} probe on port 443 in {waited_s:.0f} s"
         return Verdict(Outcome.FAILED, _with_output(reason, server))
     if client.status is None and not cell.test.client_may_fail:
         reason = (

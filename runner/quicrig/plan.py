@@ -20,6 +20,8 @@ BULK_WINDOW = "3MiB"
 _SLOWEST_EXPECTED_BPS = 100e6
 _USUAL_BULK_BPS = 4e9
 _MAX_FOLDER_NAME = 100
+# What upstream's contract covers.
+_EVERY_IMAGE = {("http", "0.9"), ("http", "3"), ("sink", "file"), ("version", "1")}
 
 CellKey = tuple[str, str, str, tuple[tuple[str, str], ...]]
 
@@ -111,7 +113,10 @@ def plan(
     for (server, client), pair_folder in zip(pairs, _pair_folders(pairs), strict=True):
         for test, settings, test_folder in variants:
             cell = Cell(server, client, test, settings, f"{pair_folder}/{test_folder}")
-            reason = _link_obstacle(cell, profile) or _setting_obstacle(cell)
+            cell = _in_common_http(cell)
+            reason = (
+                _protocol_obstacle(cell) or _link_obstacle(cell, profile) or _setting_obstacle(cell)
+            )
             cells.append(dataclasses.replace(cell, skip_reason=reason))
     return cells
 
@@ -153,12 +158,34 @@ def _tag(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
+def _in_common_http(cell: Cell) -> Cell:
+    """HTTP/0.9 is the default. A pair that lacks it gets HTTP/3, and the cell's settings say so."""
+    lacks_default = any("0.9" not in cell.stack(role).entry.http_versions for role in ROLES)
+    if cell.is_direct and lacks_default and "http" not in cell.settings:
+        return dataclasses.replace(cell, settings={**cell.settings, "http": "3"})
+    return cell
+
+
+def _protocol_obstacle(cell: Cell) -> str:
+    http = cell.settings.get("http")
+    for role in ROLES:
+        stack = cell.stack(role)
+        is_baseline = cell.is_direct and cell.server.entry.is_tcp == cell.client.entry.is_tcp
+        if stack.entry.is_tcp and not is_baseline:
+            return f"{stack.name} speaks TCP: it is a baseline for bulkgoodput, against itself"
+        if http and (stack.entry.is_tcp or http not in stack.entry.http_versions):
+            return f"{stack.name} cannot speak HTTP/{http}"
+        if cell.settings.get("version") == "vreverso" and not stack.understands("version"):
+            return f"{stack.name} cannot speak VReverso"
+    return ""
+
+
 def _link_obstacle(cell: Cell, profile: Profile) -> str:
     for role in ROLES:
         stack = cell.stack(role)
         is_memif = cell.is_direct and profile.side(role).attachment == Attachment.MEMIF
         if is_memif and stack.datapath != "dpdk":
-            return f"a memif joins DPDK endpoints only, and {stack.name} uses kernel sockets"
+            return f"a memif joins DPDK endpoints only, and {stack.name} is not one"
     return ""
 
 
@@ -167,8 +194,8 @@ def _setting_obstacle(cell: Cell) -> str:
     for role in ROLES:
         stack, told = cell.stack(role), cell.told(role)
         for name, value in for_role(cell.settings, role).items():
-            # Upstream's contract covers HTTP in both versions, and downloading into a file.
-            if name in told or name == "http" or value in ("auto", "file"):
+            is_discarding = (name, value) == ("sink", "none") and stack.entry.label("discards")
+            if name in told or is_discarding or value == "auto" or (name, value) in _EVERY_IMAGE:
                 continue
             datapath = SETTINGS[name].datapath
             if datapath in (None, stack.datapath):

@@ -7,6 +7,7 @@ ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.pa
 
 COMPOSE = ROOT / "compose"
 IMPLEMENTATIONS = ROOT / "implementations"
+LICENCE = ROOT / "LICENSE"
 PROFILES = ROOT / "hwprofiles"
 TESTCASES = ROOT / "testcases"
 WEB = ROOT / "web"

@@ -92,9 +92,18 @@ class CellResult(Record):
         return statistics.median(rates) if rates else None
 
 
+class Library(Record):
+    name: str
+    version: str = ""
+    origin: str = ""
+
+
 class StackInfo(Record):
     image: str = ""
+    # The digest of the image's configuration, which covers its layers.
     image_id: str = ""
+    # Its digests in the registries that it came from, as `docker pull` takes them.
+    image_digests: tuple[str, ...] = ()
     image_created: str = ""
     tier: Literal["stock", "tuned"] = "stock"
     datapath: str = "udp"
@@ -102,6 +111,8 @@ class StackInfo(Record):
     version: str = ""
     # Who published the library's source, such as "a third party's copy in ...".
     origin: str = ""
+    # The QUIC library first, and then what it runs on.
+    libraries: tuple[Library, ...] = ()
 
 
 class TestInfo(Record):
@@ -130,6 +141,9 @@ class Selection(Record):
     implementations: str = ""
     replacements: tuple[str, ...] = ()
     testcases: tuple[str, ...] = ()
+    # Items of the form NAME=FOLDER.
+    sources: tuple[str, ...] = ()
+    upstream_images: bool = False
 
 
 class Run(Record):

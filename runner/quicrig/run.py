@@ -16,8 +16,9 @@ from quicrig.docker import Docker, Image
 from quicrig.errors import UsageError
 from quicrig.evidence import ROLES
 from quicrig.execute import Conditions
-from quicrig.images import INFRASTRUCTURE, Builder, stack_recipes
+from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.lane import LaneSpec
+from quicrig.libraries import libraries_in
 from quicrig.machine import Machine, describe_machine, require_room
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
 from quicrig.plan import Cell
@@ -125,14 +126,14 @@ def _prepare(
     built_in = {s.entry.name: s.entry for s in _stacks_in(cells) if s.entry.is_built_in}
     needs_simulator = any(not cell.is_direct for cell in cells)
     recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")[: 2 + needs_simulator]]
-    recipes += [stack_recipes(entry)[1] for entry in built_in.values()]
+    recipes += [recipe_of(entry) for entry in built_in.values()]
     images = Builder(docker, progress).ensure(recipes)
     entries |= {name: _with_image(entry, images[name]) for name, entry in built_in.items()}
     return make_plan(selection, entries), images
 
 
 def _with_image(entry: Entry, image: Image) -> Entry:
-    return dataclasses.replace(entry, found=image)
+    return dataclasses.replace(entry, found=image, labels=image.labels)
 
 
 def _stacks_in(cells: Iterable[Cell]) -> Iterable[Stack]:
@@ -175,12 +176,14 @@ def _described(stacks: Sequence[Stack]) -> dict[str, StackInfo]:
         stack.name: StackInfo(
             image=stack.entry.image,
             image_id=stack.entry.found.id if stack.entry.found else "",
+            image_digests=tuple(stack.entry.found.digests) if stack.entry.found else (),
             image_created=stack.entry.found.created if stack.entry.found else "",
             tier="tuned" if stack.is_tuned else "stock",
             datapath=stack.datapath,
             url=stack.entry.url,
             version=stack.entry.label("version"),
             origin=stack.entry.label("origin"),
+            libraries=libraries_in(stack.entry.label("libraries")),
         )
         for stack in stacks
     }

@@ -13,7 +13,15 @@ from quicrig.plan import Cell, plan, select_stacks
 from quicrig.profiles import Profile, load_profile
 from quicrig.results import Selection
 from quicrig.settings import combinations, for_test
-from quicrig.stacks import DATAPATHS, Entry, Stack, load_entries, stacks_of, tuned_labels
+from quicrig.stacks import (
+    DATAPATHS,
+    Entry,
+    Stack,
+    load_entries,
+    stacks_of,
+    tuned_labels,
+    with_sources,
+)
 from quicrig.testcase import TestCase
 
 
@@ -49,7 +57,7 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
 def entries_of(selection: Selection) -> dict[str, Entry]:
     """An imported image is taken to have the datapaths named for it, until its labels are read."""
     file = Path(selection.implementations) if selection.implementations else None
-    entries = load_entries(file, selection.replacements)
+    entries = with_sources(load_entries(file, selection.replacements), selection.sources)
     named = {*selection.servers, *selection.clients, selection.must_include}
     for name, entry in entries.items():
         assumed = [d for d in DATAPATHS if Stack(entry, d).name in named - entries.keys()]
@@ -87,6 +95,7 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
         "--profile": [selection.profile] if cell.is_direct else [],
         "--implementations": [selection.implementations] if selection.implementations else [],
         "-r": selection.replacements,
+        "--source": selection.sources,
         "--testcases": selection.testcases,
     }
     return shlex.join(

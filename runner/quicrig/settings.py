@@ -70,6 +70,7 @@ SETTINGS: Mapping[str, Setting] = {
     "seed": Setting(_whole_number(0, 2**32 - 1), lambda test: not _on_direct_link(test)),
     "sink": Setting(_one_of("hash", "file", "none"), _on_direct_link, ("client",)),
     "http": Setting(_one_of("0.9", "3"), _on_direct_link, ROLES),
+    "version": Setting(_one_of("1", "vreverso"), _on_direct_link, ROLES),
     "cc": Setting(_one_of("cubic", "reno", "bbr"), roles=ROLES),
     "window": Setting(_size, roles=ROLES, is_size=True),
     "ecn": Setting(_SWITCH, roles=ROLES),
@@ -78,6 +79,7 @@ SETTINGS: Mapping[str, Setting] = {
     "batch": Setting(_SWITCH, roles=ROLES, datapath="udp"),
     "rcvbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
     "sndbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
+    "zerocopy": Setting(_SWITCH, roles=ROLES, datapath="xdp"),
     "hugepages": Setting(_SWITCH, roles=ROLES, datapath="dpdk"),
 }
 
@@ -107,7 +109,7 @@ def _read_item(flag: str, item: str) -> tuple[str, list[str]]:
         raise unknown("setting", name, SETTINGS)
     if prefix and prefix not in ROLES:
         raise unknown("role", prefix, ROLES)
-    if prefix and (prefix not in SETTINGS[name].roles or name == "http"):
+    if prefix and (prefix not in SETTINGS[name].roles or name in ("http", "version")):
         raise UsageError(f"{name!r} cannot be set for the {prefix} alone. Write {name}={text}.")
     values = []
     for value in text.split(",") if flag == "--sweep" else [text]:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from quicrig import resources
 from quicrig.docker import Image
@@ -13,7 +14,8 @@ from quicrig.inputs import FormatNumber, Strict, load_json, load_yaml
 
 CONTRACT = "1"
 LABEL_PREFIX = "org.quicrig."
-DATAPATHS = ("udp", "dpdk")
+DATAPATHS = ("udp", "xdp", "dpdk")
+HTTP_VERSIONS = ("0.9", "3")
 _ROLES_BY_WORD: Mapping[str, tuple[Role, ...]] = {
     "both": ROLES,
     "server": ("server",),
@@ -32,14 +34,30 @@ class Manifest(Strict):
     url: str
     version: str
     origin: str
-    datapaths: tuple[str, ...]
-    settings: tuple[str, ...]
+    role: Literal["both", "server", "client"] = "both"
+    # With none, the image is a stock one.
+    datapaths: tuple[Literal["udp", "xdp", "dpdk"], ...] = ()
+    settings: tuple[str, ...] = ()
+    http: tuple[Literal["0.9", "3"], ...] = ()
+    transport: Literal["quic", "tcp"] = "quic"
+    # A stock client that honours `sink=none`.
+    discards: bool = False
+    # Other stacks whose adapter's source this one compiles too.
+    shares: tuple[str, ...] = ()
+    # Its Dockerfile builds the library from `source/`, if its context has that folder.
+    takes_source: bool = False
 
     def labels(self) -> dict[str, str]:
-        settings = ",".join(self.settings)
-        return tuned_labels(
-            self.datapaths, settings=settings, version=self.version, origin=self.origin
-        )
+        values = {
+            "version": self.version,
+            "origin": self.origin,
+            "settings": ",".join(self.settings),
+            "http": ",".join(self.http),
+            "transport": "tcp" if self.transport == "tcp" else "",
+            "discards": "true" if self.discards else "",
+        }
+        labels = {LABEL_PREFIX + name: value for name, value in values.items() if value}
+        return labels | (tuned_labels(self.datapaths) if self.datapaths else {})
 
 
 @dataclass(frozen=True)
@@ -53,6 +71,8 @@ class Entry:
     labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
     # quicrig builds the image itself, from implementations/<name>.
     is_built_in: bool = False
+    # The user's folder with the library's source, in place of the published copy.
+    source: Path | None = None
     # Known once the image is there; otherwise `problem` says why it is not.
     found: Image | None = None
     problem: str = ""
@@ -66,6 +86,14 @@ class Entry:
     @property
     def is_tuned(self) -> bool:
         return self.label("contract") == CONTRACT
+
+    @property
+    def is_tcp(self) -> bool:
+        return self.label("transport") == "tcp"
+
+    @property
+    def http_versions(self) -> list[str]:
+        return self.declared("http") or [*HTTP_VERSIONS]
 
 
 @dataclass(frozen=True)
@@ -85,14 +113,41 @@ class Stack:
         return self.is_tuned and setting in self.entry.declared("settings")
 
 
+def built_in_manifests() -> dict[str, Manifest]:
+    files = sorted(resources.IMPLEMENTATIONS.glob("*/manifest.yaml"))
+    return {file.parent.name: load_yaml(file, Manifest) for file in files}
+
+
 def built_in_entries() -> dict[str, Entry]:
-    entries = {}
-    for file in sorted(resources.IMPLEMENTATIONS.glob("*/manifest.yaml")):
-        name, manifest = file.parent.name, load_yaml(file, Manifest)
-        entries[name] = Entry(
-            name, f"quicrig/{name}", manifest.url, labels=manifest.labels(), is_built_in=True
+    return {
+        name: Entry(
+            name,
+            f"quicrig/{name}",
+            manifest.url,
+            _ROLES_BY_WORD[manifest.role],
+            manifest.labels(),
+            is_built_in=True,
         )
-    return entries
+        for name, manifest in built_in_manifests().items()
+    }
+
+
+def with_sources(entries: Mapping[str, Entry], items: Iterable[str]) -> dict[str, Entry]:
+    """Each item is `name=folder`."""
+    result = dict(entries)
+    able = [name for name, manifest in built_in_manifests().items() if manifest.takes_source]
+    for item in items:
+        name, _, folder = item.partition("=")
+        if not (name and folder):
+            raise UsageError(f"--source takes NAME=DIR, such as picoquic=./src, not {item!r}.")
+        if name not in able:
+            raise unknown("stack that can be built from a folder", name, able)
+        if not entries[name].is_built_in:
+            raise UsageError(f"{name} has both another image and a source folder. Keep one.")
+        if not Path(folder).is_dir():
+            raise UsageError(f"--source {name}: {folder} is not a folder. Check the path.")
+        result[name] = dataclasses.replace(entries[name], source=Path(folder))
+    return result
 
 
 def load_entries(file: Path | None, replacements: Iterable[str] = ()) -> dict[str, Entry]:

@@ -24,6 +24,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         files.write_files,
         network.open_gate,
         network.probe_server,
+        network.probe_tcp_server,
         network.protocol_counters,
         network.renew_namespace,
         network.start_sampling,

@@ -50,6 +50,12 @@ def probe_server(address: str, timeout_s: float) -> bool:
     return False
 
 
+def probe_tcp_server(address: str, timeout_s: float) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection((address, 443), timeout_s):
+        return True
+    return False
+
+
 def protocol_counters() -> dict[str, int]:
     """The kernel's counters in this namespace, such as "UdpInDatagrams"."""
     rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]

@@ -1,6 +1,7 @@
 """The images that quicrig builds."""
 
 from quicrig.images.builder import Builder
-from quicrig.images.recipes import INFRASTRUCTURE, Recipe, stack_recipes
+from quicrig.images.folders import all_recipes, recipe_of
+from quicrig.images.recipes import INFRASTRUCTURE, Recipe
 
-__all__ = ["INFRASTRUCTURE", "Builder", "Recipe", "stack_recipes"]
+__all__ = ["INFRASTRUCTURE", "Builder", "Recipe", "all_recipes", "recipe_of"]

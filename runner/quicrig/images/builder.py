@@ -1,32 +1,28 @@
 """Builds the images that are missing or out of date."""
 
-import io
 import json
 import os
 import re
-import ssl
 import subprocess
-import tarfile
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 
 from quicrig import host
 from quicrig.docker import Docker, Image
-from quicrig.errors import HostError, UsageError
+from quicrig.errors import HostError
+from quicrig.images.context import context_files, write_archive
 from quicrig.images.debian import obtain_debian
-from quicrig.images.recipes import BASE, INFRASTRUCTURE, Recipe
+from quicrig.images.recipes import BASE, Recipe
+from quicrig.libraries import LISTS, with_libraries
 from quicrig.progress import Progress
 
 BUILD_TIMEOUT_S = 3 * 3600
 BUILDS_AT_ONCE = 2
 # Docker passes these to build steps without recording them in the image.
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
-_CA_VARIABLES = ("QUICRIG_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
-_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 
 class Builder:
@@ -44,7 +40,7 @@ class Builder:
             if recipe.name not in images:
                 images[recipe.name] = self._docker.image(recipe.reference)
                 if images[recipe.name] is None:
-                    for parent in recipe.parents:
+                    for parent in recipe.parents.values():
                         visit(parent)
                     missing[recipe.name] = recipe
 
@@ -75,7 +71,9 @@ class Builder:
                 while waiting or building:
                     unbuilt = {*waiting, *building.values()}
                     ready = [
-                        r for r in waiting.values() if unbuilt.isdisjoint(p.name for p in r.parents)
+                        recipe
+                        for recipe in waiting.values()
+                        if unbuilt.isdisjoint(parent.name for parent in recipe.parents.values())
                     ]
                     ready.sort(key=lambda recipe: -recipe.expected_s)
                     for recipe in ready[: BUILDS_AT_ONCE - len(building)]:
@@ -90,34 +88,50 @@ class Builder:
 
     def _build(self, recipe: Recipe) -> None:
         with self._progress.step(f"build {recipe.repository}", recipe.expected_s):
-            command = self._command(recipe)
-            with tempfile.TemporaryFile() as context:
-                context.write(context_archive(recipe))
-                context.seek(0)
-                self._follow(recipe, self._docker.host.start(command, stdin=context))
+            arguments = {name: parent.reference for name, parent in recipe.parents.items()}
+            if recipe is BASE:
+                arguments["DEBIAN_IMAGE"] = obtain_debian(self._docker, self._progress)
+            tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference
+            self._docker_build(recipe, tag, context_files(recipe), recipe.dockerfile, arguments)
+            if recipe.labels:
+                self._label(recipe, tag)
+            self._docker.run("tag", recipe.reference, recipe.repository)
 
-    def _command(self, recipe: Recipe) -> list[str]:
-        arguments = {
-            f"{parent.name.upper()}_IMAGE": parent.reference
-            for parent in recipe.parents
-            if parent.name in INFRASTRUCTURE
-        }
-        if recipe is BASE:
-            arguments["DEBIAN_IMAGE"] = obtain_debian(self._docker, self._progress)
+    def _label(self, recipe: Recipe, unlabelled: str) -> None:
+        """Only the finished image knows exactly which libraries it got."""
+        options = ("--rm", "--network=none", "--entrypoint=sh")
+        listed = self._docker.run("run", *options, unlabelled, "-c", f"cat {LISTS} || true")
+        labels = with_libraries(recipe.labels, recipe.name, listed)
+        # One instruction for all: each `--label` would cost a layer of its own.
+        pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in labels.items())
+        files = {"Dockerfile": f"FROM {unlabelled}\nLABEL {pairs}\n".encode()}
+        self._docker_build(recipe, recipe.reference, files, "Dockerfile", {})
+        self._docker.attempt("rmi", "--no-prune", unlabelled)
+
+    def _docker_build(
+        self,
+        recipe: Recipe,
+        tag: str,
+        files: Mapping[str, bytes],
+        dockerfile: str,
+        arguments: Mapping[str, str],
+    ) -> None:
         proxies = [
             n for lower in _PROXY_VARIABLES for n in (lower, lower.upper()) if n in os.environ
         ]
-        return [
-            *("docker", "build", "--force-rm", f"--file={recipe.dockerfile}"),
+        command = [
+            *("docker", "build", "--force-rm", f"--file={dockerfile}", f"--tag={tag}"),
             # The host's network reaches a proxy or a package cache wherever the host does.
             "--network=host",
-            *(f"--tag={tag}" for tag in (recipe.reference, recipe.repository)),
-            *([f"--target={recipe.stage}"] if recipe.stage else []),
             *(f"--build-arg={name}={value}" for name, value in arguments.items()),
             # By name only, so that a password in one stays out of the process list.
             *(f"--build-arg={name}" for name in proxies),
             "-",
         ]
+        with tempfile.TemporaryFile() as context:
+            write_archive(files, context)
+            context.seek(0)
+            self._follow(recipe, self._docker.host.start(command, stdin=context))
 
     def _follow(self, recipe: Recipe, process: subprocess.Popen[bytes]) -> None:
         last_lines: deque[str] = deque(maxlen=25)
@@ -140,36 +154,3 @@ class Builder:
                 "https_proxy; behind a private CA, set QUICRIG_CA_BUNDLE. The build ended with:\n"
                 + "\n".join(f"    {line}" for line in last_lines)
             )
-
-
-def context_archive(recipe: Recipe) -> bytes:
-    """Modes and times are left out, so that every checkout and wheel hits the same cache."""
-    contents = {name: path.read_bytes() for name, path in recipe.files.items()}
-    if recipe.labels:
-        # One instruction for all: each `--label` would cost a layer of its own.
-        pairs = (f"{name}={json.dumps(value)}" for name, value in recipe.labels.items())
-        contents[recipe.dockerfile] += f"\nLABEL {' '.join(pairs)}\n".encode()
-    if recipe.downloads:
-        contents["host-ca.crt"] = _ca_bundle()
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, data in contents.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-    return archive.getvalue()
-
-
-def _ca_bundle() -> bytes:
-    """The system's authorities, and any that the environment names."""
-    named = {name: os.environ[name] for name in _CA_VARIABLES if os.environ.get(name)}
-    for name, file in named.items():
-        if not Path(file).is_file():
-            raise UsageError(f"{name} names {file}, which is not a file. Correct or unset it.")
-    system = [ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_BUNDLES]
-    files = dict.fromkeys(
-        Path(f).resolve() for f in (*system, *named.values()) if Path(f).is_file()
-    )
-    if not files:
-        raise HostError("no CA certificates were found. Set QUICRIG_CA_BUNDLE to a PEM file.")
-    return b"\n".join(file.read_bytes() for file in files)

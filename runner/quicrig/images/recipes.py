@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from quicrig import resources
-from quicrig.stacks import Entry
 
 _NOT_SOURCES = {"__pycache__", "target"}
 
@@ -16,26 +15,27 @@ _NOT_SOURCES = {"__pycache__", "target"}
 class Recipe:
     name: str
     context: Path
-    # Images that the Dockerfile takes as the build arguments <NAME>_IMAGE.
-    parents: tuple["Recipe", ...] = ()
+    # The images that the Dockerfile starts from, by the build arguments that name them.
+    parents: Mapping[str, "Recipe"] = field(default_factory=dict)
     sources: tuple[str, ...] = ("**/*",)
     dockerfile: str = "Dockerfile"
-    stage: str | None = None
+    # Files that the build sees besides those in `context`.
+    added: Mapping[str, bytes] = field(default_factory=dict)
+    # With labels, the image is a stack's, and also gets one that lists its libraries.
     labels: Mapping[str, str] = field(default_factory=dict)
     # It downloads over TLS, so its context gets the host's CA bundle.
     downloads: bool = False
     # On two cores, with nothing cached.
     expected_s: float = 30
 
-    @cached_property
-    def files(self) -> dict[str, Path]:
+    def contents(self) -> dict[str, bytes]:
         found = {
-            path.relative_to(self.context).as_posix(): path
+            path.relative_to(self.context).as_posix(): path.read_bytes()
             for pattern in self.sources
             for path in self.context.glob(pattern)
             if path.is_file() and _NOT_SOURCES.isdisjoint(path.relative_to(self.context).parts)
         }
-        return dict(sorted(found.items()))
+        return dict(sorted({**found, **self.added}.items()))
 
     @property
     def repository(self) -> str:
@@ -44,51 +44,18 @@ class Recipe:
     @cached_property
     def reference(self) -> str:
         described = (
-            [parent.reference for parent in self.parents],
+            [parent.reference for parent in self.parents.values()],
             sorted(self.labels.items()),
-            [
-                (name, hashlib.sha256(path.read_bytes()).hexdigest())
-                for name, path in self.files.items()
-            ],
+            [(name, hashlib.sha256(data).hexdigest()) for name, data in self.contents().items()],
         )
         return f"{self.repository}:{hashlib.sha256(repr(described).encode()).hexdigest()[:12]}"
 
 
 BASE = Recipe("base", resources.COMPOSE / "base")
-TOOLS = Recipe("tools", resources.COMPOSE / "tools", (BASE,), expected_s=45)
-SIM = Recipe("sim", resources.COMPOSE / "sim", (BASE, TOOLS), expected_s=120)
-TOOLCHAIN = Recipe("toolchain", resources.IMPLEMENTATIONS / "toolchain", (BASE,), expected_s=140)
-RUNTIME = Recipe("runtime", resources.IMPLEMENTATIONS / "runtime", (BASE,))
+_ON_BASE = {"BASE_IMAGE": BASE}
+TOOLS = Recipe("tools", resources.COMPOSE / "tools", _ON_BASE, expected_s=45)
+SIM = Recipe("sim", resources.COMPOSE / "sim", {**_ON_BASE, "TOOLS_IMAGE": TOOLS}, expected_s=90)
+TOOLCHAIN = Recipe("toolchain", resources.IMPLEMENTATIONS / "toolchain", _ON_BASE, expected_s=140)
+RUNTIME = Recipe("runtime", resources.IMPLEMENTATIONS / "runtime", _ON_BASE)
 
 INFRASTRUCTURE = {recipe.name: recipe for recipe in (BASE, TOOLS, SIM, TOOLCHAIN, RUNTIME)}
-
-
-def stack_recipes(entry: Entry) -> tuple[Recipe, Recipe]:
-    """The stack's builder image, with its dependencies compiled, and its runtime image.
-
-    The second reuses the layers of the first, whose tag keeps them from being pruned.
-    """
-    name, context = entry.name, resources.IMPLEMENTATIONS
-    workspace = ("Cargo.*", "*/Cargo.toml", "cargo-step.sh")
-    dockerfile = f"{name}/Dockerfile"
-    builder = Recipe(
-        f"{name}-builder",
-        context,
-        (BASE, TOOLCHAIN),
-        (*workspace, dockerfile, f"{name}/*.sh", f"{name}/*.txt"),
-        dockerfile,
-        stage="builder",
-        downloads=True,
-        expected_s=200,
-    )
-    image = Recipe(
-        name,
-        context,
-        (BASE, TOOLCHAIN, RUNTIME, builder),
-        (*workspace, f"{name}/**/*", "datapath/build.rs", "datapath/src/**/*", "endpoint/src/**/*"),
-        dockerfile,
-        labels=entry.labels,
-        downloads=True,
-        expected_s=50,
-    )
-    return builder, image

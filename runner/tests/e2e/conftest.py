@@ -8,7 +8,7 @@ from rich.console import Console
 
 from quicrig.docker import Docker
 from quicrig.host import Host
-from quicrig.images import INFRASTRUCTURE, Builder, stack_recipes
+from quicrig.images import Builder, all_recipes
 from quicrig.progress import Progress
 from quicrig.stacks import built_in_entries
 from support.cli import docker
@@ -18,8 +18,7 @@ from support.variants import derive
 @pytest.fixture(scope="session")
 def image():
     """Gives an image's reference by its name, building it if need be."""
-    recipes = {r.name: r for entry in built_in_entries().values() for r in stack_recipes(entry)}
-    recipes |= INFRASTRUCTURE
+    recipes = all_recipes(built_in_entries())
 
     @functools.cache
     def built(name):

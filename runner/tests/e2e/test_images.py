@@ -79,7 +79,7 @@ def test_a_build_goes_through_the_proxy_and_forgets_it(image, tmp_path, monkeypa
     (tmp_path / "Dockerfile").write_text(
         f"ARG BASE_IMAGE\nFROM $BASE_IMAGE\nRUN apt-get update; : {tmp_path}"
     )
-    recipe = Recipe("proxied", tmp_path, (INFRASTRUCTURE["base"],))
+    recipe = Recipe("proxied", tmp_path, {"BASE_IMAGE": INFRASTRUCTURE["base"]})
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         monkeypatch.setenv("http_proxy", address := f"http://127.0.0.1:{proxy.server_port}")

@@ -1,26 +1,30 @@
-import io
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 
 import pytest
 
 from quicrig import resources
-from quicrig.images import INFRASTRUCTURE, stack_recipes
-from quicrig.images.builder import context_archive
+from quicrig.images import INFRASTRUCTURE, all_recipes, recipe_of
+from quicrig.images.context import context_files
 from quicrig.stacks import built_in_entries
+
+ADAPTED = {
+    name
+    for name in built_in_entries()
+    if (resources.IMPLEMENTATIONS / name / "Cargo.toml").exists()
+}
 
 
 @pytest.mark.parametrize(
     ("changed", "rebuilt"),
     [
-        ("quiche/src/server.rs", {"quiche"}),
         ("picoquic/src/server.rs", {"picoquic"}),
-        ("datapath/src/dpdk/shim.c", {"quiche", "picoquic"}),
-        ("quiche/boringssl.sh", {"quiche", "quiche-builder"}),
-        ("Cargo.lock", {"quiche", "picoquic", "quiche-builder", "picoquic-builder"}),
+        ("endpoint/src/lib.rs", ADAPTED),
+        ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk"}),
+        ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),
+        ("Cargo.lock", {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "sdk"}),
         ("datapath/conformance.sh", set()),
     ],
 )
@@ -30,11 +34,7 @@ def test_a_change_rebuilds_only_what_holds_it(tmp_path, monkeypatch, changed, re
     )
 
     def references():
-        return {
-            (r.name, r.reference)
-            for entry in built_in_entries().values()
-            for r in stack_recipes(entry)
-        }
+        return {(r.name, r.reference) for r in all_recipes(built_in_entries()).values()}
 
     before = references()
     monkeypatch.setattr(resources, "IMPLEMENTATIONS", copy)
@@ -46,10 +46,10 @@ def test_a_change_rebuilds_only_what_holds_it(tmp_path, monkeypatch, changed, re
 def test_only_builds_that_download_get_the_private_ca(tmp_path, monkeypatch):
     (tmp_path / "ca.pem").write_text("our own authority")
     monkeypatch.setenv("QUICRIG_CA_BUNDLE", str(tmp_path / "ca.pem"))
-    builder, _ = stack_recipes(built_in_entries()["quiche"])
-    with tarfile.open(fileobj=io.BytesIO(context_archive(builder))) as context:
-        assert b"our own authority" in context.extractfile("host-ca.crt").read()
-    assert b"our own authority" not in context_archive(INFRASTRUCTURE["runtime"])
+    recipes = all_recipes(built_in_entries())
+    assert b"our own authority" in context_files(recipes["quiche-builder"])["host-ca.crt"]
+    for name in ("runtime", *built_in_entries()):
+        assert "host-ca.crt" not in context_files(recipes[name])
 
 
 def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
@@ -66,7 +66,7 @@ def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
     script = """if True:
         from quicrig import catalog, images, profiles, resources, stacks
         print(resources.ROOT, (resources.WEB / "index.html").exists(), len(catalog.load_tests()))
-        print(images.stack_recipes(stacks.built_in_entries()["quiche"])[1].reference)
+        print(images.recipe_of(stacks.built_in_entries()["quiche"]).reference)
         print(images.INFRASTRUCTURE["sim"].reference, *profiles.built_in_profiles())
     """
     printed = subprocess.check_output(
@@ -74,6 +74,6 @@ def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
     )
     assert printed.split() == [
         *(str(tmp_path / "site/quicrig/data"), "True", "26"),
-        stack_recipes(built_in_entries()["quiche"])[1].reference,
+        recipe_of(built_in_entries()["quiche"]).reference,
         *(INFRASTRUCTURE["sim"].reference, "local", "local-memif"),
     ]

@@ -1,0 +1,57 @@
+"""The command line."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from quicrig import __version__
+from quicrig.cli import build, lists, reading, run, upkeep
+from quicrig.cli.stopping import Stopped, stop_on_signals
+from quicrig.errors import QuicrigError
+from quicrig.progress import printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+app.command()(run.run)
+app.command()(build.build)
+app.command("list")(lists.list_)
+app.command()(upkeep.doctor)
+app.command()(reading.report)
+app.command()(reading.inspect)
+app.command()(upkeep.clean)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"quicrig {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Runs QUIC stacks against each other in containers: do they interoperate, and how fast?"""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    stop_on_signals()
+    try:
+        app()
+    except QuicrigError as error:
+        print("quicrig:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(error.exit_status)
+    except Stopped as stopped:
+        print("quicrig: stopped.", file=sys.stderr)
+        sys.exit(128 + stopped.signal_number)

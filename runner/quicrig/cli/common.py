@@ -1,0 +1,53 @@
+"""The options and the helpers that several commands share."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from rich.console import Console
+from typer import Option
+
+from quicrig.docker import Docker
+from quicrig.host import Host
+from quicrig.progress import Progress
+
+Words = list[str] | None
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Debug = Annotated[bool, Option("--debug", "-d", help="Show every command and all build output.")]
+Implementations = Annotated[
+    Path | None, Option(metavar="FILE", help="More stacks, in upstream's JSON.")
+]
+ProfileName = Annotated[
+    str, Option("--profile", metavar="NAME|FILE", help="What carries a high-rate test's packets.")
+]
+Testcases = Annotated[list[Path] | None, Option(metavar="DIR", help="A folder of more tests.")]
+Sources = Annotated[
+    Words, Option("--source", metavar="NAME=DIR", help="Build a stack's library from this folder.")
+]
+
+
+def new_console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    # A log has no width, and should not have its tables folded to 80 columns.
+    return Console(stderr=stderr, highlight=False, width=None if stream.isatty() else 200)
+
+
+def session(debug: bool = False) -> tuple[Docker, Progress]:
+    progress = Progress(new_console(stderr=True), debug)
+    return Docker(Host(progress.debug)), progress
+
+
+def items(values: Iterable[str] | None) -> tuple[str, ...]:
+    return tuple(
+        item.strip() for value in values or () for item in value.split(",") if item.strip()
+    )
+
+
+def absolute_sources(sources: Words) -> tuple[str, ...]:
+    """A run may be resumed from another directory."""
+    pairs = (item.partition("=") for item in sources or ())
+    return tuple(
+        f"{name.strip().casefold()}={Path(folder).expanduser().absolute()}" if folder else name
+        for name, _, folder in pairs
+    )

@@ -1,0 +1,45 @@
+"""`quicrig list`."""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+
+from rich.table import Table
+from rich.text import Text
+
+from quicrig import listings
+from quicrig.cli.common import AsJson, Implementations, Testcases, new_console, session
+from quicrig.progress import printable
+
+
+class Listed(StrEnum):
+    STACKS = "stacks"
+    TESTS = "tests"
+    PROFILES = "profiles"
+
+
+def list_(
+    what: Listed,
+    as_json: AsJson = False,
+    implementations: Implementations = None,
+    testcases: Testcases = None,
+) -> None:
+    """List the stacks, tests or profiles."""
+    rows = {
+        Listed.STACKS: lambda: listings.stacks(implementations, session()[0]),
+        Listed.TESTS: lambda: listings.tests(testcases or ()),
+        Listed.PROFILES: listings.profiles,
+    }[what]()
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    else:
+        new_console().print(_listing(rows))
+
+
+def _listing(rows: Sequence[dict[str, str]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in rows[0]:
+        table.add_column(heading, overflow="fold", no_wrap=heading == "name")
+    for row in rows:
+        table.add_row(*(Text(printable(value)) for value in row.values()))
+    return table

@@ -1,0 +1,46 @@
+"""`quicrig doctor` and `quicrig clean`."""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+from typer import Option
+
+from quicrig.cli.common import ProfileName, new_console, session
+from quicrig.doctor import examine
+from quicrig.errors import HostError
+from quicrig.ownership import RUN_LABEL, remove_labelled, runs_in_docker
+from quicrig.profiles import load_profile
+from quicrig.progress import printable
+
+
+def doctor(profile: ProfileName = "local") -> None:
+    """Check that this machine can run quicrig, and say how to mend what it lacks."""
+    console, levels = new_console(), set()
+    for finding in examine(session()[0], load_profile(profile)):
+        style = {"ok": "green", "note": "yellow", "problem": "red"}[finding.level]
+        console.print(Text.assemble((f"{finding.level:8}", style), finding.text), soft_wrap=True)
+        levels.add(finding.level)
+    raise typer.Exit(HostError.exit_status if "problem" in levels else 0)
+
+
+def clean(
+    everything: Annotated[
+        bool, Option("--all", help="Also runs whose runner cannot be seen from here.")
+    ] = False,
+) -> None:
+    """Remove the containers and volumes of killed runs. Live runs are spared."""
+    docker, _ = session()
+    runs = runs_in_docker(docker)
+    for run_id, is_alive in runs.items():
+        if is_alive:
+            print(f"Spared {printable(run_id)}: it is running.")
+        elif is_alive is None and not everything:
+            print(
+                f"Spared {printable(run_id)}: it was started elsewhere. If it is dead, use --all."
+            )
+        else:
+            remove_labelled(docker, RUN_LABEL, run_id)
+            print(f"Removed {printable(run_id)}.")
+    if not runs:
+        print("Nothing to remove.")

@@ -1,0 +1,110 @@
+"""The recipes that follow from the folders in implementations/.
+
+A stack's Dockerfile is its whole image, unless it has an adapter in the Cargo workspace. Then it
+holds the stack's C libraries, and two shared Dockerfiles add the dependencies and the adapter.
+"""
+
+import re
+import tomllib
+from collections.abc import Mapping
+
+from quicrig import resources
+from quicrig.images.recipes import INFRASTRUCTURE, RUNTIME, Recipe
+from quicrig.images.source_folders import source_files
+from quicrig.stacks import Entry, built_in_manifests
+
+_PARENT = re.compile(r"^ARG (\w+)=quicrig/([\w-]+)$", re.MULTILINE)
+_WORKSPACE = ("Cargo.*", "*/Cargo.toml", "cargo-step.sh")
+_DATAPATH = ("datapath/build.rs", "datapath/src/**/*")
+
+
+def recipe_of(entry: Entry) -> Recipe:
+    folder = resources.IMPLEMENTATIONS / entry.name
+    if not (folder / "Cargo.toml").exists():
+        parents = _parents(entry.name)
+        return Recipe(entry.name, folder, parents, labels=entry.labels)
+    shared = [f"{name}/src/**/*" for name in built_in_manifests()[entry.name].shares]
+    own = (f"{entry.name}/build.rs", f"{entry.name}/src/**/*")
+    return Recipe(
+        entry.name,
+        resources.IMPLEMENTATIONS,
+        {"BUILDER_IMAGE": _builder(entry), "RUNTIME_IMAGE": RUNTIME},
+        (*_WORKSPACE, "adapter.Dockerfile", *own, *shared, *_DATAPATH, "endpoint/src/**/*"),
+        "adapter.Dockerfile",
+        {**_package(entry.name), **_licence()},
+        entry.labels,
+        expected_s=50,
+    )
+
+
+def all_recipes(entries: Mapping[str, Entry]) -> dict[str, Recipe]:
+    """Every image that quicrig can build, by name."""
+    found = dict(INFRASTRUCTURE)
+    unvisited = [_sdk(), *(recipe_of(entry) for entry in entries.values() if entry.is_built_in)]
+    while unvisited:
+        recipe = unvisited.pop()
+        found[recipe.name] = recipe
+        unvisited += recipe.parents.values()
+    return found
+
+
+def _library(name: str, added: Mapping[str, bytes]) -> Recipe:
+    return Recipe(
+        f"{name}-library",
+        resources.IMPLEMENTATIONS / name,
+        _parents(name),
+        ("Dockerfile", "*.sh", "*.txt", "library/**/*"),
+        added=added,
+        downloads=True,
+        expected_s=150,
+    )
+
+
+def _builder(entry: Entry) -> Recipe:
+    library = _library(entry.name, source_files(entry.source) if entry.source else {})
+    return Recipe(
+        f"{entry.name}-builder",
+        resources.IMPLEMENTATIONS,
+        {"LIBRARY_IMAGE": library},
+        (*_WORKSPACE, "builder.Dockerfile"),
+        "builder.Dockerfile",
+        _package(entry.name),
+        downloads=True,
+        expected_s=90,
+    )
+
+
+def _sdk() -> Recipe:
+    return Recipe(
+        "sdk",
+        resources.IMPLEMENTATIONS,
+        {"TOOLCHAIN_IMAGE": INFRASTRUCTURE["toolchain"]},
+        (*_WORKSPACE, "sdk/**/*", *_DATAPATH),
+        "sdk/Dockerfile",
+        _licence(),
+        downloads=True,
+        expected_s=60,
+    )
+
+
+def _parents(name: str) -> dict[str, Recipe]:
+    """A Dockerfile names each of its parents as `ARG X=quicrig/name`."""
+    dockerfile = (resources.IMPLEMENTATIONS / name / "Dockerfile").read_text(encoding="utf-8")
+    return {argument: _parent(parent) for argument, parent in _PARENT.findall(dockerfile)}
+
+
+def _parent(name: str) -> Recipe:
+    if name in INFRASTRUCTURE:
+        return INFRASTRUCTURE[name]
+    if name.endswith("-library"):
+        return _library(name.removesuffix("-library"), {})
+    return Recipe(name, resources.IMPLEMENTATIONS / name, _parents(name))
+
+
+def _package(name: str) -> dict[str, bytes]:
+    manifest = (resources.IMPLEMENTATIONS / name / "Cargo.toml").read_text(encoding="utf-8")
+    return {"PACKAGE": tomllib.loads(manifest)["package"]["name"].encode()}
+
+
+def _licence() -> dict[str, bytes]:
+    return {"LICENSE": resources.LICENCE.read_bytes()}
