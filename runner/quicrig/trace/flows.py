@@ -7,6 +7,7 @@ connection ID makes it lose a real one. Its numbers serve only to place short he
 from dataclasses import dataclass
 
 from quicrig.trace.address import Address
+from quicrig.trace.frames import Ack
 from quicrig.trace.model import Packet, PacketType, Sender
 from quicrig.trace.packets import is_reserved_version
 
@@ -89,6 +90,9 @@ class Flows:
         if moved := self._by_server_id.get(packet.dcid):
             # A NAT changed the client's address during the handshake.
             attempts.append(moved)
+        elif attempts and any(isinstance(frame, Ack) for frame in packet.frames):
+            # It answers the server, under an ID that NEW_CONNECTION_ID has already brought.
+            attempts[-1].server_ids.add(packet.dcid)
         elif packet.type in _OPENING_TYPES and (is_genuine or not attempts):
             attempts.append(_Attempt(self._attempt_count, {packet.dcid}))
             self._attempt_count += 1

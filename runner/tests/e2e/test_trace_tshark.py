@@ -150,6 +150,16 @@ def test_a_client_hello_in_two_datagrams_out_of_order(dissect):
     passes("chacha20", seen(trace))
 
 
+def test_a_client_that_takes_a_new_connection_id_before_its_last_initial(dissect):
+    """OpenSSL does, when the server's first flight brings one."""
+    quic = Connection(id_bytes=(0, 8), alpn=b"h3").hello().flight()
+    quic.server.send(quic.server.one_rtt(wire.new_connection_id(1, b"second-1")))
+    quic.client.dcid = b"second-1"
+    trace = dissect(quic.finish().fetch().capture)
+    assert {datagram.connection for datagram in trace} == {0}
+    assert TlsMessage.CLIENT_HELLO in trace.connections()[0].tls("client").messages
+
+
 def test_a_greased_quic_bit(dissect):
     quic = Connection().hello(tls.grease_quic_bit())
     quic.client.quic_bit = quic.server.quic_bit = 0

@@ -7,8 +7,10 @@ import pytest
 
 from quicrig.errors import HostError
 from quicrig.trace import (
+    Ack,
     Address,
     Close,
+    Crypto,
     Ecn,
     Packet,
     PacketType,
@@ -61,6 +63,9 @@ def test_a_flow_on_another_port_is_quic_once_it_shows_a_version():
     assert flows.sender(THERE, HERE, 100, (one_rtt(),)) == "server"
 
 
+HELLO = Crypto(0, 300)
+
+
 def connections_of(*steps):
     flows = Flows()
     return [flows.connection(sender, client, (leading,), "") for sender, client, leading in steps]
@@ -68,8 +73,8 @@ def connections_of(*steps):
 
 def test_concurrent_connections_from_one_port():
     assert connections_of(
-        ("client", HERE, initial(dcid=b"opening1", scid=b"a")),
-        ("client", HERE, initial(dcid=b"opening2", scid=b"b")),
+        ("client", HERE, initial(HELLO, dcid=b"opening1", scid=b"a")),
+        ("client", HERE, initial(HELLO, dcid=b"opening2", scid=b"b")),
         ("server", HERE, initial(dcid=b"a", scid=b"A")),
         ("server", HERE, initial(dcid=b"b", scid=b"B")),
         ("client", HERE, handshake(dcid=b"B", scid=b"b")),
@@ -79,18 +84,28 @@ def test_concurrent_connections_from_one_port():
 
 def test_a_late_packet_stays_with_its_connection_when_the_client_has_no_id():
     assert connections_of(
-        ("client", HERE, initial(dcid=b"opening1")),
+        ("client", HERE, initial(HELLO, dcid=b"opening1")),
         ("server", HERE, initial(scid=b"A")),
-        ("client", HERE, initial(dcid=b"opening2")),
+        ("client", HERE, initial(HELLO, dcid=b"opening2")),
         ("server", HERE, handshake(scid=b"A")),
         ("server", HERE, initial(scid=b"B")),
         ("client", HERE, handshake(dcid=b"A")),
     ) == [0, 0, 1, 0, 1, 0]
 
 
+def test_an_initial_that_acknowledges_opens_no_connection_whatever_its_id():
+    assert connections_of(
+        ("client", HERE, initial(HELLO, dcid=b"opening1")),
+        ("server", HERE, initial(scid=b"A")),
+        ("client", HERE, initial(Ack(), dcid=b"A2")),
+        ("client", HERE, initial(HELLO, dcid=b"opening2")),
+        ("client", HERE, handshake(dcid=b"A2")),
+    ) == [0, 0, 0, 1, 0]
+
+
 def test_a_rebinding_within_the_handshake():
     assert connections_of(
-        ("client", HERE, initial(dcid=b"opening1", scid=b"a")),
+        ("client", HERE, initial(HELLO, dcid=b"opening1", scid=b"a")),
         ("server", HERE, initial(dcid=b"a", scid=b"A")),
         ("client", THERE, initial(dcid=b"A", scid=b"a")),
         ("server", THERE, handshake(dcid=b"a", scid=b"A")),
