@@ -1,0 +1,5 @@
+format: 1
+url: https://nginx.org/en/docs/quic.html
+version: "1.26"
+origin: Debian's package
+role: server

@@ -1,0 +1,87 @@
+"""The stock peers from Debian's packages, with the tuned stacks and with each other."""
+
+import json
+
+import pytest
+
+from support import cli
+
+TUNED = ("quiche", "picoquic")
+TUNED_WITH_HTTP3 = ("quiche", "picoquic")
+STORES = """
+from dataclasses import replace
+from quicrig.catalog import load_tests
+
+bulk = load_tests()["bulkgoodput"]
+
+def check(evidence):
+    assert bool(evidence.downloads) == (evidence.settings["sink"] == "file")
+    return bulk.check(evidence)
+
+TESTS = [replace(bulk, name="stores", abbreviation="stores", check=check, repetitions=1)]
+"""
+
+
+def test_the_tuned_stacks_are_clients_of_nginx(tmp_path):
+    tests = "handshake,transfer,retry,resumption,multiplexing,zerortt"
+    finished = cli.run(tmp_path, f"-s nginx -c {','.join(TUNED)} -t {tests} --jobs 3")
+    assert [(c["test"], c["outcome"]) for c in finished.cells if c["outcome"] != "passed"] == [
+        ("zerortt", "unsupported")
+    ] * len(TUNED), finished.stdout
+
+
+def test_all_that_speak_http3_do_so_with_each_other(tmp_path):
+    tuned = ",".join(TUNED_WITH_HTTP3)
+    finished = cli.run(tmp_path, f"-s nginx,ngtcp2,{tuned} -c curl,ngtcp2,{tuned} -t 3 --jobs 3")
+    finished.assert_passed((2 + len(TUNED_WITH_HTTP3)) ** 2)
+    libraries = finished.recorded["stacks"]["curl"]["libraries"]
+    assert [library["name"] for library in libraries] == ["curl", "OpenSSL", "nghttp3"]
+
+
+def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):
+    (tmp_path / "stores.py").write_text(STORES)
+    line = "-s nginx,tcp-tls -c curl,ngtcp2,tcp-tls -t stores --sweep sink=file,none"
+    finished = cli.run(tmp_path / "run", line, "--testcases", tmp_path)
+    ran = [cell for cell in finished.cells if cell["outcome"] != "skipped"]
+    assert [cell["outcome"] for cell in ran] == ["passed"] * 6, finished.stdout
+    for cell in ran:
+        [sample], settings = cell["samples"], cell["settings"]
+        assert sample["verified"] == (settings["sink"] == "file")
+        assert settings.get("http") == (None if cell["server"] == "tcp-tls" else "3")
+
+
+@pytest.mark.parametrize("name", ["nginx", "ngtcp2", "curl", "tcp-tls"])
+def test_a_peer_names_its_libraries_and_holds_licences_but_no_compiler(image, name):
+    script = """
+        command -v cc gcc g++ clang rustc
+        for package in nginx curl ngtcp2-client libssl3t64; do
+          [ -s /usr/share/doc/$package/copyright ] || echo $package
+        done
+        ROLE=client TESTCASE=purple-otter bash /peer/entrypoint.sh > /dev/null 2>&1; echo $?
+    """
+    options = ("--rm", "--network=none", "--entrypoint=bash")
+    assert cli.docker("run", *options, image(name), "-c", script) == "127"
+    labels = json.loads(cli.docker("inspect", image(name)))[0]["Config"]["Labels"]
+    libraries = json.loads(labels["org.quicrig.libraries"])
+    assert len(libraries) >= 2
+    assert all(row["version"] and row["origin"].startswith("Debian") for row in libraries)
+
+
+def test_on_a_bare_interface_a_client_sets_its_routes_and_waits_for_the_simulator(image):
+    """Upstream's runner gives an endpoint its addresses, and nothing more."""
+    script = """
+        ip link set lo up
+        ip link add eth0 type veth peer name far
+        ip address add 193.167.0.100/24 dev eth0
+        ip address add fd00:cafe:cafe::100/64 dev eth0 nodad
+        ip link set far up && ip link set eth0 up
+        export ROLE=client TESTCASE=http3 REQUESTS=https://nowhere.invalid:443/f
+        timeout 1 bash /peer/entrypoint.sh; echo "status $?"
+        ip route; ip -6 route; ethtool -k eth0
+    """
+    options = ["--rm", "--network=none", "--cap-add=NET_ADMIN", "--add-host=sim:127.0.0.1"]
+    options += [f"--sysctl=net.ipv6.conf.{scope}.disable_ipv6=0" for scope in ("all", "default")]
+    said = cli.docker("run", *options, "--entrypoint=bash", image("curl"), "-c", script)
+    assert "status 124" in said and "tx-checksumming: off" in said
+    assert "193.167.0.0/16 via 193.167.0.2" in said and "193.167.0.0/24" not in said
+    assert "fd00:cafe:cafe::/48 via fd00:cafe:cafe::2" in said
