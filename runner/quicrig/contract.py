@@ -30,9 +30,10 @@ def variables(
         parameters: inherited.get(parameters, ""),
         "CRON": inherited.get("CRON", ""),
     }
+    if role == "client" and cell.sink == "none":
+        common["QUICRIG_SINK"] = "none"
     if not stack.is_tuned:
-        is_discarding = role == "client" and cell.sink == "none"
-        return common | ({"QUICRIG_SINK": "none"} if is_discarding else {})
+        return common
     return {
         **common,
         "QUICRIG_CONTRACT": CONTRACT,

@@ -56,7 +56,10 @@ def load_json(file: Path) -> object:
     try:
         return json.loads(read_text(file), object_pairs_hook=refuse_duplicates)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{file}:{error.lineno}: not valid JSON: {error.msg}.") from None
+        raise UsageError(
+            f"{file}:{error.lineno}: not valid JSON: {error.msg}. The file must hold one object, "
+            "with no comments and no comma before a closing bracket."
+        ) from None
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply.") from None
 

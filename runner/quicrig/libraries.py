@@ -18,7 +18,7 @@ def with_libraries(labels: Mapping[str, str], stack: str, listed: str) -> dict[s
     """What the build found out about the stack's own library beats what its manifest says."""
     rows = (line.split("\t") for line in listed.splitlines())
     found = [dict(zip(Library.model_fields, row, strict=True)) for row in rows if len(row) == 3]
-    declared = {key: labels[LABEL_PREFIX + key] for key in ("version", "origin")}
+    declared = {key: labels.get(LABEL_PREFIX + key, "") for key in ("version", "origin")}
     own = next(
         (row for row in found if row["name"].casefold() == stack), {"name": stack} | declared
     )

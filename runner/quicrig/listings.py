@@ -1,6 +1,6 @@
 """The rows of `quicrig list`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,20 +9,20 @@ from quicrig.docker import Docker
 from quicrig.errors import FatalHostError
 from quicrig.profiles import built_in_profiles, load_profile
 from quicrig.selection import inspected
-from quicrig.stacks import load_entries, stacks_of
+from quicrig.stacks import Entry, stacks_of
 
 Row = dict[str, str]
 
 
-def stacks(implementations: Path | None, docker: Docker) -> list[Row]:
-    entries = load_entries(implementations)
+def stacks(entries: Mapping[str, Entry], docker: Docker) -> list[Row]:
     # Listing needs no Docker. Without it, the tier of imported images shows as unknown.
     with suppress(FatalHostError):
         entries = inspected(entries, docker)
     rows = []
     for name, stack in stacks_of(entries).items():
         entry = stack.entry
-        tier = "tuned" if stack.is_tuned else "stock" if entry.found else "unknown"
+        is_known = entry.found or entry.is_built_in
+        tier = "tuned" if stack.is_tuned else "stock" if is_known else "unknown"
         rows.append(
             {
                 "name": name,

@@ -160,8 +160,10 @@ def _tag(text: str) -> str:
 
 def _in_common_http(cell: Cell) -> Cell:
     """HTTP/0.9 is the default. A pair that lacks it gets HTTP/3, and the cell's settings say so."""
-    lacks_default = any("0.9" not in cell.stack(role).entry.http_versions for role in ROLES)
-    if cell.is_direct and lacks_default and "http" not in cell.settings:
+    entries = [cell.stack(role).entry for role in ROLES]
+    lacks_default = any("0.9" not in entry.http_versions for entry in entries)
+    is_quic = not any(entry.is_tcp for entry in entries)
+    if cell.is_direct and is_quic and lacks_default and "http" not in cell.settings:
         return dataclasses.replace(cell, settings={**cell.settings, "http": "3"})
     return cell
 
@@ -194,7 +196,7 @@ def _setting_obstacle(cell: Cell) -> str:
     for role in ROLES:
         stack, told = cell.stack(role), cell.told(role)
         for name, value in for_role(cell.settings, role).items():
-            is_discarding = (name, value) == ("sink", "none") and stack.entry.label("discards")
+            is_discarding = (name, value) == ("sink", "none") and stack.entry.discards
             if name in told or is_discarding or value == "auto" or (name, value) in _EVERY_IMAGE:
                 continue
             datapath = SETTINGS[name].datapath

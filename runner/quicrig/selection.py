@@ -13,11 +13,11 @@ from quicrig.plan import Cell, plan, select_stacks
 from quicrig.profiles import Profile, load_profile
 from quicrig.results import Selection
 from quicrig.settings import combinations, for_test
+from quicrig.stack_files import load_entries
 from quicrig.stacks import (
     DATAPATHS,
     Entry,
     Stack,
-    load_entries,
     stacks_of,
     tuned_labels,
     with_sources,
@@ -57,7 +57,8 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
 def entries_of(selection: Selection) -> dict[str, Entry]:
     """An imported image is taken to have the datapaths named for it, until its labels are read."""
     file = Path(selection.implementations) if selection.implementations else None
-    entries = with_sources(load_entries(file, selection.replacements), selection.sources)
+    entries = load_entries(file, selection.replacements, selection.upstream_images)
+    entries = with_sources(entries, selection.sources)
     named = {*selection.servers, *selection.clients, selection.must_include}
     for name, entry in entries.items():
         assumed = [d for d in DATAPATHS if Stack(entry, d).name in named - entries.keys()]
@@ -98,6 +99,5 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
         "--source": selection.sources,
         "--testcases": selection.testcases,
     }
-    return shlex.join(
-        words + [w for flag, values in options.items() for v in values for w in (flag, v)]
-    )
+    words += [w for flag, values in options.items() for v in values for w in (flag, v)]
+    return shlex.join(words + (["--upstream-images"] if selection.upstream_images else []))

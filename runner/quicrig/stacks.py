@@ -1,22 +1,25 @@
-"""The stacks that can be selected: built-in manifests, and images named in upstream's JSON."""
+"""The stacks that can be selected, and the manifests and labels that describe them."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from quicrig import resources
 from quicrig.docker import Image
-from quicrig.errors import UsageError, did_you_mean, unknown
+from quicrig.errors import UsageError, unknown
 from quicrig.evidence import ROLES, Role
-from quicrig.inputs import FormatNumber, Strict, load_json, load_yaml
+from quicrig.inputs import FormatNumber, Strict, load_yaml
 
 CONTRACT = "1"
+MANIFEST_FILE = "manifest.yaml"
 LABEL_PREFIX = "org.quicrig."
 DATAPATHS = ("udp", "xdp", "dpdk")
 HTTP_VERSIONS = ("0.9", "3")
-_ROLES_BY_WORD: Mapping[str, tuple[Role, ...]] = {
+ROLES_BY_WORD: Mapping[str, tuple[Role, ...]] = {
     "both": ROLES,
     "server": ("server",),
     "client": ("client",),
@@ -29,28 +32,40 @@ def tuned_labels(datapaths: Iterable[str], **others: str) -> dict[str, str]:
     return {LABEL_PREFIX + name: value for name, value in values.items()}
 
 
-class Manifest(Strict):
+def _folded(value: object) -> object:
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+def _as_words(value: object) -> object:
+    """A list may be written without its brackets."""
+    words = value.split(",") if isinstance(value, str) else value
+    return [_folded(word) for word in words] if isinstance(words, list) else words
+
+
+_FOLDED, _WORDS = BeforeValidator(_folded), BeforeValidator(_as_words)
+
+
+class Declaration(Strict):
+    """What every manifest may say, be it ours or a user's."""
+
     format: FormatNumber
-    url: str
-    version: str
-    origin: str
-    role: Literal["both", "server", "client"] = "both"
+    url: str = ""
+    version: str = ""
+    origin: str = ""
+    role: Annotated[Literal["both", "server", "client"], _FOLDED] = "both"
     # With none, the image is a stock one.
-    datapaths: tuple[Literal["udp", "xdp", "dpdk"], ...] = ()
-    settings: tuple[str, ...] = ()
-    http: tuple[Literal["0.9", "3"], ...] = ()
-    transport: Literal["quic", "tcp"] = "quic"
+    datapaths: Annotated[tuple[Literal["udp", "xdp", "dpdk"], ...], _WORDS] = ()
+    settings: Annotated[tuple[str, ...], _WORDS] = ()
+    http: Annotated[tuple[Literal["0.9", "3"], ...], _WORDS] = ()
+    transport: Annotated[Literal["quic", "tcp"], _FOLDED] = "quic"
     # A stock client that honours `sink=none`.
     discards: bool = False
-    # Other stacks whose adapter's source this one compiles too.
-    shares: tuple[str, ...] = ()
-    # Its Dockerfile builds the library from `source/`, if its context has that folder.
-    takes_source: bool = False
 
     def labels(self) -> dict[str, str]:
         values = {
             "version": self.version,
             "origin": self.origin,
+            "role": "" if self.role == "both" else self.role,
             "settings": ",".join(self.settings),
             "http": ",".join(self.http),
             "transport": "tcp" if self.transport == "tcp" else "",
@@ -58,6 +73,17 @@ class Manifest(Strict):
         }
         labels = {LABEL_PREFIX + name: value for name, value in values.items() if value}
         return labels | (tuned_labels(self.datapaths) if self.datapaths else {})
+
+    def entry(self, name: str) -> "Entry":
+        roles = ROLES_BY_WORD[self.role]
+        return Entry(name, f"quicrig/{name}", self.url, roles, self.labels(), is_built_in=True)
+
+
+class Manifest(Declaration):
+    # Other stacks whose adapter's source this one compiles too.
+    shares: tuple[str, ...] = ()
+    # Its Dockerfile builds the library from `source/`, if its context has that folder.
+    takes_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,8 +95,9 @@ class Entry:
     url: str = ""
     roles: tuple[Role, ...] = ROLES
     labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    # quicrig builds the image itself, from implementations/<name>.
+    # quicrig builds the image itself, from implementations/<name> or else from the user's `folder`.
     is_built_in: bool = False
+    folder: Path | None = None
     # The user's folder with the library's source, in place of the published copy.
     source: Path | None = None
     # Known once the image is there; otherwise `problem` says why it is not.
@@ -90,6 +117,10 @@ class Entry:
     @property
     def is_tcp(self) -> bool:
         return self.label("transport") == "tcp"
+
+    @property
+    def discards(self) -> bool:
+        return self.label("discards") == "true"
 
     @property
     def http_versions(self) -> list[str]:
@@ -114,22 +145,12 @@ class Stack:
 
 
 def built_in_manifests() -> dict[str, Manifest]:
-    files = sorted(resources.IMPLEMENTATIONS.glob("*/manifest.yaml"))
+    files = sorted(resources.IMPLEMENTATIONS.glob(f"*/{MANIFEST_FILE}"))
     return {file.parent.name: load_yaml(file, Manifest) for file in files}
 
 
 def built_in_entries() -> dict[str, Entry]:
-    return {
-        name: Entry(
-            name,
-            f"quicrig/{name}",
-            manifest.url,
-            _ROLES_BY_WORD[manifest.role],
-            manifest.labels(),
-            is_built_in=True,
-        )
-        for name, manifest in built_in_manifests().items()
-    }
+    return {name: manifest.entry(name) for name, manifest in built_in_manifests().items()}
 
 
 def with_sources(entries: Mapping[str, Entry], items: Iterable[str]) -> dict[str, Entry]:
@@ -148,39 +169,6 @@ def with_sources(entries: Mapping[str, Entry], items: Iterable[str]) -> dict[str
             raise UsageError(f"--source {name}: {folder} is not a folder. Check the path.")
         result[name] = dataclasses.replace(entries[name], source=Path(folder))
     return result
-
-
-def load_entries(file: Path | None, replacements: Iterable[str] = ()) -> dict[str, Entry]:
-    """The file's entries win over built-in names, and a `name=image` item over both."""
-    entries = built_in_entries() | (_imported_entries(file) if file else {})
-    for item in replacements:
-        name, _, image = (part.strip() for part in item.rpartition("="))
-        if not (name and image):
-            raise UsageError(f"-r takes NAME=IMAGE, such as `-r quiche=my/image`, not {item!r}.")
-        if name not in entries:
-            raise unknown("stack", name, entries)
-        entries[name] = Entry(name, image, entries[name].url, entries[name].roles)
-    return entries
-
-
-def _imported_entries(file: Path) -> dict[str, Entry]:
-    shape = 'Write {"NAME": {"image": "...", "url": "...", "role": "both"}}.'
-    data = load_json(file)
-    if not isinstance(data, dict):
-        raise UsageError(f"{file} is not an implementations file. {shape}")
-    entries = {}
-    for name, fields in data.items():
-        image = fields.get("image") if isinstance(fields, dict) else None
-        if not name or not isinstance(image, str) or not image.strip():
-            raise UsageError(f"{file}: the entry {name!r} needs a name and an image. {shape}")
-        role = str(fields.get("role", "both")).strip().casefold()
-        if role not in _ROLES_BY_WORD:
-            fix = did_you_mean(role, _ROLES_BY_WORD)
-            raise UsageError(f"{file}: the entry {name!r} has the unknown role {role!r}. {fix}")
-        entries[name] = Entry(
-            name, image.strip(), str(fields.get("url") or ""), _ROLES_BY_WORD[role]
-        )
-    return entries
 
 
 def stacks_of(entries: Mapping[str, Entry]) -> dict[str, Stack]:

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from quicrig import __version__
-from quicrig.cli import build, hw, lists, reading, run, upkeep
+from quicrig.cli import build, hw, lists, reading, run, stack, upkeep
 from quicrig.cli.stopping import Stopped, stop_on_signals
 from quicrig.errors import QuicrigError
 from quicrig.progress import printable
@@ -26,6 +26,7 @@ app.command()(upkeep.doctor)
 app.command()(reading.report)
 app.command()(reading.inspect)
 app.command()(upkeep.clean)
+app.add_typer(stack.app, name="stack")
 app.add_typer(hw.app, name="hw")
 
 

@@ -4,21 +4,32 @@ from typing import Annotated
 
 from typer import Argument
 
-from quicrig.cli.common import Debug, Sources, Words, absolute_sources, items, session
+from quicrig.cli.common import (
+    Debug,
+    Implementations,
+    Sources,
+    Words,
+    absolute_sources,
+    items,
+    session,
+)
 from quicrig.errors import unknown
 from quicrig.images import Builder, all_recipes
-from quicrig.stacks import built_in_entries, stacks_of, with_sources
+from quicrig.stack_files import load_entries
+from quicrig.stacks import stacks_of, with_sources
 
 
 def build(
     names: Annotated[
         Words, Argument(metavar="[STACK]...", help="Default: all that a run needs.")
     ] = None,
+    implementations: Implementations = None,
     sources: Sources = None,
     debug: Debug = False,
 ) -> None:
     """Build the images whose sources have changed."""
-    entries = with_sources(built_in_entries(), absolute_sources(sources))
+    known = with_sources(load_entries(implementations), absolute_sources(sources))
+    entries = {name: entry for name, entry in known.items() if entry.is_built_in}
     recipes = all_recipes(entries)
     recipes |= {name: recipes[stack.entry.name] for name, stack in stacks_of(entries).items()}
     wanted = items(names) or ("tools", "sim", *entries)

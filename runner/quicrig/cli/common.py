@@ -16,7 +16,18 @@ Words = list[str] | None
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Debug = Annotated[bool, Option("--debug", "-d", help="Show every command and all build output.")]
 Implementations = Annotated[
-    Path | None, Option(metavar="FILE", help="More stacks, in upstream's JSON.")
+    Path | None,
+    Option(metavar="FILE|DIR", help="More stacks: upstream's JSON, or a folder from `stack new`."),
+]
+Replacements = Annotated[
+    Words, Option("--replace", "-r", metavar="NAME=IMAGE", help="Swap a stack's image.")
+]
+UpstreamImages = Annotated[
+    bool,
+    Option(
+        "--upstream-images",
+        help="Add upstream's public images. One with a built-in name becomes NAME-upstream.",
+    ),
 ]
 ProfileName = Annotated[
     str, Option("--profile", metavar="NAME|FILE", help="What carries a high-rate test's packets.")

@@ -8,8 +8,18 @@ from rich.table import Table
 from rich.text import Text
 
 from quicrig import listings
-from quicrig.cli.common import AsJson, Implementations, Testcases, new_console, session
+from quicrig.cli.common import (
+    AsJson,
+    Implementations,
+    Replacements,
+    Testcases,
+    UpstreamImages,
+    items,
+    new_console,
+    session,
+)
 from quicrig.progress import printable
+from quicrig.stack_files import load_entries
 
 
 class Listed(StrEnum):
@@ -22,11 +32,15 @@ def list_(
     what: Listed,
     as_json: AsJson = False,
     implementations: Implementations = None,
+    upstream_images: UpstreamImages = False,
+    replace: Replacements = None,
     testcases: Testcases = None,
 ) -> None:
     """List the stacks, tests or profiles."""
     rows = {
-        Listed.STACKS: lambda: listings.stacks(implementations, session()[0]),
+        Listed.STACKS: lambda: listings.stacks(
+            load_entries(implementations, items(replace), upstream_images), session()[0]
+        ),
         Listed.TESTS: lambda: listings.tests(testcases or ()),
         Listed.PROFILES: listings.profiles,
     }[what]()

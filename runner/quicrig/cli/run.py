@@ -11,8 +11,10 @@ from quicrig.cli.common import (
     Debug,
     Implementations,
     ProfileName,
+    Replacements,
     Sources,
     Testcases,
+    UpstreamImages,
     Words,
     absolute_sources,
     items,
@@ -46,9 +48,8 @@ def run(
     ] = None,
     sweep: Annotated[Words, Option(metavar="KEY=V1,V2", help="A cell for each value.")] = None,
     implementations: Implementations = None,
-    replace: Annotated[
-        Words, Option("--replace", "-r", metavar="NAME=IMAGE", help="Swap a stack's image.")
-    ] = None,
+    upstream_images: UpstreamImages = False,
+    replace: Replacements = None,
     sources: Sources = None,
     must_include: Annotated[
         str, Option("--must-include", "-i", metavar="NAME", help="Only pairs with this stack.")
@@ -89,6 +90,7 @@ def run(
         sweeps=tuple(sweep or ()),
         profile=str(Path(profile).absolute()) if is_file else profile,
         implementations=str(implementations.absolute()) if implementations else "",
+        upstream_images=upstream_images,
         replacements=items(replace),
         sources=absolute_sources(sources),
         testcases=tuple(str(folder.absolute()) for folder in testcases or ()),

@@ -1,6 +1,5 @@
 """Builds the images that are missing or out of date."""
 
-import json
 import os
 import re
 import subprocess
@@ -9,10 +8,11 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 
 from quicrig import host
 from quicrig.docker import Docker, Image
-from quicrig.errors import HostError
+from quicrig.errors import HostError, UsageError
 from quicrig.images.context import context_files, write_archive
 from quicrig.images.debian import obtain_debian
 from quicrig.images.recipes import BASE, Recipe
@@ -38,8 +38,9 @@ class Builder:
 
         def visit(recipe: Recipe) -> None:
             if recipe.name not in images:
-                images[recipe.name] = self._docker.image(recipe.reference)
-                if images[recipe.name] is None:
+                known = None if recipe.is_users else self._docker.image(recipe.reference)
+                images[recipe.name] = known
+                if known is None:
                     for parent in recipe.parents.values():
                         visit(parent)
                     missing[recipe.name] = recipe
@@ -92,7 +93,8 @@ class Builder:
             if recipe is BASE:
                 arguments["DEBIAN_IMAGE"] = obtain_debian(self._docker, self._progress)
             tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference
-            self._docker_build(recipe, tag, context_files(recipe), recipe.dockerfile, arguments)
+            context = recipe.context if recipe.is_users else context_files(recipe)
+            self._docker_build(recipe, tag, context, recipe.dockerfile, arguments)
             if recipe.labels:
                 self._label(recipe, tag)
             self._docker.run("tag", recipe.reference, recipe.repository)
@@ -100,10 +102,14 @@ class Builder:
     def _label(self, recipe: Recipe, unlabelled: str) -> None:
         """Only the finished image knows exactly which libraries it got."""
         options = ("--rm", "--network=none", "--entrypoint=sh")
-        listed = self._docker.run("run", *options, unlabelled, "-c", f"cat {LISTS} || true")
+        command = ("run", *options, unlabelled, "-c", f"cat {LISTS} || true")
+        # A user's image need not have a shell.
+        listed = (
+            self._docker.attempt(*command).stdout if recipe.is_users else self._docker.run(*command)
+        )
         labels = with_libraries(recipe.labels, recipe.name, listed)
         # One instruction for all: each `--label` would cost a layer of its own.
-        pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in labels.items())
+        pairs = " ".join(f"{name}={_quoted(value)}" for name, value in labels.items())
         files = {"Dockerfile": f"FROM {unlabelled}\nLABEL {pairs}\n".encode()}
         self._docker_build(recipe, recipe.reference, files, "Dockerfile", {})
         self._docker.attempt("rmi", "--no-prune", unlabelled)
@@ -112,7 +118,7 @@ class Builder:
         self,
         recipe: Recipe,
         tag: str,
-        files: Mapping[str, bytes],
+        context: Mapping[str, bytes] | Path,
         dockerfile: str,
         arguments: Mapping[str, str],
     ) -> None:
@@ -120,18 +126,22 @@ class Builder:
             n for lower in _PROXY_VARIABLES for n in (lower, lower.upper()) if n in os.environ
         ]
         command = [
-            *("docker", "build", "--force-rm", f"--file={dockerfile}", f"--tag={tag}"),
+            *("docker", "build", "--force-rm", f"--tag={tag}"),
             # The host's network reaches a proxy or a package cache wherever the host does.
             "--network=host",
             *(f"--build-arg={name}={value}" for name, value in arguments.items()),
             # By name only, so that a password in one stays out of the process list.
             *(f"--build-arg={name}" for name in proxies),
-            "-",
         ]
-        with tempfile.TemporaryFile() as context:
-            write_archive(files, context)
-            context.seek(0)
-            self._follow(recipe, self._docker.host.start(command, stdin=context))
+        if isinstance(context, Path):
+            command += [f"--file={context / dockerfile}", str(context)]
+            self._follow(recipe, self._docker.host.start(command))
+            return
+        with tempfile.TemporaryFile() as archive:
+            write_archive(context, archive)
+            archive.seek(0)
+            command += [f"--file={dockerfile}", "-"]
+            self._follow(recipe, self._docker.host.start(command, stdin=archive))
 
     def _follow(self, recipe: Recipe, process: subprocess.Popen[bytes]) -> None:
         last_lines: deque[str] = deque(maxlen=25)
@@ -148,9 +158,16 @@ class Builder:
             self._running.remove(process)
             watchdog.cancel()
             host.end(process)
+        ending = "The build ended with:\n" + "\n".join(f"    {line}" for line in last_lines)
+        if status != 0 and recipe.is_users:
+            raise UsageError(f"{recipe.context / recipe.dockerfile} does not build. {ending}")
         if status != 0:
             raise HostError(
                 f"building {recipe.repository} failed. Behind a proxy, set http_proxy and "
-                "https_proxy; behind a private CA, set QUICRIG_CA_BUNDLE. The build ended with:\n"
-                + "\n".join(f"    {line}" for line in last_lines)
+                f"https_proxy; behind a private CA, set QUICRIG_CA_BUNDLE. {ending}"
             )
+
+
+def _quoted(value: str) -> str:
+    """As a Dockerfile takes it literally: on one line, and with no variable expanded."""
+    return '"' + re.sub(r'["\\$]', r"\\\g<0>", " ".join(value.split())) + '"'

@@ -7,22 +7,29 @@ holds the stack's C libraries, and two shared Dockerfiles add the dependencies a
 import re
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 
 from quicrig import resources
+from quicrig.errors import UsageError
 from quicrig.images.recipes import INFRASTRUCTURE, RUNTIME, Recipe
 from quicrig.images.source_folders import source_files
-from quicrig.stacks import Entry, built_in_manifests
+from quicrig.inputs import read_text
+from quicrig.stacks import Entry, built_in_entries, built_in_manifests
 
-_PARENT = re.compile(r"^ARG (\w+)=quicrig/([\w-]+)$", re.MULTILINE)
+_PARENT = re.compile(
+    r"""^[ \t]*(?i:ARG)[ \t]+(\w+)=["']?quicrig/([\w-]+)(?::latest)?["']?[ \t]*$""", re.MULTILINE
+)
 _WORKSPACE = ("Cargo.*", "*/Cargo.toml", "cargo-step.sh")
 _DATAPATH = ("datapath/build.rs", "datapath/src/**/*")
 
 
 def recipe_of(entry: Entry) -> Recipe:
+    if entry.folder:
+        parents = _parents(entry.folder)
+        return Recipe(entry.name, entry.folder, parents, labels=entry.labels, is_users=True)
     folder = resources.IMPLEMENTATIONS / entry.name
     if not (folder / "Cargo.toml").exists():
-        parents = _parents(entry.name)
-        return Recipe(entry.name, folder, parents, labels=entry.labels)
+        return Recipe(entry.name, folder, _parents(folder), labels=entry.labels, expected_s=10)
     shared = [f"{name}/src/**/*" for name in built_in_manifests()[entry.name].shares]
     own = (f"{entry.name}/build.rs", f"{entry.name}/src/**/*")
     return Recipe(
@@ -52,7 +59,7 @@ def _library(name: str, added: Mapping[str, bytes]) -> Recipe:
     return Recipe(
         f"{name}-library",
         resources.IMPLEMENTATIONS / name,
-        _parents(name),
+        _parents(resources.IMPLEMENTATIONS / name),
         ("Dockerfile", "*.sh", "*.txt", "library/**/*"),
         added=added,
         downloads=True,
@@ -87,18 +94,29 @@ def _sdk() -> Recipe:
     )
 
 
-def _parents(name: str) -> dict[str, Recipe]:
+def _parents(folder: Path) -> dict[str, Recipe]:
     """A Dockerfile names each of its parents as `ARG X=quicrig/name`."""
-    dockerfile = (resources.IMPLEMENTATIONS / name / "Dockerfile").read_text(encoding="utf-8")
-    return {argument: _parent(parent) for argument, parent in _PARENT.findall(dockerfile)}
+    dockerfile = folder / "Dockerfile"
+    named = _PARENT.findall(read_text(dockerfile).replace("\r", ""))
+    return {argument: _parent(name, dockerfile) for argument, name in named}
 
 
-def _parent(name: str) -> Recipe:
+def _parent(name: str, dockerfile: Path) -> Recipe:
     if name in INFRASTRUCTURE:
         return INFRASTRUCTURE[name]
-    if name.endswith("-library"):
-        return _library(name.removesuffix("-library"), {})
-    return Recipe(name, resources.IMPLEMENTATIONS / name, _parents(name))
+    if name == "sdk":
+        return _sdk()
+    if entry := built_in_entries().get(name):
+        return recipe_of(entry)
+    folder = resources.IMPLEMENTATIONS / name.removesuffix("-library")
+    if not (folder / "Dockerfile").exists():
+        raise UsageError(
+            f"{dockerfile} names the parent quicrig/{name}, which quicrig cannot build. "
+            "Correct it, or name an image of your own in a plain FROM line."
+        )
+    return (
+        Recipe(name, folder, _parents(folder)) if folder.name == name else _library(folder.name, {})
+    )
 
 
 def _package(name: str) -> dict[str, bytes]:

@@ -25,10 +25,15 @@ class Recipe:
     labels: Mapping[str, str] = field(default_factory=dict)
     # It downloads over TLS, so its context gets the host's CA bundle.
     downloads: bool = False
+    # The context is a user's folder. Docker reads it itself, with its modes, links and
+    # .dockerignore, and only Docker's cache can tell whether the image is up to date.
+    is_users: bool = False
     # On two cores, with nothing cached.
     expected_s: float = 30
 
     def contents(self) -> dict[str, bytes]:
+        if self.is_users:
+            return {"folder": bytes(self.context)}
         found = {
             path.relative_to(self.context).as_posix(): path.read_bytes()
             for pattern in self.sources

@@ -6,7 +6,6 @@ from quicrig import resources
 from quicrig.errors import UsageError
 from quicrig.profiles import Profile, load_profile
 from quicrig.results import load_run
-from quicrig.stacks import load_entries
 from quicrig.units import format_size, parse_size
 
 PROFILE = "format: 1\nserver:\n  attachment: veth\n  cores: [2, 3]\nclient:\n  attachment: veth\n"
@@ -64,28 +63,6 @@ def test_a_mistake_in_a_profile_is_located(tmp_path, text, message):
 def test_the_shipped_schema_is_that_of_the_model():
     shipped = json.loads((resources.PROFILES / "profile.schema.json").read_text())
     assert shipped == Profile.model_json_schema()
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"a": {"image": "x"}, "a": {"image": "y"}}', "appears twice"),
-        ('{"a": {"url": "x"}}', "needs a name and an image"),
-        ('{"a": {"image": "x", "role": "sever"}}', "Did you mean 'server'?"),
-        ('{"a": {"image": "x"', "s.json:1: not valid JSON"),
-        ("[]", "not an implementations file"),
-    ],
-)
-def test_a_mistake_in_an_implementations_file_is_named(tmp_path, text, message):
-    (tmp_path / "s.json").write_text(text)
-    with pytest.raises(UsageError) as raised:
-        load_entries(tmp_path / "s.json")
-    assert message in str(raised.value)
-
-
-def test_a_replaced_image_keeps_nothing_of_the_built_in_one():
-    entry = load_entries(None, ["quiche=mine:1"])["quiche"]
-    assert (entry.image, entry.is_built_in, entry.is_tuned) == ("mine:1", False, False)
 
 
 @pytest.mark.parametrize(

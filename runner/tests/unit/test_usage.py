@@ -29,6 +29,14 @@ NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
         ("run --profile absent.yaml", "absent.yaml: No such file"),
         ("run --implementations absent.json", "absent.json: No such file"),
         ("run -r quiche", "takes NAME=IMAGE"),
+        ("run -r quiche=--privileged", "is not an image's name"),
+        ("run -s curl", "'curl' cannot be a server"),
+        ("run --implementations .", "holds no manifest.yaml"),
+        ("stack new ../Mine", "cannot name an image"),
+        ("stack new quiche", "belongs to one of quicrig's own images"),
+        ("stack new mine -o /dev/null/mine", "cannot write into"),
+        ("stack check ./absent", "is not a folder with a manifest.yaml"),
+        ("stack check quiche -l /dev/null", "already exists"),
         ("run -s quiche -c quiche -i picoquic", "no selected pair includes"),
         ("run --testcases absent", "holds no Python file"),
         ("run --resume", "needs the run's directory"),
@@ -46,7 +54,7 @@ def test_bad_usage_exits_with_2_before_anything_starts(tmp_path, line, message):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["run", "build", "clean", "doctor"])
+@pytest.mark.parametrize("command", ["run", "build", "clean", "doctor", "stack check quiche"])
 @pytest.mark.parametrize(
     ("env", "message"),
     [
@@ -55,7 +63,7 @@ def test_bad_usage_exits_with_2_before_anything_starts(tmp_path, line, message):
     ],
 )
 def test_without_docker_the_exit_status_is_3(tmp_path, command, env, message):
-    finished = quicrig(command, env=env, cwd=tmp_path)
+    finished = quicrig(*command.split(), env=env, cwd=tmp_path)
     assert finished.status == 3
     [said] = (finished.stderr + finished.stdout).splitlines()
     assert message in said
@@ -74,12 +82,15 @@ def test_listing_needs_no_docker(tmp_path):
         json.dumps({"quiche": {"image": "theirs"}, "[red]x": {"image": "x", "role": "client"}})
     )
     listed = quicrig("list", "stacks", "--json", "--implementations", file, env=NO_ENGINE)
-    assert {row["name"]: row["image"] for row in json.loads(listed.stdout)} == {
-        "quiche": "theirs",
-        "[red]x": "x",
-        "picoquic": "quicrig/picoquic",
-        "picoquic-dpdk": "quicrig/picoquic",
-    }
+    rows = {row["name"]: (row["image"], row["tier"]) for row in json.loads(listed.stdout)}
+    assert "quiche-dpdk" not in rows and "quic-go" not in rows
+    assert [rows[name] for name in ("quiche", "[red]x", "picoquic-dpdk", "nginx")] == [
+        ("theirs", "unknown"),
+        ("x", "unknown"),
+        ("quicrig/picoquic", "tuned"),
+        ("quicrig/nginx", "stock"),
+    ]
+    assert "quic-go" in quicrig("list", "stacks", "--upstream-images", env=NO_ENGINE).stdout
     assert "[red]x" in quicrig("list", "stacks", "--implementations", file, env=NO_ENGINE).stdout
     assert "bulkgoodput" in quicrig("list", "tests").stdout
     assert "local-memif" in quicrig("list", "profiles").stdout

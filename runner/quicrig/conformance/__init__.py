@@ -1,0 +1,1 @@
+"""`quicrig stack check`: tests an image against the contract, point by point."""

@@ -1,0 +1,1 @@
+"""A folder of test cases, loaded like a user's own."""

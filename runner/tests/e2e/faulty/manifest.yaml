@@ -1,0 +1,4 @@
+format: 1
+name: test-faulty
+datapaths: [udp, dpdk]
+settings: [gso, sink, nonsense]
