@@ -2,6 +2,6 @@ format: 1
 url: https://github.com/private-octopus/picoquic
 version: 1.1.53.0
 origin: a third party's copy, in the source archive of aiopquic 0.6.1
-datapaths: [udp, dpdk]
+datapaths: [udp, xdp, dpdk]
 takes_source: true
-settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, hugepages, sink, http, cc, window]
+settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window]

@@ -113,6 +113,7 @@ pub struct Config {
 #[derive(Clone, Debug)]
 pub enum Backend {
     Udp(UdpConfig),
+    Xdp(XdpConfig),
     Dpdk(DpdkConfig),
 }
 
@@ -124,6 +125,15 @@ pub struct UdpConfig {
     /// A size that was asked for must be granted in full.
     pub receive_buffer_bytes: Option<usize>,
     pub send_buffer_bytes: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct XdpConfig {
+    /// The name of a network interface.
+    pub device: String,
+    pub addresses: Addresses,
+    pub zero_copy: Switch,
+    pub idle: Idle,
 }
 
 #[derive(Clone, Debug)]
@@ -145,6 +155,7 @@ impl Config {
     pub fn from_variables(variables: &Variables) -> io::Result<Self> {
         let backend = match variables.text("QUICRIG_DATAPATH").unwrap_or("udp") {
             "udp" => Backend::Udp(UdpConfig::from_variables(variables)?),
+            "xdp" => Backend::Xdp(XdpConfig::from_variables(variables)?),
             "dpdk" => Backend::Dpdk(DpdkConfig::from_variables(variables)?),
             other => return Err(invalid(format!("QUICRIG_DATAPATH={other}: no such datapath"))),
         };
@@ -169,6 +180,17 @@ impl UdpConfig {
             batch: variables.or("QUICRIG_BATCH", Switch::Auto)?,
             receive_buffer_bytes: variables.optional("QUICRIG_RCVBUF")?,
             send_buffer_bytes: variables.optional("QUICRIG_SNDBUF")?,
+        })
+    }
+}
+
+impl XdpConfig {
+    fn from_variables(variables: &Variables) -> io::Result<Self> {
+        Ok(Self {
+            device: variables.required("QUICRIG_XDP_DEVICE")?,
+            addresses: Addresses::from_variables(variables)?,
+            zero_copy: variables.or("QUICRIG_ZEROCOPY", Switch::Auto)?,
+            idle: variables.or("QUICRIG_IDLE", Idle::Poll)?,
         })
     }
 }

@@ -7,13 +7,15 @@ mod config;
 mod dpdk;
 pub mod raw;
 mod udp;
+#[cfg(feature = "xdp")]
+mod xdp;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-pub use config::{Backend, Config, DpdkConfig, Idle, Switch, UdpConfig, Variables};
+pub use config::{Backend, Config, DpdkConfig, Idle, Switch, UdpConfig, Variables, XdpConfig};
 
 /// The two ends of a datagram, seen from this host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,7 @@ impl Transmit {
 
 /// Totals since the datapath was opened. A call is a system call or a driver's burst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Counters {
     pub rx_datagrams: u64,
     pub rx_bytes: u64,
@@ -110,6 +113,13 @@ pub trait Datapath {
 pub fn open(config: &Config) -> io::Result<Box<dyn Datapath>> {
     match &config.backend {
         Backend::Udp(udp) => Ok(Box::new(udp::Udp::open(udp, config)?)),
+        #[cfg(feature = "xdp")]
+        Backend::Xdp(xdp) => {
+            let port = xdp::Port::open(xdp, config.mtu)?;
+            Ok(Box::new(raw::Raw::new(port, xdp.addresses.clone(), config)))
+        }
+        #[cfg(not(feature = "xdp"))]
+        Backend::Xdp(_) => Err(io::Error::other("this program was built without AF_XDP")),
         #[cfg(feature = "dpdk")]
         Backend::Dpdk(dpdk) => {
             let port = dpdk::Port::open(dpdk, config.mtu)?;
@@ -122,4 +132,17 @@ pub fn open(config: &Config) -> io::Result<Box<dyn Datapath>> {
 
 fn on_or_off(enabled: bool) -> String {
     if enabled { "on" } else { "off" }.to_owned()
+}
+
+/// Sleeps until a descriptor is ready, the time has passed, or a signal has come.
+fn poll(watched: &mut [libc::pollfd], timeout: Duration) -> io::Result<()> {
+    let timeout =
+        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
+    let count = watched.len() as libc::nfds_t;
+    // SAFETY: the pointer and count describe `watched`; a null signal mask is allowed.
+    if unsafe { libc::ppoll(watched.as_mut_ptr(), count, &timeout, std::ptr::null()) } >= 0 {
+        return Ok(());
+    }
+    let error = io::Error::last_os_error();
+    if error.kind() == io::ErrorKind::Interrupted { Ok(()) } else { Err(error) }
 }

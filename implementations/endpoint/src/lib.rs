@@ -19,7 +19,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 pub use fetch::Fetch;
-pub use options::{CongestionControl, Http, Options, Role, TestCase};
+pub use options::{CongestionControl, Http, Options, Role, TestCase, Version};
 use quicrig_datapath::Variables;
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
 pub use request::RequestLine;

@@ -7,6 +7,7 @@ use quicrig_datapath::{Config, Ecn, Variables, keywords};
 
 keywords! { Role { Client = "client", Server = "server" } }
 keywords! { Http { V09 = "0.9", V3 = "3" } }
+keywords! { Version { V1 = "1", VReverso = "vreverso" } }
 keywords! { Sink { File = "file", Hash = "hash", None = "none" } }
 keywords! { CongestionControl { Cubic = "cubic", Reno = "reno", Bbr = "bbr" } }
 keywords! {
@@ -35,6 +36,8 @@ pub struct Options {
     pub role: Role,
     pub testcase: TestCase,
     pub http: Http,
+    /// The version of QUIC in which a connection starts.
+    pub version: Version,
     pub congestion_control: CongestionControl,
     /// The flow control window of a connection, and of each stream.
     pub window_bytes: u64,
@@ -65,6 +68,7 @@ impl Options {
             role: variables.required("ROLE")?,
             testcase,
             http: if testcase == TestCase::Http3 { Http::V3 } else { http },
+            version: variables.or("QUICRIG_VERSION", Version::V1)?,
             congestion_control: variables.or("QUICRIG_CC", CongestionControl::Cubic)?,
             window_bytes: variables.or("QUICRIG_WINDOW", INTEROP_WINDOW_BYTES)?,
             keylog_file: variables.optional("SSLKEYLOGFILE")?,

@@ -11,6 +11,7 @@ const REPORT_FILE: &str = "/logs/report.json";
 pub(crate) fn write(options: &Options, datapath: &dyn Datapath, fetches: &[Fetch]) -> Result<()> {
     let mut effective = datapath.effective();
     effective.insert("http", options.http.word().to_owned());
+    effective.insert("version", options.version.word().to_owned());
     effective.insert("cc", options.congestion_control.word().to_owned());
     effective.insert("window", options.window_bytes.to_string());
     if options.role == Role::Client {

@@ -238,6 +238,7 @@ impl<A: Application> Transport for Engine<A> {
         let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
         let (mut len, mut segment_len, mut interface) = (0, 0, 0);
         let (now, mut connection) = (self.microseconds(now), null_mut());
+        let fits_a_train = buffer.len() >= 2 * sys::PICOQUIC_MAX_PACKET_SIZE as usize;
         // SAFETY: the context is live, the other pointers are valid for the call, and picoquic
         // names only a connection that it has kept.
         unsafe {
@@ -252,11 +253,11 @@ impl<A: Application> Transport for Engine<A> {
                 &mut interface,
                 null_mut(),
                 &mut connection,
-                &mut segment_len,
+                if fits_a_train { &raw mut segment_len } else { null_mut() },
             );
             // At the end of a train picoquic 1.1.53 forgets its loss timers, and would hang if the
             // train were lost. Waking it once more makes it set them.
-            if len > 0 && !connection.is_null() {
+            if fits_a_train && len > 0 && !connection.is_null() {
                 sys::picoquic_set_app_wake_time(connection, now);
             }
         }

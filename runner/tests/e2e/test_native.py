@@ -1,17 +1,24 @@
 """The Rust tests, and the conformance suite over every backend, in the builder images."""
 
 import re
+import shlex
+import subprocess
 
 import pytest
 
 from quicrig import resources
-from support.cli import docker
+from support.cli import COMMAND, docker
 
-SOURCES = f"--volume={resources.IMPLEMENTATIONS}:/src:ro"
+CONTAINER = [
+    *("--detach", "--rm", "--init", "--network=none"),
+    *(f"--cap-add={name}" for name in ("NET_ADMIN", "SYS_ADMIN", "IPC_LOCK")),
+    f"--volume={resources.IMPLEMENTATIONS}:/src:ro",
+]
 
 PLAIN = "QUICRIG_GSO=off QUICRIG_GRO=off QUICRIG_BATCH=off"
 OFFLOADED = "QUICRIG_GSO=on QUICRIG_GRO=on QUICRIG_BATCH=on"
 DPDK = "QUICRIG_DATAPATH=dpdk QUICRIG_DPDK_DEVICE="
+XDP = "QUICRIG_DATAPATH=xdp QUICRIG_XDP_DEVICE=eth0"
 AF_XDP = f"{DPDK}net_af_xdp,iface=eth0"
 MEMIF = f"{DPDK}net_memif,socket=/tmp/memif,socket-abstract=no,role="
 
@@ -22,6 +29,10 @@ LINKS = {
     "udp-gso-only": (f"{PLAIN} QUICRIG_GSO=on", PLAIN, "gro=off gso=on"),
     "udp-batch-only": (f"{PLAIN} QUICRIG_BATCH=on", PLAIN, "batch=on"),
     "udp-no-ecn": ("QUICRIG_ECN=off", OFFLOADED, "ecn=off"),
+    "udp-to-xdp": (OFFLOADED, XDP, "datapath=udp"),
+    "xdp-to-udp": (XDP, OFFLOADED, "datapath=xdp"),
+    "xdp": (XDP, XDP, "xdp_mode=native zerocopy=off"),
+    "dpdk-to-xdp": (AF_XDP, XDP, "datapath=dpdk"),
     "udp-to-dpdk": (OFFLOADED, AF_XDP, "datapath=udp"),
     "dpdk-to-udp": (AF_XDP, OFFLOADED, "driver=net_af_xdp"),
     "dpdk-af-xdp": (AF_XDP, AF_XDP, "driver=net_af_xdp"),
@@ -32,9 +43,7 @@ LINKS = {
 
 @pytest.fixture(scope="module")
 def builder(image):
-    capabilities = [f"--cap-add={name}" for name in ("NET_ADMIN", "SYS_ADMIN", "IPC_LOCK")]
-    options = ["--detach", "--rm", "--init", "--network=none", *capabilities, SOURCES]
-    container = docker("run", *options, image("quiche-builder"), "sleep", "3000")
+    container = docker("run", *CONTAINER, image("quiche-builder"), "sleep", "3000")
     yield container
     docker("rm", "--force", container)
 
@@ -55,7 +64,9 @@ def conformance(builder):
     return "/target/release/examples/conformance"
 
 
-@pytest.mark.parametrize("package", ["quicrig-datapath", "quicrig-endpoint", "quiche-endpoint"])
+@pytest.mark.parametrize(
+    "package", ["quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", "quiche-endpoint"]
+)
 def test_unit_tests(builder, package):
     output = docker(
         "exec", builder, "cargo", "test", "--release", "--frozen", "--tests", "-p", package
@@ -70,3 +81,57 @@ def test_conformance(builder, conformance, link):
         "exec", builder, "bash", "datapath/conformance.sh", conformance, driver, reflector
     )
     assert "conforms with" in output and in_effect in output
+    if reflector == XDP:
+        assert "other traffic reaches the kernel" in output
+        assert "no program stays attached" in output
+
+
+@pytest.mark.parametrize(
+    ("link", "variables", "said"),
+    [
+        ("type veth", "QUICRIG_ZEROCOPY=on", "zerocopy=on was asked for, but is not available"),
+        ("numrxqueues 4 type veth && ethtool -L eth0 rx 4", "", "it has 4 receive queues"),
+        ("type veth", "QUICRIG_MTU=9000", "a frame holds no more than 3776"),
+    ],
+)
+def test_xdp_refuses_what_it_cannot_do(builder, conformance, link, variables, said):
+    script = f"""ip link add eth0 {link} && ip link set eth0 up
+        {XDP} {variables} QUICRIG_IPV4=192.0.2.1/24 {conformance} reflect"""
+    command = ["docker", "exec", builder, "timeout", "20", "unshare", "--net", "sh", "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "Unsupported" in done.stderr and said in done.stderr
+
+
+@pytest.mark.parametrize("target", ["frame", "request"])
+def test_a_fuzz_target_finds_its_way_and_no_fault(builder, target):
+    run = f"bash fuzz/run.sh {target} -seed=1 -runs=300000 -max_len=5000 2>&1"
+    output = docker("exec", builder, "sh", "-c", run)
+    edges = [int(count) for count in re.findall(r"(?:INITED|DONE) +cov: (\d+)", output)]
+    assert "Done 300000 runs" in output and edges[1] > edges[0] + 10, output[-2000:]
+
+
+@pytest.fixture(scope="module")
+def c_example(image, builder, conformance, tmp_path_factory):
+    """A container of the image that the manual's recipe builds, with the driver added."""
+    folder = tmp_path_factory.mktemp("bypass")
+    for name in ("sdk", "runtime"):
+        image(name)
+    page = (resources.ROOT / "docs/bypass.md").read_text()
+    (folder / "Dockerfile").write_text(re.search(r"```dockerfile\n(.*?)```", page, re.S)[1])
+    recipe = re.search(r"```sh\n(.*?)```", page, re.S)[1].replace("my/echo", "quicrig-test/echo")
+    script = f'quicrig() {{ {shlex.join(COMMAND)} "$@"; }}\n{recipe}'
+    subprocess.run(["bash", "-ec", script], cwd=folder, check=True)
+    docker("cp", f"{builder}:{conformance}", folder)
+    options = [*CONTAINER, f"--volume={folder}/conformance:/conformance:ro", "--entrypoint=sleep"]
+    container = docker("run", *options, "quicrig-test/echo", "3000")
+    yield container
+    docker("rm", "--force", container)
+
+
+@pytest.mark.parametrize(
+    ("datapath", "variables"), [("udp", OFFLOADED), ("xdp", XDP), ("dpdk", AF_XDP)]
+)
+def test_the_c_example_conforms_on_every_backend(c_example, datapath, variables):
+    script = ("bash", "/src/datapath/conformance.sh", "/conformance")
+    output = docker("exec", c_example, *script, OFFLOADED, variables, "/usr/local/bin/endpoint")
+    assert re.search(f"ready with.* datapath={datapath}", output) and "conforms with" in output

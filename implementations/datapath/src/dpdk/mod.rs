@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use self::shim::Frame;
-use crate::raw::{FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Counters, DpdkConfig, Effective, Idle};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
@@ -155,6 +155,8 @@ impl FramePort for Port {
     fn wait(&mut self, timeout: Duration) {
         if self.config.idle == Idle::Sleep || !self.is_linked {
             std::thread::sleep(timeout.min(IDLE_SLEEP));
+        } else if !timeout.is_zero() {
+            raw::relax();
         }
     }
 

@@ -18,6 +18,7 @@ use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Switch, Transm
 
 /// Where a payload starts in a lent buffer: behind the longest headers, on a cache line.
 pub const PAYLOAD_OFFSET: usize = 64;
+const OVERHEARING_PERIOD: Duration = Duration::from_micros(250);
 
 /// Which checksum the card is to complete. The values are shared with C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,12 @@ pub enum Offload {
 pub trait FramePort {
     fn mac(&self) -> Mac;
     fn offloads_checksums(&self) -> bool;
+    /// Asks for a UDP port's datagrams, where the interface is shared with the kernel.
+    fn claim(&mut self, _port: u16) -> io::Result<()> {
+        Ok(())
+    }
+    /// Delivers copies of the frames that went to the kernel, where there is one.
+    fn overhear(&mut self, _deliver: impl FnMut(&[u8])) {}
     /// Delivers one burst. The flag says that the card has verified the frame's checksums.
     fn receive(&mut self, deliver: impl FnMut(&mut [u8], bool));
     /// Lends `PAYLOAD_OFFSET` bytes plus the MTU; the same ones until `commit`.
@@ -41,6 +48,12 @@ pub trait FramePort {
     fn effective(&self) -> Effective;
     /// Only calls and drops; datagrams are counted above the port.
     fn counters(&self) -> Counters;
+}
+
+/// Lets a few microseconds pass between two polls. Polling flat out takes the core's units from
+/// its other hardware thread, and the rings' cache lines from whoever fills them.
+pub(crate) fn relax() {
+    (0..256).for_each(|_| std::hint::spin_loop());
 }
 
 pub struct Raw<P> {
@@ -107,11 +120,18 @@ impl<P: FramePort> Raw<P> {
 impl<P: FramePort> Datapath for Raw<P> {
     fn listen(&mut self, port: u16) -> io::Result<u16> {
         let ephemeral = (0..1000).map(|n| 0xc000 | RandomState::new().hash_one(n) as u16);
-        let mut candidates: Vec<u16> = if port == 0 { ephemeral.collect() } else { vec![port] };
-        candidates.retain(|port| !self.listening.contains(port));
-        let &port = candidates.first().ok_or(io::ErrorKind::AddrInUse)?;
-        self.listening.push(port);
-        Ok(port)
+        let candidates: Vec<u16> = if port == 0 { ephemeral.collect() } else { vec![port] };
+        for port in candidates.into_iter().filter(|port| !self.listening.contains(port)) {
+            match self.port.claim(port) {
+                Ok(()) => {
+                    self.listening.push(port);
+                    return Ok(port);
+                }
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(io::ErrorKind::AddrInUse.into())
     }
 
     fn source_for(&self, peer: IpAddr) -> io::Result<IpAddr> {
@@ -164,6 +184,12 @@ impl<P: FramePort> Datapath for Raw<P> {
 
     fn flush(&mut self) -> io::Result<()> {
         if self.neighbours.is_waiting() {
+            let mac = self.port.mac();
+            self.port.overhear(|frame| {
+                if let Ok(Parsed::Answer(neighbour)) = frame::parse(frame, mac, false) {
+                    self.neighbours.learn(neighbour);
+                }
+            });
             self.counters.tx_dropped += self.neighbours.ask(Instant::now()) as u64;
         }
         self.empty_outbox();
@@ -173,7 +199,9 @@ impl<P: FramePort> Datapath for Raw<P> {
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         self.flush()?;
-        self.port.wait(timeout);
+        // An overheard answer wakes nobody.
+        let longest = if self.neighbours.is_waiting() { OVERHEARING_PERIOD } else { timeout };
+        self.port.wait(timeout.min(longest));
         Ok(())
     }
 

@@ -113,14 +113,7 @@ pub(super) fn wait_until_readable(sockets: &[Socket], timeout: Duration) -> io::
         .iter()
         .map(|socket| libc::pollfd { fd: socket.fd(), events: libc::POLLIN, revents: 0 })
         .collect();
-    let timeout =
-        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
-    let count = watched.len() as libc::nfds_t;
-    // SAFETY: the pointer and count describe `watched`; a null signal mask is allowed.
-    match check(unsafe { libc::ppoll(watched.as_mut_ptr(), count, &timeout, std::ptr::null()) }) {
-        Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(error),
-        _ => Ok(()),
-    }
+    crate::poll(&mut watched, timeout)
 }
 
 /// An address as a dual-stack socket spells it.

@@ -7,7 +7,8 @@ use bytes::{Buf, Bytes};
 use quiche::h3::{self, NameValue};
 use quicrig_endpoint::{Http, RequestLine, Www};
 
-use crate::connection::{self, Connection};
+use super::connection::{self, Connection};
+use crate::library::{self, Reader};
 
 /// HTTP/0.9 has no status, so a refusal is a stream reset with this code.
 const NOT_FOUND: u64 = 0x194;
@@ -26,10 +27,16 @@ struct Response {
 }
 
 impl Responses {
-    pub fn advance(&mut self, quic: &mut Connection, http: Http, www: &Www) -> Result<()> {
+    pub fn advance(
+        &mut self,
+        quic: &mut Connection,
+        reader: &mut Reader,
+        http: Http,
+        www: &Www,
+    ) -> Result<()> {
         match http {
             Http::V09 => {
-                self.read_http09(quic, www);
+                self.read_http09(quic, reader, www)?;
                 self.unsent.retain(|&stream, response| response.send_http09(quic, stream));
             }
             Http::V3 => {
@@ -43,25 +50,35 @@ impl Responses {
         Ok(())
     }
 
-    fn read_http09(&mut self, quic: &mut Connection, www: &Www) {
+    fn read_http09(&mut self, quic: &mut Connection, reader: &mut Reader, www: &Www) -> Result<()> {
         while let Some(stream) = quic.stream_readable_next() {
-            let (request, mut chunk) = (self.requests.entry(stream).or_default(), [0; 1024]);
-            while let Ok((len, fin)) = quic.stream_recv(stream, &mut chunk) {
-                match request.push(&chunk[..len], fin).map(|path| www.open(path)) {
-                    Some(Some(body)) => {
-                        drop(self.unsent.insert(stream, Response { status: None, body }))
-                    }
-                    // This fails only if the client has given up on the stream already.
-                    Some(None) => {
-                        let _ = quic.stream_shutdown(stream, quiche::Shutdown::Write, NOT_FOUND);
-                    }
-                    None => {}
+            let (request, mut answer) = (self.requests.entry(stream).or_default(), None);
+            let outcome = reader.read_stream(quic, stream, |bytes, fin| {
+                if let Some(path) = request.push(bytes, fin) {
+                    answer = Some(www.open(path));
                 }
+                Ok(())
+            });
+            if let Err(error) = outcome
+                && !matches!(error.downcast_ref(), Some(quiche::Error::StreamReset(_)))
+            {
+                return Err(error);
+            }
+            match answer {
+                Some(Some(body)) => {
+                    drop(self.unsent.insert(stream, Response { status: None, body }))
+                }
+                // This fails only if the client has given up on the stream already.
+                Some(None) => {
+                    let _ = quic.stream_shutdown(stream, quiche::Shutdown::Write, NOT_FOUND);
+                }
+                None => {}
             }
             if quic.stream_finished(stream) {
                 self.requests.remove(&stream);
             }
         }
+        Ok(())
     }
 }
 
@@ -96,7 +113,7 @@ impl Response {
         if len == 0 && !fin {
             return true;
         }
-        quic.stream_send_zc(stream, self.body.split_to(len), fin).is_ok() && !fin
+        library::send(quic, stream, self.body.split_to(len), fin).is_ok() && !fin
     }
 
     fn send_http3(
@@ -120,12 +137,8 @@ impl Response {
             if len == 0 && !self.body.is_empty() {
                 return Ok(true);
             }
-            let sent = http3.send_body_zc(
-                quic,
-                stream,
-                &mut self.body.slice(..len),
-                len == self.body.len(),
-            )?;
+            let (piece, fin) = (self.body.slice(..len), len == self.body.len());
+            let sent = library::send_body(http3, quic, stream, piece, fin)?;
             self.body.advance(sent);
             Ok(!self.body.is_empty())
         };

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use quiche::{ConnectionId, Header, Type};
 
-use crate::connection;
+use super::connection;
 
 pub enum Admission {
     Ignore,

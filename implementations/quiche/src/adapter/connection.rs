@@ -2,43 +2,22 @@
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use quiche::ConnectionId;
-use quicrig_endpoint::{CongestionControl, Datagram, Options, Path, TestCase, Transmit};
+use quicrig_endpoint::{Datagram, Options, Path, TestCase, Transmit};
+
+use crate::library;
+pub use crate::library::Connection;
 
 pub const ID_LEN: usize = 8;
 
-/// Lets a stream send slices of a mapped file without copying them first.
-#[derive(Clone, Debug, Default)]
-pub struct SharedBuffers;
-
-impl quiche::BufFactory for SharedBuffers {
-    type Buf = Bytes;
-    type DgramBuf = Vec<u8>;
-
-    fn buf_from_slice(bytes: &[u8]) -> Bytes {
-        Bytes::copy_from_slice(bytes)
-    }
-
-    fn dgram_buf_from_slice(bytes: &[u8]) -> Vec<u8> {
-        bytes.to_vec()
-    }
-}
-
-pub type Connection = quiche::Connection<SharedBuffers>;
-
 pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
-    // quiche's own constructor would first read every root certificate of the system.
-    let tls = boring::ssl::SslContextBuilder::new(boring::ssl::SslMethod::tls())?;
-    let mut config = quiche::Config::with_boring_ssl_ctx_builder(version, tls)?;
+    let mut config = library::new_config(options, version)?;
     config.set_application_protos(&[options.alpn().as_bytes()])?;
     config.verify_peer(false);
     config.set_max_idle_timeout(Options::IDLE_TIMEOUT_MS);
-    // With the default of 333 ms, a few lost handshake packets take the better part of a minute.
-    config.set_initial_rtt(Duration::from_millis(100));
     config.set_initial_max_data(options.window_bytes);
     config.set_initial_max_stream_data_bidi_local(options.window_bytes);
     config.set_initial_max_stream_data_bidi_remote(options.window_bytes);
@@ -48,11 +27,6 @@ pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
     config.set_initial_max_streams_bidi(Options::MAX_STREAMS);
     config.set_initial_max_streams_uni(16);
     config.set_active_connection_id_limit(8);
-    config.set_cc_algorithm_name(match options.congestion_control {
-        CongestionControl::Cubic => "cubic",
-        CongestionControl::Reno => "reno",
-        CongestionControl::Bbr => "bbr2_gcongestion",
-    })?;
     if options.testcase == TestCase::ZeroRtt {
         config.enable_early_data();
     }
@@ -79,7 +53,7 @@ pub fn start_logs(connection: &mut Connection, options: &Options) -> Result<()> 
         let file = File::create(&path).with_context(|| path.display().to_string())?;
         connection.set_qlog(
             Box::new(BufWriter::new(file)),
-            format!("quiche {}", options.role.word()),
+            format!("{} {}", library::NAME, options.role.word()),
             id,
         );
     }
@@ -88,7 +62,7 @@ pub fn start_logs(connection: &mut Connection, options: &Options) -> Result<()> 
 
 fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    boring::rand::rand_bytes(&mut bytes).expect("BoringSSL aborts sooner than fail");
+    library::fill_with_random(&mut bytes);
     bytes
 }
 

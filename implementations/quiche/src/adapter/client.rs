@@ -8,7 +8,8 @@ use quicrig_endpoint::{
     Client, Datagram, Fetch, Http, Options, Path, RequestLine, TestCase, Transmit, Transport,
 };
 
-use crate::connection::{self, Connection};
+use super::connection::{self, Connection};
+use crate::library::{self, Reader};
 
 const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
 const NO_ERROR: u64 = 0;
@@ -26,14 +27,14 @@ struct Session {
     fetch: Fetch,
     next_stream: u64,
     is_closing: bool,
-    chunk: Vec<u8>,
+    reader: Reader,
 }
 
 impl QuicheClient {
     pub fn new(options: &Options) -> Result<Self> {
         let version = match options.testcase {
             TestCase::VersionNegotiation => RESERVED_VERSION,
-            _ => quiche::PROTOCOL_VERSION,
+            _ => library::version(options)?,
         };
         let config = connection::configure(options, version)?;
         Ok(Self { options: options.clone(), config, ticket: None, current: None })
@@ -57,9 +58,14 @@ impl Client for QuicheClient {
         {
             quic.set_session(ticket)?;
         }
-        let chunk = vec![0; 1 << 14];
-        self.current =
-            Some(Session { quic, http3: None, fetch, next_stream: 0, is_closing: false, chunk });
+        self.current = Some(Session {
+            quic,
+            http3: None,
+            fetch,
+            next_stream: library::first_stream(&self.options),
+            is_closing: false,
+            reader: Reader::new(&self.options),
+        });
         Ok(())
     }
 
@@ -115,7 +121,7 @@ impl Session {
         } else if let Some(error) = self.quic.peer_error() {
             bail!("the server closed the connection: {error:?}");
         } else if let Some(error) = self.quic.local_error() {
-            bail!("quiche closed the connection: {error:?}");
+            bail!("{} closed the connection: {error:?}", library::NAME);
         } else if self.quic.is_closed() {
             bail!("the connection timed out or was reset");
         }
@@ -137,13 +143,11 @@ impl Session {
             self.next_stream += 4;
         }
         while let Some(stream) = self.quic.stream_readable_next() {
-            loop {
-                match self.quic.stream_recv(stream, &mut self.chunk) {
-                    Ok((len, fin)) => self.fetch.receive(stream, &self.chunk[..len], fin)?,
-                    Err(quiche::Error::StreamReset(_)) => {
-                        break self.fetch.refused(stream, "reset")?;
-                    }
-                    Err(_) => break,
+            let deliver = |bytes: &[u8], fin| self.fetch.receive(stream, bytes, fin);
+            if let Err(error) = self.reader.read_stream(&mut self.quic, stream, deliver) {
+                match error.downcast_ref() {
+                    Some(quiche::Error::StreamReset(_)) => self.fetch.refused(stream, "reset")?,
+                    _ => return Err(error),
                 }
             }
         }
@@ -179,9 +183,8 @@ impl Session {
                     }
                 }
                 Ok((stream, h3::Event::Data)) => {
-                    while let Ok(len) = http3.recv_body(&mut self.quic, stream, &mut self.chunk) {
-                        self.fetch.receive(stream, &self.chunk[..len], false)?;
-                    }
+                    let deliver = |bytes: &[u8]| self.fetch.receive(stream, bytes, false);
+                    self.reader.read_body(http3, &mut self.quic, stream, deliver)?;
                 }
                 Ok((stream, h3::Event::Finished)) => self.fetch.receive(stream, &[], true)?,
                 Ok((stream, h3::Event::Reset(_))) => self.fetch.refused(stream, "reset")?,

@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use quiche::ConnectionId;
 use quicrig_endpoint::{Datagram, Options, Path, TestCase, Transmit, Transport, Www};
 
-use crate::connection::{self, Connection, ID_LEN};
-use crate::handshake_gate::{Admission, HandshakeGate};
-use crate::responses::Responses;
+use super::connection::{self, Connection, ID_LEN};
+use super::handshake_gate::{Admission, HandshakeGate};
+use super::responses::Responses;
+use crate::library::{self, Reader};
 
 /// Bounds on what strangers can make the server hold.
 const MAX_CONNECTIONS: usize = 4096;
@@ -20,6 +21,7 @@ pub struct QuicheServer {
     config: quiche::Config,
     www: Www,
     gate: HandshakeGate,
+    reader: Reader,
     sessions: BTreeMap<u64, Session>,
     next_key: u64,
     keys_by_id: HashMap<Vec<u8>, u64>,
@@ -35,7 +37,7 @@ struct Session {
 
 impl QuicheServer {
     pub fn new(options: &Options, www: Www) -> Result<Self> {
-        let mut config = connection::configure(options, quiche::PROTOCOL_VERSION)?;
+        let mut config = connection::configure(options, library::version(options)?)?;
         config
             .load_cert_chain_from_pem_file(Options::CERTIFICATE_FILE)
             .context(Options::CERTIFICATE_FILE)?;
@@ -45,6 +47,7 @@ impl QuicheServer {
             config,
             www,
             gate: HandshakeGate::new(options.testcase == TestCase::Retry),
+            reader: Reader::new(options),
             sessions: BTreeMap::new(),
             next_key: 0,
             keys_by_id: HashMap::new(),
@@ -111,7 +114,8 @@ impl Transport for QuicheServer {
             }
             while quic.path_event_next().is_some() {}
             if (quic.is_established() || quic.is_in_early_data())
-                && let Err(error) = responses.advance(quic, self.options.http, &self.www)
+                && let Err(error) =
+                    responses.advance(quic, &mut self.reader, self.options.http, &self.www)
             {
                 connection::abort(quic, &error);
             }
