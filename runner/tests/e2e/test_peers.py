@@ -40,7 +40,9 @@ def test_all_that_speak_http3_do_so_with_each_other(tmp_path):
 
 def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):
     (tmp_path / "stores.py").write_text(STORES)
-    line = "-s nginx,tcp-tls -c curl,ngtcp2,tcp-tls -t stores --sweep sink=file,none"
+    line = (
+        "-s nginx,tcp-tls -c curl,ngtcp2,tcp-tls -t stores --set size=512M --sweep sink=file,none"
+    )
     finished = cli.run(tmp_path / "run", line, "--testcases", tmp_path)
     ran = [cell for cell in finished.cells if cell["outcome"] != "skipped"]
     assert [cell["outcome"] for cell in ran] == ["passed"] * 6, finished.stdout
