@@ -1,0 +1,8 @@
+format: 1
+url: https://github.com/litespeedtech/lsquic
+version: 4.6.2
+origin: a third party's patched copy, in the crate bun_lsquic_sys 0.1.12
+datapaths: [udp, xdp, dpdk]
+takes_source: true
+shares: [picoquic]
+settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window]
