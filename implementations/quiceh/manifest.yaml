@@ -1,0 +1,7 @@
+format: 1
+url: https://github.com/frochet/quiceh
+version: 2.0.7
+origin: its makers' crate
+datapaths: [udp, xdp, dpdk]
+shares: [quiche]
+settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window, version]
