@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use quicrig_datapath::Datapath;
 
 use crate::request::Url;
-use crate::{Client, Fetch, Options, Path, Stack, TestCase, event_loop, report};
+use crate::{Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, report};
 
 const PATH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -16,7 +16,7 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     let mut client = S::client(options)?;
     // A raw datapath takes over the interface, so it must not open before this.
     wait_for_path()?;
-    let mut datapath = quicrig_datapath::open(&options.datapath)?;
+    let mut datapath = client.open_datapath(&options.datapath)?;
 
     let mut finished = Vec::new();
     let outcome =
@@ -57,10 +57,10 @@ fn open_path(datapath: &mut dyn Datapath, host: &str, port: u16) -> Result<Path>
 /// The adapter has offered a reserved version. The test ends with the server's refusal.
 fn expect_version_negotiation(datapath: &mut dyn Datapath, client: &mut impl Client) -> Result<()> {
     let mut refused = false;
-    while !refused {
+    while !refused && !client.was_refused_its_version() {
         ensure!(!event_loop::is_stop_requested(), "no Version Negotiation packet arrived");
         client.advance(Instant::now())?;
-        event_loop::send_burst(datapath, client, Instant::now())?;
+        client.send_burst(datapath, Instant::now())?;
         datapath.wait(Duration::from_millis(10))?;
         datapath.receive(&mut |datagram| {
             refused |= matches!(datagram.payload, [0x80..=0xff, 0, 0, 0, 0, ..]);

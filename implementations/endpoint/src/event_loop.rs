@@ -49,7 +49,7 @@ pub(crate) fn run_until<T: Transport, O>(
         let now = Instant::now();
         let advanced = transport.advance(now);
         // Even after an error, so that the peer hears of it.
-        let sent_bytes = send_burst(datapath, transport, now)?;
+        let sent_bytes = transport.send_burst(datapath, now)?;
         advanced?;
         if let Some(outcome) = outcome(transport) {
             return Ok(Some(outcome));
@@ -62,9 +62,9 @@ pub(crate) fn run_until<T: Transport, O>(
     Ok(None)
 }
 
-pub(crate) fn send_burst(
+pub(crate) fn pull_burst(
     datapath: &mut dyn Datapath,
-    transport: &mut impl Transport,
+    transport: &mut (impl Transport + ?Sized),
     mut now: Instant,
 ) -> Result<usize> {
     let (mut sent_bytes, mut sent_at_last_reading) = (0, 0);

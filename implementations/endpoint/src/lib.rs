@@ -20,9 +20,10 @@ use std::time::Instant;
 use anyhow::Result;
 pub use fetch::Fetch;
 pub use options::{CongestionControl, Http, Options, Role, TestCase, Version};
-use quicrig_datapath::Variables;
+use quicrig_datapath::{Config, Datapath, Variables};
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
 pub use request::RequestLine;
+pub use server::SERVER_PORT;
 pub use www::Www;
 
 /// A QUIC library, seen as a machine that turns datagrams and time into datagrams.
@@ -37,6 +38,17 @@ pub trait Transport {
 
     /// When there will be work even if nothing arrives.
     fn deadline(&self, now: Instant) -> Option<Instant>;
+
+    /// A library that has sockets of its own may put those in place of a backend.
+    fn open_datapath(&mut self, config: &Config) -> io::Result<Box<dyn Datapath>> {
+        quicrig_datapath::open(config)
+    }
+
+    /// Sends one burst, and gives its size in bytes. A library that pushes its packets out, and
+    /// cannot be asked for them, implements this and not `transmit`.
+    fn send_burst(&mut self, datapath: &mut dyn Datapath, now: Instant) -> Result<usize> {
+        event_loop::pull_burst(datapath, self, now)
+    }
 }
 
 pub trait Client: Transport {
@@ -45,6 +57,12 @@ pub trait Client: Transport {
 
     /// Gives the fetch back once it is complete and the connection's close has been sent.
     fn take_finished(&mut self) -> Option<Fetch>;
+
+    /// Whether a Version Negotiation packet has come. Only a library on its own sockets has to
+    /// say, since nobody else sees its datagrams.
+    fn was_refused_its_version(&self) -> bool {
+        false
+    }
 }
 
 pub trait Stack {
