@@ -38,9 +38,6 @@ services:
     <<: *holder
     container_name: ${LANE}-client
     hostname: client
-    # With one view of the process IDs, a holder can hand a link to another's namespace.
-    pid: service:server
-    depends_on: [server]
     volumes:
       - client-www:/www
       - client-downloads:/downloads

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from quicrig.evidence import Role
 
@@ -40,8 +41,16 @@ def peer_of(role: Role) -> Role:
     return "client" if role == "server" else "server"
 
 
-def hosts_file(role: Role, sim_address: str) -> str:
-    server, own = NODES["server"], NODES[role]
+class Addressed(Protocol):
+    @property
+    def ipv4(self) -> str: ...
+
+    @property
+    def ipv6(self) -> str: ...
+
+
+def hosts_file(role: Role, nodes: Mapping[Role, Addressed], sim_address: str) -> str:
+    server, own = nodes["server"], nodes[role]
     rows = [
         ("127.0.0.1", "localhost"),
         ("::1", "localhost ip6-localhost ip6-loopback"),

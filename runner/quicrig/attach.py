@@ -1,20 +1,21 @@
 """Turns a cell and a profile into the steps that wire its lane. No I/O.
 
-Only this module knows what kind of link joins the endpoints. Every step acts inside a holder's
-namespace, which is replaced before the next cell, so none of them needs undoing.
+Only this module and `quicrig.hardware` know what kind of link joins the endpoints. Every step here
+acts inside a holder's namespace, which is replaced before the next cell, so none needs undoing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from quicrig.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Node, peer_of
+from quicrig.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addressed, Node, peer_of
 from quicrig.errors import HostError, UsageError
 from quicrig.evidence import ROLES, Role
 from quicrig.plan import Cell
 from quicrig.profiles import Attachment, Dpdk, Profile, VethDriver
+from quicrig.results import HardwareInfo
 
-Place = Literal["server", "client", "sim"]
+Place = Literal["server", "client", "sim", "capture"]
 Command = tuple[str, ...]
 Step = tuple[Place, Sequence[Command]]
 
@@ -33,6 +34,8 @@ class Needs:
     # Volumes of the lane, and where they are mounted.
     volumes: Mapping[str, str] = field(default_factory=dict)
     cores: tuple[int, ...] = ()
+    # Further options of `docker create`, such as devices.
+    options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,13 @@ class Wiring:
     ready_file: str = ""
     # Steps that undo what a stock image's setup script did to the link's speed.
     after_setup: Sequence[Step] = ()
-    has_link_counters: bool = False
+    # Where the bytes that the client receives can be counted, if anywhere.
+    counted_at: Literal["interface", "ip"] | None = None
+    addresses: Mapping[Role, Addressed] = field(default_factory=lambda: NODES)
+    server_start_timeout_s: float = 20
+    # Gives the client its end of the link, which until then serves to probe the server.
+    hand_over_to_client: Callable[[], None] | None = None
+    hardware: HardwareInfo | None = None
 
 
 def wire(
@@ -66,19 +75,22 @@ def wire(
 def choose_cores(
     profile: Profile, allowed_cpus: Sequence[int], one_cpu_per_core: Sequence[int]
 ) -> dict[Role, tuple[int, ...]]:
-    """What the profile names, or else the last free cores: core 0 takes the most interrupts."""
+    """What the profile names, or else the best free cores."""
     named = [cpu for role in ROLES for cpu in profile.side(role).cores]
     if absent := sorted(set(named) - set(allowed_cpus)):
         raise UsageError(
             f"the profile names core {absent[0]}, but Docker's host has only "
             f"{', '.join(map(str, allowed_cpus))}. Correct its `cores`."
         )
-    free = [cpu for cpu in allowed_cpus if cpu not in named]
-    # Two threads of one core are the last resort.
-    free.sort(key=lambda cpu: cpu in one_cpu_per_core)
+    free = worst_first([cpu for cpu in allowed_cpus if cpu not in named], one_cpu_per_core)
     if len(free) < sum(not profile.side(role).cores for role in ROLES):
         raise HostError("a high-rate test needs a core for each role. Give Docker two or more.")
     return {role: profile.side(role).cores or (free.pop(),) for role in ROLES}
+
+
+def worst_first(cpus: Sequence[int], one_cpu_per_core: Sequence[int]) -> list[int]:
+    """Two threads of one core are the last resort, and core 0 takes the most interrupts."""
+    return sorted(cpus, key=lambda cpu: (cpu in one_cpu_per_core, cpu))
 
 
 def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:
@@ -88,14 +100,14 @@ def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:
         simulator += [
             _veth_pair(device, router, pids[role], NODES[role], mtu=1500),
             *_bring_up(device, router),
-            _transmit_offload(device, "off"),
+            transmit_offload(device, "off"),
             # Whatever the host's default, only ns-3 may forward.
             ("ip", "rule", "add", "iif", device, "blackhole"),
         ]
     steps: list[Step] = [("sim", simulator)]
-    steps += [(role, [*_endpoint(role), _transmit_offload("eth0", "off")]) for role in ROLES]
+    steps += [(role, [*_endpoint(role), transmit_offload("eth0", "off")]) for role in ROLES]
     needs = {
-        role: _on_netdev(role, cell.stack(role).datapath, Dpdk(), {"QUICRIG_IDLE": "sleep"})
+        role: on_netdev(role, cell.stack(role).datapath, Dpdk(), {"QUICRIG_IDLE": "sleep"})
         for role in ROLES
     }
     sim_addresses = {role: NODES[role].gateway.ipv4 for role in ROLES}
@@ -117,13 +129,13 @@ def _veth(
             for ip in (gateway.ipv4, gateway.ipv6)
         ]
         # A peer that sees raw frames needs them checksummed and cut to size.
-        offload = _transmit_offload("eth0", "on" if cell.stack(peer).datapath == "udp" else "off")
+        offload = transmit_offload("eth0", "on" if cell.stack(peer).datapath == "udp" else "off")
         steps.append((role, [*_endpoint(role), *neighbours, offload]))
         if not cell.stack(role).is_tuned:
             after_setup.append((role, [offload]))
         variables = _direct_variables(role, profile)
         datapath, dpdk = cell.stack(role).datapath, profile.side(role).dpdk
-        needs[role] = _on_netdev(role, datapath, dpdk, variables, cores[role])
+        needs[role] = on_netdev(role, datapath, dpdk, variables, cores[role])
     return Wiring(
         "veth",
         steps,
@@ -132,7 +144,7 @@ def _veth(
         gate="client",
         probe_from="client",
         after_setup=after_setup,
-        has_link_counters=True,
+        counted_at="interface",
     )
 
 
@@ -145,9 +157,9 @@ def _memif(profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:
             f"mac={NODES[role].mac},rsize={dpdk.descriptors.bit_length() - 1},"
             f"bsize={max(2048, 1 << (profile.mtu + 63).bit_length())}"
         )
-        variables = _dpdk_variables(role, dpdk, device) | _direct_variables(role, profile)
+        variables = dpdk_variables(role, dpdk, device) | _direct_variables(role, profile)
         needs[role] = Needs(variables, volumes={"memif": "/memif"}, cores=cores[role])
-    steps: list[Step] = [(role, [_LOOPBACK_UP]) for role in ROLES]
+    steps: list[Step] = [(role, [LOOPBACK_UP]) for role in ROLES]
     loopback = dict.fromkeys(ROLES, "127.0.0.1")
     return Wiring("memif", steps, needs, loopback, gate="client", ready_file=MEMIF_SOCKET)
 
@@ -156,7 +168,7 @@ def _direct_variables(role: Role, profile: Profile) -> dict[str, str]:
     return {"QUICRIG_MTU": str(profile.mtu), "QUICRIG_GATEWAY_MAC": NODES[peer_of(role)].mac}
 
 
-def _on_netdev(
+def on_netdev(
     role: Role, datapath: str, dpdk: Dpdk, variables: Mapping[str, str], cores: tuple[int, ...] = ()
 ) -> Needs:
     """What a datapath needs to use the kernel's interface eth0."""
@@ -164,7 +176,7 @@ def _on_netdev(
     if datapath == "xdp":
         own = {"QUICRIG_XDP_DEVICE": "eth0", **_address_variables(role)}
     elif datapath == "dpdk":
-        own = _dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0")
+        own = dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0")
     # Loading an XDP program takes SYS_ADMIN.
     loads_program = datapath == "xdp" or (
         datapath == "dpdk" and dpdk.veth_driver == VethDriver.AF_XDP
@@ -172,7 +184,7 @@ def _on_netdev(
     return Needs({**own, **variables}, ("SYS_ADMIN",) if loads_program else (), cores=cores)
 
 
-def _dpdk_variables(role: Role, dpdk: Dpdk, device: str) -> dict[str, str]:
+def dpdk_variables(role: Role, dpdk: Dpdk, device: str) -> dict[str, str]:
     parameters = dpdk.model_dump(exclude={"veth_driver"})
     return {
         "QUICRIG_DPDK_DEVICE": device,
@@ -192,7 +204,7 @@ def _address_variables(role: Role) -> dict[str, str]:
     }
 
 
-_LOOPBACK_UP = ("ip", "link", "set", "lo", "up")
+LOOPBACK_UP = ("ip", "link", "set", "lo", "up")
 
 
 def _veth_pair(device: str, own: Node, peer_pid: int, peer: Node, mtu: int) -> Command:
@@ -219,12 +231,12 @@ def _bring_up(device: str, node: Node) -> list[Command]:
 def _endpoint(role: Role) -> list[Command]:
     gateway = NODES[role].gateway
     return [
-        _LOOPBACK_UP,
+        LOOPBACK_UP,
         *_bring_up("eth0", NODES[role]),
         ("ip", "route", "add", ROUTED_IPV4, "via", gateway.ipv4, "metric", _ROUTE_METRIC),
         ("ip", "route", "add", ROUTED_IPV6, "via", gateway.ipv6, "metric", _ROUTE_METRIC),
     ]
 
 
-def _transmit_offload(device: str, state: Literal["on", "off"]) -> Command:
+def transmit_offload(device: str, state: Literal["on", "off"]) -> Command:
     return "ethtool", "-K", device, "tx", state

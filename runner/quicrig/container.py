@@ -81,6 +81,9 @@ class Container:
             if is_delivered:
                 signal, patience_s = "KILL", 1
 
+    def remove(self) -> None:
+        self._docker.remove("container", [self.name])
+
     def start_error(self) -> str:
         """Why the engine could not run the image's program, if it could not."""
         return self._docker.run("container", "inspect", "--format={{.State.Error}}", self.name)

@@ -122,10 +122,16 @@ class Docker:
             "works. Install the Compose plugin, or docker-compose 1.29."
         )
 
-    def compose_up(self, project: str, files: Sequence[Path], variables: Mapping[str, str]) -> None:
+    def compose_up(
+        self,
+        project: str,
+        files: Sequence[Path],
+        variables: Mapping[str, str],
+        services: Sequence[str],
+    ) -> None:
         options = [word for file in files for word in ("--file", str(file))]
         options += ["--project-name", project]
-        command = [*self.compose_command, *options, "up", "--detach"]
+        command = [*self.compose_command, *options, "up", "--detach", *services]
         done = self.host.run(command, timeout_s=2 * self.timeout_s, environment=variables)
         if done.status != 0:
             _raise_if_fatal(done.stderr)

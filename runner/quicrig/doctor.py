@@ -2,12 +2,13 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
 from quicrig.attach import choose_cores
 from quicrig.docker import Docker
 from quicrig.errors import QuicrigError
+from quicrig.findings import Finding, check_engine
+from quicrig.hardware.checkup import examine_hosts
 from quicrig.images import INFRASTRUCTURE, recipe_of
 from quicrig.lane import Lane, LaneSpec
 from quicrig.machine import describe_machine
@@ -16,19 +17,17 @@ from quicrig.profiles import Profile
 from quicrig.stacks import built_in_entries
 from quicrig.testcase import GiB
 
-OLDEST_ENGINE = (20, 10)
+
+def examine(docker: Docker, profile: Profile, profile_file: Path) -> Iterator[Finding]:
+    yield from _this_machine(docker, profile)
+    if profile.is_on_cards:
+        yield from examine_hosts(profile, profile_file, docker)
 
 
-@dataclass(frozen=True)
-class Finding:
-    level: Literal["ok", "note", "problem"]
-    text: str
-
-
-def examine(docker: Docker, profile: Profile) -> Iterator[Finding]:
+def _this_machine(docker: Docker, profile: Profile) -> Iterator[Finding]:
     """Stops at the first problem, since each check builds on those before it."""
     try:
-        yield _engine(docker)
+        yield check_engine(docker)
         yield Finding("ok", f"Compose, as `{' '.join(docker.compose_command)}`")
         yield from _images(docker)
         if docker.image(INFRASTRUCTURE["tools"].reference):
@@ -37,14 +36,6 @@ def examine(docker: Docker, profile: Profile) -> Iterator[Finding]:
             yield Finding("note", f"{len(dead)} killed runs left containers. Run `quicrig clean`.")
     except QuicrigError as error:
         yield Finding("problem", str(error))
-
-
-def _engine(docker: Docker) -> Finding:
-    version = docker.engine_version()
-    numbers = tuple(int(part) for part in version.split(".")[:2] if part.isdecimal())
-    if numbers < OLDEST_ENGINE:
-        return Finding("problem", f"Docker Engine {version} is too old. Install 20.10 or later.")
-    return Finding("ok", f"Docker Engine {version}")
 
 
 def _images(docker: Docker) -> Iterator[Finding]:
@@ -71,6 +62,8 @@ def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:
     finally:
         lane.close()
     yield Finding("ok", "a lane starts, with its own namespaces, veth and IPv6")
+    if profile.is_on_cards:
+        return
     cores = choose_cores(profile, machine.allowed_cpus, machine.cores)
     placed = "; ".join(f"{role} on {','.join(map(str, cpus))}" for role, cpus in cores.items())
     yield Finding("ok", f"{len(machine.allowed_cpus)} CPUs ({machine.cpu}): {placed}")

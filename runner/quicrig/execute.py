@@ -10,18 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig import collect, contract
-from quicrig.addresses import NODES
-from quicrig.attach import Wiring, wire
+from quicrig.attach import Wiring
+from quicrig.carrier import Carrier
 from quicrig.container import Container
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
 from quicrig.judge import Ending, judge_endings, judge_evidence
 from quicrig.lane import Lane
 from quicrig.plan import Cell
-from quicrig.profiles import Profile
-from quicrig.results import Outcome
+from quicrig.results import HardwareInfo, Outcome
 from quicrig.testcase import Verdict
 
-SERVER_START_TIMEOUT_S = 20
 # What is still on its way when a server exits may complete the client's download.
 LAST_PACKETS_S = 3
 STOCK_SETUP_TIMEOUT_S = 10
@@ -39,8 +37,6 @@ class Interrupted(Exception):
 class Conditions:
     """What all attempts of a run share."""
 
-    profile: Profile
-    cores: Mapping[Role, tuple[int, ...]]
     saves_files: bool
     stop: threading.Event
 
@@ -52,6 +48,7 @@ class Result:
     judging_s: float = 0
     # The simulator fell behind, so the attempt says nothing about the endpoints.
     is_unfaithful: bool = False
+    hardware: HardwareInfo | None = None
 
 
 class Execution:
@@ -62,12 +59,16 @@ class Execution:
         self._folder, self._conditions = folder, conditions
         self._exited = threading.Event()
         self._containers = {
-            role: Container(lane.docker, f"{lane.name}-{role}", self._exited) for role in ROLES
+            role: Container(lane.engines[role].docker, f"{lane.name}-{role}", self._exited)
+            for role in ROLES
         }
 
-    def run(self) -> Result:
+    def run(self, carrier: Carrier) -> Result:
+        with carrier.wired(self._cell, self._lane, self._folder) as wiring:
+            return dataclasses.replace(self._run_on(wiring), hardware=wiring.hardware)
+
+    def _run_on(self, wiring: Wiring) -> Result:
         cell, lane = self._cell, self._lane
-        wiring = wire(cell, self._conditions.profile, lane.reset(), self._conditions.cores)
         files = lane.furnish(cell, wiring)
         with ThreadPoolExecutor(len(ROLES)) as beside:
             try:
@@ -80,11 +81,11 @@ class Execution:
                 is_server_ready, waited_s = self._let_endpoints_run(wiring)
                 endings = self._stop_endpoints()
             finally:
-                names = [container.name for container in self._containers.values()]
-                removal = beside.submit(lane.docker.remove, "container", names)
+                removals = [beside.submit(each.remove) for each in self._containers.values()]
             settled = judge_endings(cell, endings, is_server_ready, waited_s)
             result = self._judge(wiring, files, endings, settled)
-            removal.result()
+            for removal in removals:
+                removal.result()
         return result
 
     def _create(self, role: Role, wiring: Wiring, files: Mapping[str, Content]) -> None:
@@ -94,7 +95,8 @@ class Execution:
         options = contract.container_options(
             self._lane.name, role, needs, variables, self._lane.labels
         )
-        self._containers[role].create(options, image.id)
+        engine = self._lane.engines[role]
+        self._containers[role].create([*options, *needs.options], engine.image(image.id))
 
     def _prepare_link(self, wiring: Wiring) -> None:
         self._lane.take(wiring.steps)
@@ -114,19 +116,21 @@ class Execution:
         server, client = self._containers["server"], self._containers["client"]
         server.start()
         # A stock client that finds the gate closed sleeps for a second, so it starts later.
-        if cell.client.is_tuned:
+        if cell.client.is_tuned and not wiring.hand_over_to_client:
             client.start()
 
         def has_exited() -> bool:
             return server.status is not None or client.status is not None
 
-        patience_s = min(SERVER_START_TIMEOUT_S, cell.timeout_s)
+        patience_s = min(wiring.server_start_timeout_s, cell.timeout_s)
         if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=has_exited):
             return False, patience_s
-        if wiring.has_link_counters:
-            holders["client"].call(
-                "start_sampling", period_s=SAMPLING_PERIOD_S[cell.client.is_tuned]
-            )
+        if wiring.hand_over_to_client:
+            wiring.hand_over_to_client()
+            client.start()
+        if wiring.counted_at:
+            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+            holders["client"].call("start_sampling", period_s=period_s, layer=wiring.counted_at)
         if cell.is_direct and not cell.client.is_tuned:
             # A client tries the gate once its setup script is through.
             before = self._client_tcp_attempts()
@@ -149,7 +153,7 @@ class Execution:
         holders = self._lane.holders
         if wiring.probe_from is None:
             return bool(holders["server"].call("exists", path=wiring.ready_file))
-        address = NODES["server"].ipv4
+        address = wiring.addresses["server"].ipv4
         probe = "probe_tcp_server" if self._cell.server.entry.is_tcp else "probe_server"
         return bool(holders[wiring.probe_from].call(probe, address=address, timeout_s=0.1))
 

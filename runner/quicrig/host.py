@@ -1,6 +1,7 @@
 """Runs commands on a machine. Each is an argument list with a deadline; none meets a shell."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from quicrig.errors import HostError
+from quicrig.notation import LOCAL
 
 
 class CommandMissing(HostError):
@@ -33,10 +35,18 @@ class Completed:
 
 
 class Host:
-    """The local machine."""
+    """The local machine. `quicrig.ssh` has the same for another."""
 
-    def __init__(self, on_command: Callable[[str], None] = lambda _: None) -> None:
-        self._on_command = on_command
+    name = LOCAL
+
+    def __init__(
+        self,
+        on_command: Callable[[str], None] = lambda _: None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        """`environment` is added to that of every command."""
+        self.on_command = on_command
+        self._environment = dict(environment or {})
 
     def run(
         self,
@@ -44,11 +54,12 @@ class Host:
         *,
         timeout_s: float,
         environment: Mapping[str, str] | None = None,
-        stdin: IO[bytes] | int = subprocess.DEVNULL,
+        stdin: IO[bytes] | int | bytes = subprocess.DEVNULL,
     ) -> Completed:
-        process = self.start(command, environment=environment, stdin=stdin, stderr=subprocess.PIPE)
+        source, data = (subprocess.PIPE, stdin) if isinstance(stdin, bytes) else (stdin, None)
+        process = self.start(command, environment=environment, stdin=source, stderr=subprocess.PIPE)
         try:
-            stdout, stderr = process.communicate(timeout=timeout_s)
+            stdout, stderr = process.communicate(data, timeout_s)
         except subprocess.TimeoutExpired:
             name = shlex.join(command[:2])
             raise CommandTimedOut(f"`{name}` did not end within {timeout_s:g} s") from None
@@ -65,7 +76,8 @@ class Host:
         stderr: IO[bytes] | int = subprocess.STDOUT,
     ) -> subprocess.Popen[bytes]:
         """The process has its own session, so that Ctrl-C leaves the order of stopping to us."""
-        self._on_command(shlex.join(command))
+        self.on_command(shlex.join(command))
+        environment = {**self._environment, **(environment or {})}
         try:
             return subprocess.Popen(
                 command,
@@ -83,13 +95,22 @@ def end(process: subprocess.Popen[bytes]) -> None:
     """Ends a process that `Host.start` gave, with its children, and closes its pipes."""
     for signal_number, patience_s in ((signal.SIGTERM, 10), (signal.SIGKILL, None)):
         if process.poll() is None:
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            # What sudo has started is not ours to signal.
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
                 os.killpg(process.pid, signal_number)
                 process.wait(patience_s)
     for pipe in (process.stdin, process.stdout, process.stderr):
         if pipe is not None:
             with suppress(OSError):
                 pipe.close()
+
+
+def says_hello(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
+    """Whether the process prints something in time. Those that stay do so once they are ready."""
+    assert process.stdout is not None
+    poller = select.poll()
+    poller.register(process.stdout, select.POLLIN)
+    return bool(poller.poll(1000 * timeout_s) and os.read(process.stdout.fileno(), 1 << 16))
 
 
 def _text(output: bytes) -> str:

@@ -4,7 +4,7 @@ import codecs
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -13,6 +13,18 @@ from quicrig.errors import UsageError, did_you_mean
 
 MAX_BYTES = 1 << 20
 MAX_NODES = 10_000
+
+# The keys that lead to a value, and the line of each value.
+Where = tuple[str | int, ...]
+Lines = dict[Where, int]
+
+
+class Mistake(ValueError):
+    """A problem with one field, found by looking at more than that field."""
+
+    def __init__(self, where: Sequence[str | int], problem: str) -> None:
+        super().__init__(problem)
+        self.where = tuple(where)
 
 
 class Strict(BaseModel):
@@ -66,34 +78,48 @@ def load_json(file: Path) -> object:
 
 def load_yaml(file: Path, model: type[Model]) -> Model:
     """Scalars stay text until the model reads them, so `off` and `02:00:...` mean what they say."""
-    lines: dict[tuple[str | int, ...], int] = {}
+    data, lines = _parse_yaml(file)
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda e: (e["loc"] != ("format",), e["type"] == "missing"))
+    where = tuple(step for step in first["loc"] if step != "[key]")
+    problem = first["msg"].removeprefix("Value error, ")
+    if isinstance(cause := first.get("ctx", {}).get("error"), Mistake):
+        where += cause.where
+    elif first["type"] == "extra_forbidden":
+        problem = f"unknown key. {did_you_mean(str(where[-1]), _keys_at(model, where[:-1]))}"
+    elif first["type"] == "model_type":
+        problem = "expected keys with values"
+    raise UsageError(_located(file, lines, where, problem))
+
+
+def locate(file: Path, mistake: Mistake) -> str:
+    """The message for a mistake that showed only after the file was loaded."""
+    return _located(file, _parse_yaml(file)[1], mistake.where, str(mistake))
+
+
+def _located(file: Path, lines: Lines, where: Where, problem: str) -> str:
+    line = next((lines[where[:n]] for n in range(len(where), 0, -1) if where[:n] in lines), 1)
+    field = ".".join(map(str, where)) + ": " if where else ""
+    return f"{file}:{line}: {field}{problem.rstrip('.')}."
+
+
+def _parse_yaml(file: Path) -> tuple[object, Lines]:
+    lines: Lines = {}
     try:
         root = yaml.compose(read_text(file), Loader=yaml.SafeLoader)
-        data = _plain(file, root, (), lines) if root else {}
+        return _plain(file, root, (), lines) if root else {}, lines
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{file}:{mark.line + 1}" if mark else file
         raise UsageError(f"{place}: not valid YAML: {problem}.") from None
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply.") from None
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        # A misspelt key also makes the right one missing; the misspelling is the cause.
-        first = min(error.errors(), key=lambda e: (e["loc"] != ("format",), e["type"] == "missing"))
-    where, problem = first["loc"], first["msg"].removeprefix("Value error, ")
-    if first["type"] == "extra_forbidden":
-        problem = f"unknown key. {did_you_mean(str(where[-1]), _keys_at(model, where[:-1]))}"
-    elif first["type"] == "model_type":
-        problem = "expected keys with values"
-    line = next((lines[where[:n]] for n in range(len(where), 0, -1) if where[:n] in lines), 1)
-    field = ".".join(map(str, where)) + ": " if where else ""
-    raise UsageError(f"{file}:{line}: {field}{problem.rstrip('.')}.")
 
 
-def _plain(
-    file: Path, node: yaml.Node, at: tuple[str | int, ...], lines: dict[tuple[str | int, ...], int]
-) -> Any:
+def _plain(file: Path, node: yaml.Node, at: Where, lines: Lines) -> Any:
     lines.setdefault(at, node.start_mark.line + 1)
     if len(lines) > MAX_NODES:
         raise UsageError(f"{file} holds more than {MAX_NODES} values.")
@@ -114,7 +140,9 @@ def _plain(
 
 def _keys_at(model: type[BaseModel], where: Sequence[str | int]) -> list[str]:
     for step in where:
-        inner = model.model_fields[str(step)].annotation
+        annotation = model.model_fields[str(step)].annotation
+        # An optional section is a union of its model and None.
+        inner = next(iter(get_args(annotation)), annotation)
         if not (isinstance(inner, type) and issubclass(inner, BaseModel)):
             return []
         model = inner

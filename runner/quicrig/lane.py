@@ -3,7 +3,8 @@
 import secrets
 import string
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 
 from quicrig import resources
 from quicrig.addresses import hosts_file
@@ -18,6 +19,7 @@ from quicrig.testcase import MiB
 
 MAX_LOG_BYTES = 256 * MiB
 _SLOWEST_FILE_BYTES_PER_S = 20e6
+_FURTHER_FILES: Mapping[Place, str] = {"sim": "simulated.yml", "capture": "capture.yml"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,27 @@ class LaneSpec:
     files_bytes: int
 
 
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """The Docker engine that a holder and its endpoint run on."""
+
+    docker: Docker
+    # What another host's engine calls its copies of this host's images.
+    copies: dict[str, str] = field(default_factory=dict)
+
+    def image(self, local: str) -> str:
+        return self.copies.get(local, local)
+
+
 class Lane:
-    def __init__(self, docker: Docker, spec: LaneSpec) -> None:
-        self.docker = docker
+    def __init__(
+        self, docker: Docker, spec: LaneSpec, apart: Mapping[Place, Engine] | None = None
+    ) -> None:
+        """With `apart`, the holders run on those engines and share nothing."""
+        places: tuple[Place, ...] = (*ROLES, "sim") if spec.sim_image else ROLES
+        self.engines = apart or dict.fromkeys(places, Engine(docker))
+        self._files = ["lane.yml", *(["together.yml"] if apart is None else [])]
+        self._files += [file for place, file in _FURTHER_FILES.items() if place in self.engines]
         self.name = f"quicrig-{spec.run_id}-{secrets.token_hex(3)}"
         self.labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner, LANE_LABEL: self.name}
         self.holders: dict[Place, Holder] = {}
@@ -42,27 +62,28 @@ class Lane:
 
     def start(self) -> None:
         spec = self._spec
-        files = ["lane.yml", "simulated.yml"] if spec.sim_image else ["lane.yml"]
+        files = [resources.COMPOSE / file for file in self._files]
         variables = {
             "LANE": self.name,
             "RUN_ID": spec.run_id,
             "RUN_OWNER": spec.owner,
-            "TOOLS_IMAGE": spec.tools_image,
             "SIM_IMAGE": spec.sim_image or "",
             "FILES_BYTES": str(spec.files_bytes + MAX_LOG_BYTES),
             "LOGS_BYTES": str(MAX_LOG_BYTES),
         }
-        self.docker.compose_up(self.name, [resources.COMPOSE / file for file in files], variables)
-        places: tuple[Place, ...] = (*ROLES, "sim") if spec.sim_image else ROLES
-        for place in places:
-            self.holders[place] = Holder(self.docker, f"{self.name}-{place}")
+        for engine in dict.fromkeys(self.engines.values()):
+            places = [place for place in self.engines if self.engines[place] is engine]
+            variables["TOOLS_IMAGE"] = engine.image(spec.tools_image)
+            engine.docker.compose_up(self.name, files, variables, places)
+            for place in places:
+                self.holders[place] = Holder(engine.docker, f"{self.name}-{place}")
 
     def close(self) -> None:
-        try:
-            remove_labelled(self.docker, LANE_LABEL, self.name)
-        finally:
+        with ExitStack() as each:
             for holder in self.holders.values():
-                holder.close()
+                each.callback(holder.close)
+            for engine in set(self.engines.values()):
+                each.callback(remove_labelled, engine.docker, LANE_LABEL, self.name)
 
     def reset(self) -> dict[Place, int]:
         """Gives each holder a new namespace and empty folders. Returns their process IDs."""
@@ -70,6 +91,7 @@ class Lane:
             "server": ["/logs", "/downloads", "/memif"],
             "client": ["/logs", "/downloads"],
             "sim": ["/logs"],
+            "capture": ["/logs"],
         }
         for place, holder in self.holders.items():
             holder.call("empty_folders", folders=written[place])
@@ -87,7 +109,7 @@ class Lane:
         for role in ROLES:
             # An endpoint shares these three files with its holder, and may have changed them.
             names = {
-                "/etc/hosts": hosts_file(role, wiring.sim_addresses[role]),
+                "/etc/hosts": hosts_file(role, wiring.addresses, wiring.sim_addresses[role]),
                 "/etc/hostname": f"{role}\n",
                 "/etc/resolv.conf": "",
             }

@@ -1,9 +1,10 @@
 """What Docker's host offers, and whether that is enough for a run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from quicrig.docker import Docker
 from quicrig.errors import HostError
+from quicrig.evidence import ROLES
 from quicrig.ownership import RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
 from quicrig.results import Record
@@ -39,13 +40,16 @@ def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]
     return Machine.model_validate_json(described)
 
 
-def require_room(cells: Iterable[Cell], available_bytes: int) -> None:
-    """Test files live in memory, where no disk can set the pace."""
+def require_room(
+    cells: Iterable[Cell], available_bytes: int, roles: Collection[str] = ROLES
+) -> None:
+    """Test files live in memory, where no disk can set the pace. `roles` are the machine's."""
     for cell in cells:
-        copies = 2 if cell.sink == "file" else 1
+        is_saved = "client" in roles and cell.sink == "file"
+        copies = ("server" in roles) + is_saved
         needed = copies * sum(cell.file_sizes) + _HEADROOM_BYTES
         if needed > available_bytes:
-            fix = "Lower the setting `size`" + (", or use sink=hash" if copies == 2 else "")
+            fix = "Lower the setting `size`" + (", or use sink=hash" if is_saved else "")
             raise HostError(
                 f"too little space for {cell.test.name}: its files need {needed / GiB:,.1f} GiB "
                 f"of memory, and {available_bytes / GiB:,.1f} GiB are free. {fix}."

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from quicrig.errors import UsageError
 
@@ -68,6 +68,34 @@ class Attempt(Record):
     files: tuple[str, ...] = ()
 
 
+class CardInfo(Record):
+    """One role's end of a link between network cards."""
+
+    host: str = ""
+    cpu: str = ""
+    kernel: str = ""
+    cores: tuple[int, ...] = ()
+    numa_node: int | None = None
+    # The physical port, by its PCI address, and its VF if one was used.
+    port: str = ""
+    vf: int | None = None
+    model: str = ""
+    # The kernel's, of the port. A DPDK endpoint names its own driver in each sample.
+    driver: str = ""
+    driver_version: str = ""
+    firmware: str = ""
+    speed_mbps: int | None = None
+    mtu: int | None = None
+
+
+class HardwareInfo(Record):
+    profile: str = ""
+    # False for two VFs of one port, which the card joins by itself.
+    crosses_wire: bool
+    server: CardInfo
+    client: CardInfo
+
+
 class CellResult(Record):
     server: str
     client: str
@@ -81,8 +109,9 @@ class CellResult(Record):
     attempts: tuple[Attempt, ...] = ()
     # It passed only after an attempt that failed.
     flaky: bool = False
-    # What carried the packets: a scenario string, or "veth" or "memif".
+    # What carried the packets: a scenario string, "veth", "memif", or words for a link of cards.
     link: str = ""
+    hardware: HardwareInfo | None = None
     # A shell command that runs this cell again.
     command: str = ""
 
@@ -157,6 +186,8 @@ class Run(Record):
     planned_cells: int | None = None
     seed: int | None = None
     profile: str = ""
+    # What the profile said, without its defaults.
+    profile_values: dict[str, JsonValue] = {}
     host: HostInfo = HostInfo()
     servers: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()

@@ -7,21 +7,25 @@ import secrets
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig import __version__
 from quicrig.attach import choose_cores
+from quicrig.carrier import Carrier, VirtualLinks
 from quicrig.docker import Docker, Image
 from quicrig.errors import UsageError
 from quicrig.evidence import ROLES
 from quicrig.execute import Conditions
+from quicrig.hardware import Cards, Testbed, datapaths_in, open_testbed
 from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.lane import LaneSpec
 from quicrig.libraries import libraries_in
 from quicrig.machine import Machine, describe_machine, require_room
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
 from quicrig.plan import Cell
+from quicrig.profiles import profile_file
 from quicrig.progress import Progress
 from quicrig.recorder import Recorder, cannot_write, write_whole
 from quicrig.results import HostInfo, Outcome, Run, Selection, StackInfo, TestInfo, load_run
@@ -49,16 +53,51 @@ class Request:
 def perform(request: Request, docker: Docker, progress: Progress) -> Run:
     earlier = _earlier_run(request)
     selection = (earlier and earlier.selection) or request.selection
+    entries = _entries(selection, docker, progress)
+    with ExitStack() as connections:
+        testbed = None
+        draft = make_plan(selection, entries)
+        measured = [cell for cell in draft.cells if cell.is_direct and not cell.skip_reason]
+        # Before the images, which may take a quarter of an hour to build.
+        if measured and draft.profile.is_on_cards:
+            file, datapaths = profile_file(selection.profile), datapaths_in(measured)
+            testbed = connections.enter_context(
+                open_testbed(draft.profile, file, datapaths, docker)
+            )
+            testbed.require_usable()
+        plan, images = _with_images(selection, entries, docker, progress)
+        request = dataclasses.replace(request, selection=selection)
+        return _carry_out(request, earlier, plan, images["tools"], testbed, docker, progress)
+
+
+def _carry_out(
+    request: Request,
+    earlier: Run | None,
+    plan: Plan,
+    tools: Image,
+    testbed: Testbed | None,
+    docker: Docker,
+    progress: Progress,
+) -> Run:
+    selection = request.selection
     run_id = earlier.id if earlier else f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    plan, images = _prepare(selection, docker, progress)
     owner = Owner.this_process().label()
     if earlier and runs_in_docker(docker).get(run_id) is False:
         remove_labelled(docker, RUN_LABEL, run_id)
-    machine = describe_machine(docker, images["tools"].id, {RUN_LABEL: run_id, OWNER_LABEL: owner})
+    machine = describe_machine(docker, tools.id, {RUN_LABEL: run_id, OWNER_LABEL: owner})
     runnable = [cell for cell in plan.cells if not cell.skip_reason and not _image_problem(cell)]
-    require_room(runnable, machine.available_memory_bytes)
-    is_measuring = any(cell.is_direct for cell in runnable)
+    virtual = [cell for cell in runnable if not (testbed and cell.is_direct)]
+    require_room(virtual, machine.available_memory_bytes)
+    is_measuring = any(cell.is_direct for cell in virtual)
     cores = choose_cores(plan.profile, machine.allowed_cpus, machine.cores) if is_measuring else {}
+    room = max((sum(cell.file_sizes) for cell in runnable), default=0)
+    spec = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)
+    with_simulator = dataclasses.replace(spec, sim_image=INFRASTRUCTURE["sim"].reference)
+    simulated = VirtualLinks(docker, with_simulator, plan.profile, cores)
+    direct: Carrier = VirtualLinks(docker, spec, plan.profile, cores)
+    if testbed:
+        on_cards = [cell for cell in runnable if cell.is_direct]
+        direct = Cards(testbed, spec, on_cards, machine, progress)
 
     run = _header(run_id, selection, plan, machine, docker.engine_version())
     recorder = Recorder(request.directory, _continued(earlier, run) if earlier else run)
@@ -70,14 +109,11 @@ def perform(request: Request, docker: Docker, progress: Progress) -> Run:
                 command = {"command": command_for(selection, cell, seed)}
                 recorder.add(blank_result(cell, outcome, reason).model_copy(update=command))
         recorder.save()
-        conditions = Conditions(plan.profile, cores, request.saves_files, threading.Event())
+        conditions = Conditions(request.saves_files, threading.Event())
         jobs = request.jobs or machine.default_jobs
         policy = Policy(jobs, request.retries, seed, functools.partial(command_for, selection))
-        room = max((sum(cell.file_sizes) for cell in runnable), default=0)
-        direct = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)
-        simulated = dataclasses.replace(direct, sim_image=INFRASTRUCTURE["sim"].reference)
         waiting = [cell for cell in runnable if not recorder.has_finished(cell.key)]
-        Scheduler(docker, recorder, progress, conditions, policy).run(waiting, simulated, direct)
+        Scheduler(recorder, progress, conditions, policy).run(waiting, simulated, direct)
     finally:
         finished = _conclude(recorder, plan, request)
     return finished
@@ -109,9 +145,7 @@ def _earlier_run(request: Request) -> Run | None:
     return earlier
 
 
-def _prepare(
-    selection: Selection, docker: Docker, progress: Progress
-) -> tuple[Plan, dict[str, Image]]:
+def _entries(selection: Selection, docker: Docker, progress: Progress) -> dict[str, Entry]:
     """Every mistake in the selection shows before Docker is asked for anything."""
     entries = entries_of(selection)
     draft = make_plan(selection, entries)
@@ -121,7 +155,12 @@ def _prepare(
     _ = docker.compose_command
 
     used = {stack.entry.name for stack in _stacks_in(draft.cells)}
-    entries = inspected(entries, docker, pull=used)
+    return inspected(entries, docker, pull=used)
+
+
+def _with_images(
+    selection: Selection, entries: dict[str, Entry], docker: Docker, progress: Progress
+) -> tuple[Plan, dict[str, Image]]:
     cells = [cell for cell in make_plan(selection, entries).cells if not cell.skip_reason]
     built_in = {s.entry.name: s.entry for s in _stacks_in(cells) if s.entry.is_built_in}
     needs_simulator = any(not cell.is_direct for cell in cells)
@@ -152,6 +191,7 @@ def _header(run_id: str, selection: Selection, plan: Plan, machine: Machine, eng
         planned_cells=len(plan.cells),
         seed=secrets.randbits(32),
         profile=Path(selection.profile).stem,
+        profile_values=plan.profile.model_dump(mode="json", exclude_defaults=True),
         host=HostInfo(
             cpu=machine.cpu, cores=len(machine.allowed_cpus), kernel=machine.kernel, engine=engine
         ),

@@ -14,11 +14,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from quicrig.docker import Docker
+from quicrig.carrier import Carrier
 from quicrig.errors import FatalHostError, HostError
 from quicrig.execute import Conditions, Execution, Interrupted, Result
-from quicrig.lane import Lane, LaneSpec
-from quicrig.ownership import RUN_LABEL, remove_labelled
+from quicrig.lane import Lane
 from quicrig.plan import Cell, CellKey
 from quicrig.progress import Progress
 from quicrig.recorder import Recorder, cannot_write
@@ -49,20 +48,19 @@ def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
 class Scheduler:
     def __init__(
         self,
-        docker: Docker,
         recorder: Recorder,
         progress: Progress,
         conditions: Conditions,
         policy: Policy,
     ) -> None:
-        self._docker, self._recorder, self._progress = docker, recorder, progress
+        self._recorder, self._progress = recorder, progress
         self._conditions, self._policy = conditions, policy
         self._lock = threading.Lock()
         self._queue: deque[Trial] = deque()
         self._deferred: list[Trial] = []
         self._running: Counter[CellKey] = Counter()
 
-    def run(self, cells: Sequence[Cell], simulated: LaneSpec, direct: LaneSpec) -> None:
+    def run(self, cells: Sequence[Cell], simulated: Carrier, direct: Carrier) -> None:
         trials = [trial for cell in cells for trial in self._trials_left(cell)]
         self._deferred = [t for t in trials if t.needs_quiet]
         longest_first = sorted(
@@ -74,7 +72,7 @@ class Scheduler:
         self._phase("Again, alone", deferred, simulated, 1)
         # Interleaved, so that drift hits all cells alike.
         if measured := sorted((t for t in trials if t.cell.is_direct), key=lambda t: t.repetition):
-            with _host_to_ourselves(self._progress):
+            with _host_to_ourselves(self._progress), direct.borrowed():
                 self._phase("Direct link", measured, direct, 1)
 
     def _trials_left(self, cell: Cell) -> list[Trial]:
@@ -86,7 +84,7 @@ class Scheduler:
     def _result_of(self, cell: Cell) -> CellResult:
         return self._recorder.unfinished.get(cell.key) or blank_result(cell)
 
-    def _phase(self, title: str, trials: Sequence[Trial], spec: LaneSpec, jobs: int) -> None:
+    def _phase(self, title: str, trials: Sequence[Trial], carrier: Carrier, jobs: int) -> None:
         if not trials:
             return
         self._queue = deque(trials)
@@ -97,24 +95,24 @@ class Scheduler:
             ThreadPoolExecutor(lanes) as pool,
         ):
             try:
-                workers = [pool.submit(self._work, spec, lanes == 1) for _ in range(lanes)]
+                workers = [pool.submit(self._work, carrier, lanes == 1) for _ in range(lanes)]
                 for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
                     worker.result()
             except BaseException:
                 self._conditions.stop.set()
                 # This frees the workers that wait for a container. Each removes its own volumes:
                 # one removed from under it would be made again by Docker, without our labels.
-                remove_labelled(self._docker, RUN_LABEL, spec.run_id, ["container"])
+                carrier.remove_containers()
                 raise
 
-    def _work(self, spec: LaneSpec, is_alone: bool) -> None:
+    def _work(self, carrier: Carrier, is_alone: bool) -> None:
         while self._queue and not self._conditions.stop.is_set():
-            lane = Lane(self._docker, spec)
+            lane = carrier.new_lane()
             try:
                 lane.start()
                 is_sound = True
                 while is_sound and (trial := self._take()):
-                    is_sound = self._attempt(lane, trial, is_alone)
+                    is_sound = self._attempt(carrier, lane, trial, is_alone)
             finally:
                 lane.close()
 
@@ -126,7 +124,7 @@ class Scheduler:
             self._running[trial.cell.key] += 1
             return trial
 
-    def _attempt(self, lane: Lane, trial: Trial, is_alone: bool) -> bool:
+    def _attempt(self, carrier: Carrier, lane: Lane, trial: Trial, is_alone: bool) -> bool:
         """Returns whether the lane can be used again."""
         cell, began, is_sound = trial.cell, time.monotonic(), True
         folder, seed = self._recorder.directory / trial.folder, trial.seed(self._policy.seed)
@@ -134,7 +132,7 @@ class Scheduler:
             # An interrupted attempt may have left some of its logs.
             shutil.rmtree(folder, ignore_errors=True)
             with self._progress.under_way(name_of(blank_result(cell)), cell.expected_s):
-                result = Execution(lane, cell, seed, folder, self._conditions).run()
+                result = Execution(lane, cell, seed, folder, self._conditions).run(carrier)
         except (FatalHostError, Interrupted):
             raise
         except Exception as error:
@@ -146,7 +144,8 @@ class Scheduler:
                 raise cannot_write(error, self._recorder.directory) from None
             if self._conditions.stop.is_set():
                 raise Interrupted from None
-            self._docker.engine_version()
+            for engine in set(lane.engines.values()):
+                engine.docker.engine_version()
             reason = str(error) if isinstance(error, HostError) else f"quicrig crashed: {error!r}"
             result, is_sound = Result(Verdict(Outcome.ERROR, reason)), False
         attempt = Attempt(
@@ -172,7 +171,8 @@ class Scheduler:
             (a for a in tallied.attempts if a.outcome == Outcome.FAILED), tallied.attempts[0]
         )
         command = self._policy.command_for(cell, telling.seed or 0)
-        tallied = tallied.model_copy(update={"link": result.link, "command": command})
+        carried = {"link": result.link, "hardware": result.hardware or tallied.hardware}
+        tallied = tallied.model_copy(update={**carried, "command": command})
         left = trials_left(cell, tallied, self._policy.retries)
         if not left:
             dropped = [queued for queued in self._queue if queued.cell is cell]

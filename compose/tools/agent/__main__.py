@@ -22,6 +22,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         files.make_files,
         files.read_file,
         files.write_files,
+        network.exchange,
+        network.identify_namespace,
         network.open_gate,
         network.probe_server,
         network.probe_tcp_server,

@@ -10,12 +10,14 @@ from pathlib import Path
 
 CLONE_NEWNET = 0x40000000
 GATE_PORT = 57832
+EXCHANGE_PORT = 57833
 # Upstream's probe: a long header with the version "WAIT", which earns Version Negotiation.
 PROBE = b"\xc0WAIT" + bytes(1202)
 
 # Sockets keep a namespace alive, so all of them are closed when it is replaced.
 _in_namespace = contextlib.ExitStack()
 _samplers: list["_Sampler"] = []
+_exchanges: list[socket.socket] = []
 
 
 def renew_namespace() -> int:
@@ -26,10 +28,30 @@ def renew_namespace() -> int:
     """
     stop_sampling()
     _in_namespace.close()
+    _exchanges.clear()
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.unshare(CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot make a network namespace")
     return os.getpid()
+
+
+def identify_namespace() -> list[str]:
+    """This boot of this machine, and the namespace's name in it."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return [boot, str(Path("/proc/self/ns/net").readlink())]
+
+
+def exchange(address: str, size: int, timeout_s: float) -> bool:
+    """Sends a datagram to the other holder, and tells whether one of that size has come from it."""
+    if not _exchanges:
+        _exchanges.append(_in_namespace.enter_context(socket.socket(type=socket.SOCK_DGRAM)))
+        _exchanges[0].bind(("", EXCHANGE_PORT))
+    _exchanges[0].settimeout(timeout_s)
+    with contextlib.suppress(TimeoutError):
+        _exchanges[0].sendto(bytes(size), (address, EXCHANGE_PORT))
+        data, (sender, _) = _exchanges[0].recvfrom(size + 1)
+        return (len(data), sender) == (size, address)
+    return False
 
 
 def open_gate() -> None:
@@ -66,13 +88,30 @@ def protocol_counters() -> dict[str, int]:
     }
 
 
+def _at_interface(table: bytes) -> int:
+    row = table.partition(b" eth0:")[2]
+    return int(row.split(None, 1)[0]) if row else 0
+
+
+def _at_ip(table: bytes) -> int:
+    names, values = (row.split() for row in table.splitlines() if row.startswith(b"IpExt:"))
+    return int(values[names.index(b"InOctets")])
+
+
+_BYTE_COUNTERS = {
+    "interface": ("/proc/net/dev", _at_interface),
+    "ip": ("/proc/net/netstat", _at_ip),
+}
+
+
 class _Sampler(threading.Thread):
-    def __init__(self, period_s: float) -> None:
+    def __init__(self, period_s: float, layer: str) -> None:
         super().__init__(daemon=True)
         self.period_s = period_s
         self.stopped = threading.Event()
         self.readings: list[tuple[float, int]] = []
-        self._devices = os.open("/proc/net/dev", os.O_RDONLY)
+        table, self._count = _BYTE_COUNTERS[layer]
+        self._table = os.open(table, os.O_RDONLY)
         self._began = time.monotonic()
         self._read()
 
@@ -80,20 +119,20 @@ class _Sampler(threading.Thread):
         while not self.stopped.wait(self.period_s):
             self._read()
         self._read()
-        os.close(self._devices)
+        os.close(self._table)
 
     def _read(self) -> None:
-        row = os.pread(self._devices, 1 << 16, 0).partition(b" eth0:")[2]
-        reading = (time.monotonic() - self._began, int(row.split(None, 1)[0]) if row else 0)
+        table = os.pread(self._table, 1 << 16, 0)
+        reading = (time.monotonic() - self._began, self._count(table))
         # Of a quiet stretch, only the first and the last reading matter.
         if [total for _, total in self.readings[-2:]] == [reading[1]] * 2:
             self.readings.pop()
         self.readings.append(reading)
 
 
-def start_sampling(period_s: float) -> None:
-    """Starts reading how many bytes eth0 has received."""
-    _samplers.append(_Sampler(period_s))
+def start_sampling(period_s: float, layer: str) -> None:
+    """Starts reading how many bytes have arrived at eth0, or at IPv4."""
+    _samplers.append(_Sampler(period_s, layer))
     _samplers[-1].start()
 
 

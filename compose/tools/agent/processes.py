@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import IO
 
@@ -33,15 +34,20 @@ def run_side_by_side(commands: dict[str, list[str]]) -> dict[str, int]:
     return {output: Path(output).stat().st_size for output in commands}
 
 
-def start_service(command: list[str]) -> None:
-    """Starts a program, and waits until it prints `ready`."""
+def start_service(command: list[str], output: str = "") -> None:
+    """Starts a program, and waits until it prints `ready`, or else until it has made `output`."""
     stop_service()
     errors = tempfile.TemporaryFile()  # noqa: SIM115 - stop_service closes it
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
     )
     _services.append((process, errors))
-    if process.stdout is None or process.stdout.readline().strip() != b"ready":
+    if output:
+        while not (is_ready := Path(output).exists()) and process.poll() is None:
+            time.sleep(0.01)
+    else:
+        is_ready = process.stdout is not None and process.stdout.readline().strip() == b"ready"
+    if not is_ready:
         raise RuntimeError(f"{command[0]} did not start: {stop_service()}")
 
 

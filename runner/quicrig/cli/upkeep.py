@@ -1,5 +1,6 @@
 """`quicrig doctor` and `quicrig clean`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,15 +10,16 @@ from typer import Option
 from quicrig.cli.common import ProfileName, new_console, session
 from quicrig.doctor import examine
 from quicrig.errors import HostError
+from quicrig.hardware import journal
 from quicrig.ownership import RUN_LABEL, remove_labelled, runs_in_docker
-from quicrig.profiles import load_profile
+from quicrig.profiles import load_profile, profile_file
 from quicrig.progress import printable
 
 
 def doctor(profile: ProfileName = "local") -> None:
     """Check that this machine can run quicrig, and say how to mend what it lacks."""
     console, levels = new_console(), set()
-    for finding in examine(session()[0], load_profile(profile)):
+    for finding in examine(session()[0], load_profile(profile), profile_file(profile)):
         style = {"ok": "green", "note": "yellow", "problem": "red"}[finding.level]
         console.print(Text.assemble((f"{finding.level:8}", style), finding.text), soft_wrap=True)
         levels.add(finding.level)
@@ -44,3 +46,5 @@ def clean(
             print(f"Removed {printable(run_id)}.")
     if not runs:
         print("Nothing to remove.")
+    if Path(journal.FILE).exists() and not any(runs.values()):
+        print("A run has left this host's devices changed. Run `quicrig hw restore`.")

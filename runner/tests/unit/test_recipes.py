@@ -8,6 +8,7 @@ import pytest
 from quicrig import resources
 from quicrig.images import INFRASTRUCTURE, all_recipes, recipe_of
 from quicrig.images.context import context_files
+from quicrig.profiles import built_in_profiles
 from quicrig.stacks import built_in_entries
 
 ADAPTED = {
@@ -75,5 +76,5 @@ def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
     assert printed.split() == [
         *(str(tmp_path / "site/quicrig/data"), "True", "26"),
         recipe_of(built_in_entries()["quiche"]).reference,
-        *(INFRASTRUCTURE["sim"].reference, "local", "local-memif"),
+        *(INFRASTRUCTURE["sim"].reference, *built_in_profiles()),
     ]

@@ -1,0 +1,8 @@
+# The emulated SR-IOV testbed. It needs Docker and OpenSSH's client, and neither KVM nor a card.
+HARDWARE_TESTS ?= runner/testbed
+
+.PHONY: test-hardware
+
+test-hardware: .venv/dev images
+	@command -v ssh-keygen > /dev/null || .ci/install openssh-client
+	$(BIN)/pytest --durations=0 --durations-min=5 $(HARDWARE_TESTS)

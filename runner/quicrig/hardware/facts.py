@@ -1,0 +1,96 @@
+"""What is known of a host before anything is planned for it. `survey` gathers it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# Their DPDK drivers work beside the kernel's, which therefore stays.
+_BIFURCATED_DRIVERS = ("mlx5_core",)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A network interface."""
+
+    name: str
+    altnames: tuple[str, ...]
+    mac: str
+    # The one that the card comes with, and that DPDK uses.
+    permanent_mac: str
+    mtu: int
+    is_up: bool
+    speed_mbps: int | None
+    # The bonds, bridges and VLAN interfaces that lie on it.
+    uppers: tuple[str, ...]
+    has_xdp_program: bool
+    vf_settings: Mapping[int, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A PCI function: a port, a VF, or any other device."""
+
+    address: str
+    driver: str = ""
+    iommu_group: str = ""
+    is_network: bool = False
+    # The vendor's and the device's number, such as 8086:1592.
+    ids: str = ""
+    override: str = ""
+    numa_node: int | None = None
+    total_vfs: int = 0
+    probes_vfs: bool = True
+    vfs: tuple[str, ...] = ()
+    # For a VF, its port's address.
+    parent: str = ""
+    links: tuple[Link, ...] = ()
+    # Its node in /dev/infiniband.
+    verbs: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.address} ({self.links[0].name})" if self.links else self.address
+
+    @property
+    def is_bifurcated(self) -> bool:
+        return self.driver in _BIFURCATED_DRIVERS
+
+
+@dataclass(frozen=True)
+class Facts:
+    host: str
+    boot: str
+    kernel: str
+    functions: Mapping[str, Function]
+    # Interfaces that the host cannot do without, each with what it carries.
+    lifelines: Mapping[str, str]
+    cpus: tuple[int, ...]
+    one_cpu_per_core: tuple[int, ...]
+    cpus_by_node: Mapping[int, tuple[int, ...]]
+    modules: frozenset[str]
+    # The folders that hold a package for the ice driver.
+    ice_packages: tuple[str, ...]
+    # Buffer limits, governors and hugepage pools, by their paths.
+    values: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def ports(self) -> list[Function]:
+        return [f for f in self.functions.values() if f.is_network and not f.parent]
+
+    def carried_by(self, function: Function) -> str:
+        """What the host would lose with this device, if anything."""
+        return next(
+            (self.lifelines[k.name] for k in function.links if k.name in self.lifelines), ""
+        )
+
+
+def limit_file(name: str) -> str:
+    return f"/proc/sys/net/core/{name}"
+
+
+def cpufreq_file(cpu: int, name: str) -> str:
+    return f"/sys/devices/system/cpu/cpu{cpu}/cpufreq/{name}"
+
+
+def pool_folder(node: int | None, page_bytes: int) -> str:
+    parent = "/sys/kernel/mm" if node is None else f"/sys/devices/system/node/node{node}"
+    return f"{parent}/hugepages/hugepages-{page_bytes >> 10}kB"

@@ -1,0 +1,74 @@
+"""The installed quicrig on virtual functions of the emulated cards. CI runs this file."""
+
+import json
+import signal
+import subprocess
+
+from support import cli
+from support.guests import SMALL_BULK, Guest
+
+SERVER_VF, CLIENT_VF = "0000:01:10.0", "0000:02:10.0"
+ON_VFS = "--profile emulated-igb"
+
+
+def test_kernel_and_dpdk_endpoints_take_turns_on_the_same_vfs(solo):
+    with solo.left_as_found():
+        finished = solo.bulk(f"-s quiche,quiche-dpdk -c picoquic,picoquic-dpdk {ON_VFS}")
+        finished.assert_passed(4)
+    for cell in finished.cells:
+        [sample], hardware = cell["samples"], cell["hardware"]
+        assert sample["verified"]
+        assert ("link-bytes" in sample["checks"]) == (cell["client"] == "picoquic")
+        assert (hardware["profile"], hardware["crosses_wire"]) == ("emulated-igb", True)
+        for role in ("server", "client"):
+            card, effective = hardware[role], sample[role]["effective"]
+            assert (card["driver"], card["vf"], card["speed_mbps"]) == ("igb", 0, 1000)
+            assert "8086:10c9" in card["model"] and card["firmware"]
+            if cell[role].endswith("-dpdk"):
+                assert (effective["driver"], effective["hugepages"]) == ("net_e1000_igb_vf", "on")
+
+
+def start_mixed_cell(guest: Guest, directory: str) -> tuple[subprocess.Popen[str], int, dict]:
+    """Returns with one VF on vfio-pci and one in a container, and tells of the DPDK container."""
+    line = f"run -l {directory} -s quiche-dpdk -c picoquic {ON_VFS} -t bulkgoodput"
+    line += " --set size=128MiB --set timeout=600"
+    process, pid = guest.start("quicrig", *line.split())
+    listing = ("docker", "ps", "--quiet", "--filter=name=-server-")
+    cli.wait_until(
+        lambda: process.poll() is not None or guest.run("sleep", 2) or guest.run(*listing), 600
+    )
+    assert process.poll() is None, process.stdout.read()
+    assert (guest.driver_of(SERVER_VF), guest.driver_of(CLIENT_VF)) == ("vfio-pci", "igbvf")
+    [container] = json.loads(guest.run("docker", "inspect", guest.run(*listing).strip()))
+    return process, pid, container
+
+
+def test_a_killed_run_is_noticed_and_restored(solo):
+    with solo.left_as_found() as before:
+        process, pid, container = start_mixed_cell(solo, "killed")
+        rights = container["HostConfig"]
+        assert not rights["Privileged"]
+        assert {name.removeprefix("CAP_") for name in rights["CapAdd"]} == {"NET_ADMIN", "IPC_LOCK"}
+        group = solo.run("readlink", f"/sys/bus/pci/devices/{SERVER_VF}/iommu_group").split("/")[-1]
+        devices = [device["PathOnHost"] for device in rights["Devices"]]
+        assert devices == ["/dev/vfio/vfio", f"/dev/vfio/{group.strip()}"]
+
+        solo.script(f"kill -KILL {pid}")
+        process.communicate(timeout=60)
+        assert solo.state() != before
+        refused = solo.attempt(
+            "quicrig", "run", *f"-s quiche -c quiche {SMALL_BULK} {ON_VFS}".split()
+        )
+        assert refused.status == 3 and "Run `quicrig hw restore` first" in refused.stderr
+        assert "Undone: bind VF 0 of 0000:01:00.0 (enp1s0) to vfio-pci" in solo.run(
+            "quicrig", "hw", "restore"
+        )
+
+
+def test_ctrl_c_gives_everything_back(solo):
+    with solo.left_as_found():
+        process, pid, _ = start_mixed_cell(solo, "interrupted")
+        solo.script(f"kill -INT {pid}")
+        output, _ = process.communicate(timeout=300)
+        assert process.returncode == 128 + signal.SIGINT, output
+        assert "Traceback" not in output
