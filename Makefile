@@ -2,18 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 STACKS := quiche,picoquic
 DPDK_STACKS := quiche-dpdk,picoquic-dpdk
+PAPER := msquic,lsquic,quiche,picoquic,msquic-dpdk,lsquic-dpdk,quiche-dpdk,picoquic-dpdk
+# The stacks that have an adapter in the Cargo workspace.
+ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
+  $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
 BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
 # These need the simulator to keep up with real time, so no other test runs beside them.
 REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
 
-.PHONY: demo test lint bench images
+.PHONY: demo matrix test lint bench images base
 
-demo: images
+demo: base
 	rm -rf demo
 	$(BIN)/quicrig run -s $(STACKS) -c $(STACKS) -t handshake,transfer -l demo/interop
 	$(BIN)/quicrig run -s $(STACKS),$(DPDK_STACKS) -c $(STACKS),$(DPDK_STACKS) $(BULK) -l demo/veth
 	$(BIN)/quicrig run -s $(DPDK_STACKS) -c $(DPDK_STACKS) $(BULK) --profile local-memif -l demo/memif
 	$(BIN)/quicrig report demo/interop demo/veth demo/memif -o demo/site
+
+matrix: base
+	rm -rf matrix
+	$(BIN)/quicrig run -s $(PAPER) -c $(PAPER) -t bulkgoodput $(MATRIX_ARGS) -l matrix/run
+	$(BIN)/quicrig report matrix/run -o matrix/site
 
 test: .venv/dev images
 	@command -v chromium > /dev/null || .ci/install chromium
@@ -28,18 +37,20 @@ lint: .venv/dev images
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/quicrig build quiche-builder picoquic-builder
-	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) -p quicrig-datapath -p quicrig-endpoint -p quiche-endpoint -- -D warnings)
-	$(call cargo,picoquic,$(CLIPPY) -p picoquic-endpoint -- -D warnings)
+	$(BIN)/quicrig build $(ADAPTED:=-builder)
+	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) $(SHARED_CRATES:%=-p quicrig-%) -p quiche-endpoint -- -D warnings)
+	$(foreach stack,$(filter-out quiche,$(ADAPTED)),$(call cargo,$(stack),$(CLIPPY) -p $(stack)-endpoint -- -D warnings) &&) true
 
 bench: images
 	cd runner && ../$(BIN)/python -m bench $(ONLY)
 
-images: .venv/ready
+images: base
+	$(BIN)/quicrig build
+
+base: .venv/ready
 	@docker image inspect quicrig/base > /dev/null 2>&1 || command -v mmdebstrap > /dev/null \
 	  || ! docker version > /dev/null 2>&1 || docker pull --quiet debian:trixie-slim \
 	  || .ci/install mmdebstrap debian-archive-keyring
-	$(BIN)/quicrig build
 
 .venv/ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
@@ -52,5 +63,8 @@ images: .venv/ready
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.txt
 	@touch $@
 
+SHARED_CRATES := datapath endpoint fuzz sdk
 CLIPPY := cargo clippy --release --frozen --all-targets
 cargo = docker run --rm --network=none --volume "$(CURDIR)/implementations:/src:ro" quicrig/$(1)-builder sh -c '$(2)'
+
+-include hardware.mk

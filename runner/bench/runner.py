@@ -71,6 +71,7 @@ def parallel() -> Iterator[Target]:
 
 
 def memory() -> Iterator[Target]:
-    few, many = (quicrig_run(_handshakes(count)).peak_memory_mib for count in (100, 1000))
+    lines = (f"{_handshakes(count)} --retries 2" for count in (100, 1000))
+    few, many = (quicrig_run(line).peak_memory_mib for line in lines)
     figures = f"{many:.0f} against {few:.0f} MiB"
     yield Target("the runner's memory, 1,000 cells against 100", many / few, figures, at_most=1.2)

@@ -5,36 +5,10 @@ import pytest
 from support import cli
 
 SMALL = "-t bulkgoodput --set size=32MiB --set repetitions=1"
-ALL = "quiche,picoquic,quiche-dpdk,picoquic-dpdk"
 
 
 def sides(cell):
     return [cell["samples"][0][role] for role in ("server", "client")]
-
-
-def test_every_pair_passes_on_a_veth(tmp_path):
-    finished = cli.run(tmp_path / "run", f"-s {ALL} -c {ALL} {SMALL}")
-    finished.assert_passed(16)
-    for cell in finished.cells:
-        [sample] = cell["samples"]
-        assert sample["verified"] and sample["clock"] == "client"
-        assert set(sample["checks"]) == {"digest", "lifetime", "link-bytes", "link-time"}
-        for name, side in zip((cell["server"], cell["client"]), sides(cell), strict=True):
-            expected = (
-                {"driver": "net_af_xdp"} if name.endswith("-dpdk") else {"gso": "on", "gro": "on"}
-            )
-            assert expected.items() <= side["effective"].items()
-
-
-def test_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
-    finished = cli.run(tmp_path / "run", f"-s {ALL} -c {ALL} {SMALL} --profile local-memif")
-    passed = [cell for cell in finished.cells if cell["outcome"] == "passed"]
-    skipped = [cell for cell in finished.cells if cell["outcome"] == "skipped"]
-    assert (len(passed), len(skipped), finished.status) == (4, 12, 0), finished.stderr
-    for side in (side for cell in passed for side in sides(cell)):
-        assert side["effective"]["driver"] == "net_memif"
-        assert side["effective"]["hugepages"] in ("on", "off")
-        assert side["counters"]["kernel_datagrams"] == 0
 
 
 def test_a_sweep_switches_each_offload_and_interleaves_repetitions(tmp_path):
@@ -54,25 +28,6 @@ def test_a_sweep_switches_each_offload_and_interleaves_repetitions(tmp_path):
         assert per_call > 2 if cell["settings"]["server.gso"] == "on" else per_call == 1
         assert client["counters"]["rx_calls"] == client["counters"]["rx_datagrams"]
         assert client["effective"]["rcvbuf"] == str(4 << 20)
-
-
-@pytest.mark.parametrize("setting", ["http=3", "sink=file", "sink=none", "cc=bbr", "cc=reno"])
-def test_settings_work_in_both_stacks(tmp_path, setting):
-    finished = cli.run(
-        tmp_path / "run", f"-s quiche,picoquic -c quiche,picoquic {SMALL} --set {setting}"
-    )
-    finished.assert_passed(4)
-    assert {cell["samples"][0]["verified"] for cell in finished.cells} == {setting != "sink=none"}
-
-
-def test_no_endpoint_keeps_the_file_in_memory(tmp_path):
-    line = (
-        "-s quiche,picoquic -c quiche,picoquic -t bulkgoodput --set size=512MiB --set repetitions=1"
-    )
-    finished = cli.run(tmp_path / "run", line)
-    finished.assert_passed(4)
-    for side in (side for cell in finished.cells for side in sides(cell)):
-        assert 0 < side["counters"]["private_memory_bytes"] < 128 << 20
 
 
 @pytest.mark.parametrize("sink", ["hash", "file"])

@@ -13,9 +13,10 @@ from quicrig.host import Host
 from quicrig.images import INFRASTRUCTURE, Builder, Recipe
 from quicrig.progress import Progress
 from support import cli
+from support.stacks import TUNED
 
 
-@pytest.mark.parametrize("name", ["base", "tools", "sim", "quiche", "picoquic"])
+@pytest.mark.parametrize("name", ["base", "tools", "sim", *TUNED])
 def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
     script = """
         command -v cc gcc g++ clang rustc cargo
@@ -27,6 +28,23 @@ def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
         cli.docker("run", "--rm", "--network=none", "--entrypoint=bash", image(name), "-c", script)
         == "clean"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "holders"),
+    [
+        ("quiche", ["Cloudflare", "Apache License"]),
+        ("quiceh", ["Cloudflare", "AWS"]),
+        ("picoquic", ["Private Octopus", "DeNA"]),
+        ("lsquic", ["LiteSpeed", "Apache License"]),
+        ("msquic", ["Microsoft", "Apache License"]),
+    ],
+)
+def test_an_image_carries_the_notices_of_what_it_holds(image, name, holders):
+    script = "cd /usr/share/doc; cat librte-eal25/copyright; find quicrig -type f -exec cat {} +"
+    options = ("--rm", "--network=none", "--entrypoint=bash")
+    notices = cli.docker("run", *options, image(name), "-ec", script)
+    assert [h for h in [*holders, "quicrig", "twox-hash", "Intel"] if h not in notices] == []
 
 
 def test_the_base_is_trixie_with_no_entry_point(image):

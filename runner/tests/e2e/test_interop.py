@@ -11,6 +11,7 @@ import pytest
 
 from support import cli
 from support.browser import chromium, open_site
+from support.stacks import TUNED, TUNED_WITH_HTTP3
 
 PAIRS = "-s quiche,picoquic -c quiche,picoquic"
 
@@ -81,7 +82,10 @@ def test_the_dashboard_shows_a_real_run(main_job, tmp_path):
 
 @pytest.mark.parametrize("http", ["0.9", "3"])
 def test_servers_keep_to_their_root_and_survive_garbage(implementations, tmp_path, http):
-    line = f"-s quiche,picoquic,quiche-dpdk -c pesters -t bulkgoodput --set http={http}"
+    servers = TUNED_WITH_HTTP3 if http == "3" else TUNED
+    line = (
+        f"-s {','.join(servers)},quiche-dpdk,quiche-xdp -c pesters -t bulkgoodput --set http={http}"
+    )
     finished = cli.run(
         tmp_path / "run", f"{line} --set repetitions=1 --set size=1MiB", implementations
     )

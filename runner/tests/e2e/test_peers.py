@@ -5,9 +5,8 @@ import json
 import pytest
 
 from support import cli
+from support.stacks import TUNED, TUNED_WITH_HTTP3
 
-TUNED = ("quiche", "picoquic")
-TUNED_WITH_HTTP3 = ("quiche", "picoquic")
 STORES = """
 from dataclasses import replace
 from quicrig.catalog import load_tests

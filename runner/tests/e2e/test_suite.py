@@ -1,16 +1,17 @@
-"""All 23 interop tests with real stacks, on kernel sockets and on DPDK."""
+"""All 23 interop tests with real stacks, on every datapath."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import cli
+from support.stacks import TUNED, among
 
 QUICHE_LACKS = dict.fromkeys(("ecn", "v2", "connectionmigration"), "unsupported")
 # By server and client: every outcome that is not a pass. docs/images.md gives the reasons.
 EXCEPTIONS = {
     ("picoquic", "picoquic"): {},
-    ("picoquic-dpdk", "quiche"): QUICHE_LACKS
+    ("picoquic-xdp", "quiche"): QUICHE_LACKS
     | dict.fromkeys(("chacha20", "keyupdate"), "unsupported"),
     ("quiche", "picoquic-dpdk"): QUICHE_LACKS
     | dict.fromkeys(("rebind-port", "rebind-addr"), "failed"),
@@ -38,6 +39,12 @@ def test_every_verdict(runs, pair):
     assert len(cells) == 23
     others = {cell["test"]: cell["outcome"] for cell in cells if cell["outcome"] != "passed"}
     assert others == EXCEPTIONS[pair], runs[pair].stdout
+
+
+def test_the_tuned_stacks_pass_the_core_tests_against_each_other(tmp_path):
+    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing"
+    finished = cli.run(tmp_path / "run", f"{among(TUNED)} -t {tests} --set seed=1 --retries 1")
+    finished.assert_passed(6 * len(TUNED) ** 2)
 
 
 def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):

@@ -21,7 +21,8 @@ ADAPTED = {
 @pytest.mark.parametrize(
     ("changed", "rebuilt"),
     [
-        ("picoquic/src/server.rs", {"picoquic"}),
+        ("lsquic/src/main.rs", {"lsquic"}),
+        ("quiche/src/adapter/server.rs", {"quiche", "quiceh"}),
         ("endpoint/src/lib.rs", ADAPTED),
         ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk"}),
         ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),

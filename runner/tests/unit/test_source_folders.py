@@ -5,7 +5,8 @@ import pytest
 from quicrig.errors import UsageError
 from quicrig.images import all_recipes
 from quicrig.libraries import libraries_in, with_libraries
-from quicrig.stacks import built_in_entries, load_entries, with_sources
+from quicrig.stack_files import load_entries
+from quicrig.stacks import built_in_entries, with_sources
 
 
 def recipes_from(folder):

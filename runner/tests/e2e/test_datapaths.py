@@ -1,0 +1,107 @@
+"""`bulkgoodput` with every tuned stack on every datapath. Nothing here judges speed."""
+
+import pytest
+
+from support import cli
+from support.stacks import PAPER, TUNED, among
+
+SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1"
+IN_EFFECT = {
+    "udp": {"gso": "on", "gro": "on"},
+    "xdp": {"driver": "veth", "xdp_mode": "native", "zerocopy": "off"},
+    "dpdk": {"driver": "net_af_xdp"},
+}
+
+
+def sides(finished):
+    """Each endpoint's stack, with what it reported."""
+    for cell in finished.cells:
+        for sample in cell["samples"]:
+            yield from ((cell[role], sample[role]) for role in ("server", "client"))
+
+
+def assert_verified_on_a_veth(finished, count):
+    finished.assert_passed(count)
+    for cell in finished.cells:
+        [sample] = cell["samples"]
+        assert sample["verified"] and sample["clock"] == "client"
+        assert set(sample["checks"]) == {"digest", "lifetime", "link-bytes", "link-time"}
+    for stack, side in sides(finished):
+        assert IN_EFFECT[stack.partition("-")[2] or "udp"].items() <= side["effective"].items()
+
+
+@pytest.fixture(scope="module")
+def papers_matrix(tmp_path_factory):
+    stacks = [*PAPER, *(f"{name}-dpdk" for name in PAPER)]
+    return cli.run(tmp_path_factory.mktemp("paper") / "run", f"{among(stacks)} {SMALL}")
+
+
+def test_all_64_pairs_of_the_paper_pass_on_a_veth(papers_matrix):
+    assert_verified_on_a_veth(papers_matrix, 64)
+
+
+def test_a_run_records_each_library_and_image(papers_matrix):
+    for name, stack in papers_matrix.recorded["stacks"].items():
+        own, *others = stack["libraries"]
+        assert own["name"].casefold() == name.partition("-")[0]
+        assert (own["version"], own["origin"]) == (stack["version"], stack["origin"])
+        assert ("third party" in own["origin"]) == name.startswith(("lsquic", "picoquic"))
+        assert all(library["version"] and library["origin"] for library in others)
+        assert {"DPDK", "libxdp"} < {library["name"] for library in others}
+        assert stack["image_id"].startswith("sha256:")
+
+
+def test_all_16_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
+    stacks = [*(f"{name}-dpdk" for name in PAPER), "quiche-xdp"]
+    finished = cli.run(tmp_path / "run", f"{among(stacks)} {SMALL} --profile local-memif")
+    outcomes = sorted(cell["outcome"] for cell in finished.cells)
+    assert outcomes == ["passed"] * 16 + ["skipped"] * 9, finished.stdout
+    for _, side in sides(finished):
+        assert side["effective"]["driver"] == "net_memif"
+        assert side["effective"]["hugepages"] in ("on", "off")
+        assert side["counters"]["kernel_datagrams"] == 0
+
+
+@pytest.mark.parametrize("stack", TUNED)
+def test_xdp_passes_against_itself_and_kernel_sockets(tmp_path, stack):
+    pairs = f"{among([stack, f'{stack}-xdp'])} -i {stack}-xdp"
+    assert_verified_on_a_veth(cli.run(tmp_path / "run", f"{pairs} {SMALL}"), 3)
+
+
+def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s quiche-xdp -c quiche {SMALL} --set zerocopy=on")
+    assert finished.cell()["outcome"] == "error"
+    assert "zerocopy=on was asked for" in finished.cell()["reason"]
+
+
+@pytest.mark.parametrize("stack", ["quiceh", "quiceh-xdp", "quiceh-dpdk"])
+def test_quiceh_speaks_both_versions(tmp_path, stack):
+    sweeps = "--sweep version=1,vreverso --sweep http=0.9,3"
+    finished = cli.run(tmp_path / "run", f"{among([stack])} {SMALL} {sweeps}")
+    assert_verified_on_a_veth(finished, 4)
+    versions = [side["effective"]["version"] for _, side in sides(finished)]
+    assert versions == ["1"] * 4 + ["vreverso"] * 4
+
+
+def test_a_pair_that_cannot_speak_vreverso_is_skipped(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s quiceh -c quiche {SMALL} --sweep version=1,vreverso")
+    assert [(cell["outcome"], cell["reason"]) for cell in finished.cells] == [
+        ("passed", ""),
+        ("skipped", "quiche cannot speak VReverso"),
+    ]
+
+
+@pytest.mark.parametrize("setting", ["http=3", "sink=file", "sink=none", "cc=bbr", "cc=reno"])
+def test_settings_work_in_quiche_and_picoquic(tmp_path, setting):
+    finished = cli.run(tmp_path / "run", f"{among(['quiche', 'picoquic'])} {SMALL} --set {setting}")
+    finished.assert_passed(4)
+    assert {cell["samples"][0]["verified"] for cell in finished.cells} == {setting != "sink=none"}
+
+
+@pytest.mark.parametrize("stack", TUNED)
+def test_no_endpoint_keeps_the_file_in_memory(tmp_path, stack):
+    line = f"{among([stack])} -t bulkgoodput --set size=512MiB --set repetitions=1"
+    finished = cli.run(tmp_path / "run", line)
+    finished.assert_passed(1)
+    for _, side in sides(finished):
+        assert 0 < side["counters"]["private_memory_bytes"] < 128 << 20

@@ -1,0 +1,30 @@
+"""What keeps the next stack cheap to add."""
+
+import re
+import shutil
+
+import pytest
+
+from quicrig import resources
+from quicrig.images import all_recipes
+from quicrig.stacks import built_in_entries, stacks_of
+
+IO_CALLS = re.compile(
+    r"UdpSocket|socket2|\b(sendm?msg|recvm?msg|sendto|recvfrom|rte_\w+|xsk_\w+)\("
+)
+
+
+@pytest.mark.parametrize("stack", ["lsquic", "picoquic", "quiceh", "quiche"])
+def test_an_adapter_holds_no_socket_xdp_or_dpdk_code(stack):
+    files = [f for f in (resources.IMPLEMENTATIONS / stack / "src").rglob("*") if f.is_file()]
+    assert files
+    assert [file.name for file in files if IO_CALLS.search(file.read_text())] == []
+
+
+def test_a_new_folder_is_a_new_stack(tmp_path, monkeypatch):
+    ignored = shutil.ignore_patterns("target")
+    copy = shutil.copytree(resources.IMPLEMENTATIONS, tmp_path / "copy", ignore=ignored)
+    shutil.copytree(copy / "picoquic", copy / "otter")
+    monkeypatch.setattr(resources, "IMPLEMENTATIONS", copy)
+    assert {"otter", "otter-xdp", "otter-dpdk"} <= stacks_of(built_in_entries()).keys()
+    assert "otter/src/main.rs" in all_recipes(built_in_entries())["otter"].contents()
