@@ -18,6 +18,7 @@ PROBE = b"\xc0WAIT" + bytes(1202)
 _in_namespace = contextlib.ExitStack()
 _samplers: list["_Sampler"] = []
 _exchanges: list[socket.socket] = []
+_gates: list[socket.socket] = []
 
 
 def renew_namespace() -> int:
@@ -32,6 +33,10 @@ def renew_namespace() -> int:
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.unshare(CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    # The gate's port is an ephemeral one. Unless it is taken from the start, a client that
+    # knocks on its own loopback may be given that port, and connect to itself.
+    _gates[:] = [_in_namespace.enter_context(socket.socket())]
+    _gates[0].bind(("", GATE_PORT))
     return os.getpid()
 
 
@@ -56,7 +61,7 @@ def exchange(address: str, size: int, timeout_s: float) -> bool:
 
 def open_gate() -> None:
     """Opens the port for which clients wait before they start."""
-    _in_namespace.enter_context(socket.create_server(("", GATE_PORT), backlog=100))
+    _gates[0].listen(100)
 
 
 def probe_server(address: str, timeout_s: float) -> bool:

@@ -32,3 +32,23 @@ def test_nothing_that_a_cell_changed_reaches_the_next(implementations, tmp_path)
     ]
     assert len(states[0]) > 50
     assert states[0] == states[1]
+
+
+def test_a_client_that_knocks_cannot_take_the_gates_own_port(tools_image):
+    script = """if True:
+        import socket, subprocess
+        from agent import network
+
+        def is_open():
+            with socket.socket() as knock:
+                return knock.connect_ex(("127.0.0.1", network.GATE_PORT)) == 0
+
+        network.renew_namespace()
+        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+        print(any(is_open() for _ in range(60_000)))
+        network.open_gate()
+        print(is_open())
+    """
+    options = ("--rm", "--network=none", "--cap-add=NET_ADMIN", "--cap-add=SYS_ADMIN")
+    said = cli.docker("run", *options, "--entrypoint=python3", tools_image, "-c", script)
+    assert said.split() == ["False", "True"]
