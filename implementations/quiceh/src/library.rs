@@ -49,6 +49,9 @@ pub fn first_stream(options: &Options) -> u64 {
 
 pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     let mut config = quiche::Config::new(version)?;
+    // quiceh keeps this window at 1.5 times a stream's. Given a lower maximum it goes to and fro,
+    // takes back credit that it gave, and closes the connection when the peer uses it.
+    config.set_max_connection_window(options.window_bytes.saturating_mul(3) / 2);
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",
         CongestionControl::Reno => "reno",

@@ -45,6 +45,7 @@ pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     let mut config = quiche::Config::with_boring_ssl_ctx_builder(version, tls)?;
     // With the default of 333 ms, a few lost handshake packets take the better part of a minute.
     config.set_initial_rtt(Duration::from_millis(100));
+    config.set_max_connection_window(options.window_bytes);
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",
         CongestionControl::Reno => "reno",

@@ -22,7 +22,6 @@ pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
     config.set_initial_max_stream_data_bidi_local(options.window_bytes);
     config.set_initial_max_stream_data_bidi_remote(options.window_bytes);
     config.set_initial_max_stream_data_uni(options.window_bytes);
-    config.set_max_connection_window(options.window_bytes);
     config.set_max_stream_window(options.window_bytes);
     config.set_initial_max_streams_bidi(Options::MAX_STREAMS);
     config.set_initial_max_streams_uni(16);
