@@ -35,6 +35,20 @@ class EndpointSample(Record):
     counters: dict[str, int] = {}
 
 
+class Cost(Record):
+    """What one role spent on a sample's transfer. None stands for "could not be measured"."""
+
+    # On the role's cores, the kernel's work included.
+    cpu_s_per_gib: float | None = None
+    cycles_per_byte: float | None = None
+    # The share of the transfer's time in which it had work to do; idle polling is not work.
+    busy_share: float | None = None
+    packets_per_burst: float | None = None
+    retransmissions: int | None = None
+    # Received packets lost before the stack saw them, by place: "socket", "ring" or "nic".
+    drops: dict[str, int] = {}
+
+
 class Sample(Record):
     goodput_mbps: float
     # "client" (its report), "link-counters" or "capture".
@@ -49,6 +63,34 @@ class Sample(Record):
     tcp_goodput_mbps: float | None = None
     server: EndpointSample | None = None
     client: EndpointSample | None = None
+    # By role.
+    costs: dict[str, Cost] = {}
+    # "server", "client", "both", "link" or "neither"; empty if there is no telling.
+    limit: str = ""
+
+
+class CpuProfile(Record):
+    """Where one role's working time went, from `--collect perf`."""
+
+    # "cycles", or "cpu-clock" where the CPU offers no counters.
+    event: str
+    # Shares that add up to 1: "io", "packet_io", "crypto", "connection_management", "general".
+    categories: dict[str, float]
+    # The stack samples behind them, and the share of all samples left out as idle polling.
+    samples: int
+    idle_share: float = 0
+    # An SVG file, relative to the run's folder.
+    flame_graph: str = ""
+
+
+class Gaps(Record):
+    """The spacing of the server's packets, from `--collect gaps`."""
+
+    # "capture", "capture-host" or "datapath" (the sender's own timestamps).
+    source: str
+    packets: int
+    # Rising points of the distribution: a gap in microseconds, and the share of gaps up to it.
+    cdf: tuple[tuple[float, float], ...]
 
 
 class Attempt(Record):
@@ -112,6 +154,9 @@ class CellResult(Record):
     # What carried the packets: a scenario string, "veth", "memif", or words for a link of cards.
     link: str = ""
     hardware: HardwareInfo | None = None
+    # By role. These and the gaps come from repetitions of their own, which give no sample.
+    cpu_profiles: dict[str, CpuProfile] = {}
+    gaps: Gaps | None = None
     # A shell command that runs this cell again.
     command: str = ""
 
@@ -155,6 +200,7 @@ class HostInfo(Record):
     cores: int | None = None
     kernel: str = ""
     engine: str = ""
+    governor: str = ""
 
 
 class Selection(Record):
@@ -189,6 +235,10 @@ class Run(Record):
     # What the profile said, without its defaults.
     profile_values: dict[str, JsonValue] = {}
     host: HostInfo = HostInfo()
+    # What one kernel TCP flow reaches on the profile's link, where the link carries TCP.
+    tcp_ceiling_mbps: float | None = None
+    # The experiment file's title, if the run came from one.
+    experiment: str = ""
     servers: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()
     stacks: dict[str, StackInfo] = {}
