@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -13,6 +14,10 @@ from quicrig.errors import UsageError, did_you_mean
 
 MAX_BYTES = 1 << 20
 MAX_NODES = 10_000
+MAX_DEPTH = 32
+_CHECK_PATH = "Check the path."
+# Where none of these follows a syntax error, the file ends inside a value.
+_MORE_JSON = re.compile(r"[]}]")
 
 # The keys that lead to a value, and the line of each value.
 Where = tuple[str | int, ...]
@@ -37,26 +42,38 @@ def _first_format(value: object) -> object:
     return value
 
 
-Model = TypeVar("Model", bound=Strict)
+Model = TypeVar("Model", bound=BaseModel)
 FormatNumber = Annotated[int, Field(ge=1, le=1), BeforeValidator(_first_format)]
 
 
-def read_text(file: Path) -> str:
+def folded(value: object) -> object:
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+def as_words(value: object) -> object:
+    """A list may be written without its brackets."""
+    words = value.split(",") if isinstance(value, str) else value
+    return [folded(word) for word in words] if isinstance(words, list) else words
+
+
+def read_text(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_PATH) -> str:
     try:
         with file.open("rb") as opened:
-            data = opened.read(MAX_BYTES + 1)
+            # A pipe has no size, so it shows only in the reading that it is too long.
+            is_too_large = file.stat().st_size > max_bytes
+            data = b"" if is_too_large else opened.read(max_bytes + 1)
     except OSError as error:
-        raise UsageError(f"{file}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{file} is larger than the limit of 1 MiB.")
+        raise UsageError(f"{file}: {error.strerror}. {if_missing}") from None
+    if is_too_large or len(data) > max_bytes:
+        raise UsageError(f"{file} is larger than the limit of {max_bytes >> 20} MiB.")
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
-        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+        raise UsageError(f"{file} is not UTF-8 text, or is cut short. Save it as UTF-8.") from None
 
 
-def load_json(file: Path) -> object:
+def load_json(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_PATH) -> object:
     def refuse_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
         found: dict[str, object] = {}
         for key, value in pairs:
@@ -65,15 +82,41 @@ def load_json(file: Path) -> object:
             found[key] = value
         return found
 
+    text = read_text(file, max_bytes, if_missing)
     try:
-        return json.loads(read_text(file), object_pairs_hook=refuse_duplicates)
+        data = json.loads(text, object_pairs_hook=refuse_duplicates)
     except json.JSONDecodeError as error:
+        if not _MORE_JSON.search(text, error.pos) or error.msg.startswith("Unterminated"):
+            raise UsageError(f"{file} is damaged or cut short: it ends too early.") from None
         raise UsageError(
             f"{file}:{error.lineno}: not valid JSON: {error.msg}. The file must hold one object, "
             "with no comments and no comma before a closing bracket."
         ) from None
+    except ValueError:
+        raise UsageError(f"{file} holds a number with too many digits.") from None
     except RecursionError:
-        raise UsageError(f"{file} is nested too deeply.") from None
+        raise _too_deep(file) from None
+    level = [data] if isinstance(data, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        values = (v for outer in level for v in (outer.values() if type(outer) is dict else outer))
+        level = [value for value in values if type(value) in (dict, list)]
+    if level:
+        raise _too_deep(file)
+    return data
+
+
+def _too_deep(file: Path) -> UsageError:
+    return UsageError(f"{file} is nested too deeply: the limit is {MAX_DEPTH} levels.")
+
+
+def validated(file: Path, data: object, model: type[Model]) -> Model:
+    """For a file that a program wrote, where a field's path says more than its line."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {problem}.") from None
 
 
 def load_yaml(file: Path, model: type[Model]) -> Model:
@@ -116,11 +159,13 @@ def _parse_yaml(file: Path) -> tuple[object, Lines]:
         place = f"{file}:{mark.line + 1}" if mark else file
         raise UsageError(f"{place}: not valid YAML: {problem}.") from None
     except RecursionError:
-        raise UsageError(f"{file} is nested too deeply.") from None
+        raise _too_deep(file) from None
 
 
 def _plain(file: Path, node: yaml.Node, at: Where, lines: Lines) -> Any:
     lines.setdefault(at, node.start_mark.line + 1)
+    if len(at) > MAX_DEPTH:
+        raise _too_deep(file)
     if len(lines) > MAX_NODES:
         raise UsageError(f"{file} holds more than {MAX_NODES} values.")
     if isinstance(node, yaml.SequenceNode):
@@ -139,7 +184,8 @@ def _plain(file: Path, node: yaml.Node, at: Where, lines: Lines) -> Any:
 
 
 def _keys_at(model: type[BaseModel], where: Sequence[str | int]) -> list[str]:
-    for step in where:
+    # A number is a place in a list, whose model the list's own key has already given.
+    for step in filter(lambda step: isinstance(step, str), where):
         annotation = model.model_fields[str(step)].annotation
         # An optional section is a union of its model and None.
         inner = next(iter(get_args(annotation)), annotation)

@@ -30,6 +30,12 @@ def cell_key(server: str, client: str, test: str, settings: Settings) -> CellKey
     return server, client, test, tuple(sorted(settings.items()))
 
 
+def key_name(key: CellKey) -> str:
+    server, client, test, settings = key
+    listed = f" [{' '.join(f'{name}={value}' for name, value in settings)}]" if settings else ""
+    return f"{test}{listed}, server {server}, client {client}"
+
+
 @dataclass(frozen=True)
 class Cell:
     server: Stack

@@ -22,6 +22,11 @@ def cannot_write(error: OSError, directory: Path) -> FatalHostError:
     )
 
 
+def require_unused(directory: Path, other_way: str = "") -> None:
+    if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
+        raise UsageError(f"{directory} already exists. Name a new directory with -l{other_way}.")
+
+
 def write_whole(file: Path, text: str) -> None:
     """A reader finds the old content or the new, never a part of either."""
     draft = file.with_name(f".{file.name}.part")

@@ -1,17 +1,18 @@
 """The recorded run, `run.json`. Tables, exports and the dashboard read this and nothing else."""
 
-import json
 import statistics
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from quicrig.errors import UsageError
+from quicrig.inputs import load_json, validated
 
 FORMAT = 1
 RUN_FILE = "run.json"
+MAX_RESULT_BYTES = 256 << 20
 
 
 class Outcome(StrEnum):
@@ -138,6 +139,21 @@ class HardwareInfo(Record):
     client: CardInfo
 
 
+class HostInfo(Record):
+    cpu: str = ""
+    cores: int | None = None
+    kernel: str = ""
+    engine: str = ""
+    governor: str = ""
+
+
+class Average(Record):
+    """All that upstream's result file keeps of a measurement."""
+
+    mean_mbps: float
+    deviation_mbps: float
+
+
 class CellResult(Record):
     server: str
     client: str
@@ -159,6 +175,12 @@ class CellResult(Record):
     gaps: Gaps | None = None
     # A shell command that runs this cell again.
     command: str = ""
+    # The reason that a file of known failures gives for this outcome.
+    known_failure: str = ""
+    # In place of samples, in a run imported from upstream.
+    average: Average | None = None
+    # In place of the run's, in a run merged from machines that differ.
+    host: HostInfo | None = None
 
     @property
     def median_mbps(self) -> float | None:
@@ -195,14 +217,6 @@ class TestInfo(Record):
     is_measurement: bool = False
 
 
-class HostInfo(Record):
-    cpu: str = ""
-    cores: int | None = None
-    kernel: str = ""
-    engine: str = ""
-    governor: str = ""
-
-
 class Selection(Record):
     """What the command line asked for, kept so that `--resume` needs only the directory."""
 
@@ -219,6 +233,11 @@ class Selection(Record):
     # Items of the form NAME=FOLDER.
     sources: tuple[str, ...] = ()
     upstream_images: bool = False
+    # Such as "2/4".
+    shard: str = ""
+    # The earlier run whose images are used.
+    pin: str = ""
+    known_failures: str = ""
 
 
 class Run(Record):
@@ -230,6 +249,10 @@ class Run(Record):
     end_time: float | None = None
     # Cells that were planned; an interrupted run holds fewer.
     planned_cells: int | None = None
+    # In a shard and in a merge of shards: the name of every cell of the whole matrix.
+    matrix: tuple[str, ...] = ()
+    # "upstream" or "tum", if `quicrig import` made the run.
+    imported_from: str = ""
     seed: int | None = None
     profile: str = ""
     # What the profile said, without its defaults.
@@ -255,21 +278,13 @@ class Run(Record):
 def load_run(location: Path) -> Run:
     """Reads a run, given its directory or its `run.json`."""
     file = location / RUN_FILE if location.is_dir() else location
-    try:
-        data = json.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UsageError(
-            f"{file}: {error.strerror}. Name a directory that `quicrig run -l` wrote."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is damaged or cut short: {error}") from None
+    data = load_json(file, MAX_RESULT_BYTES, "Name a directory that `quicrig run -l` wrote.")
     version = data.get("format") if isinstance(data, dict) else None
     if not isinstance(version, int):
-        raise UsageError(f"{file} is not a quicrig run: it has no format number.")
+        raise UsageError(
+            f"{file} is not a quicrig run: it has no format number. "
+            "`quicrig import` converts upstream's and TUM's results."
+        )
     if version > FORMAT:
         raise UsageError(f"{file} has format {version}; this quicrig reads {FORMAT}. Upgrade it.")
-    try:
-        return Run.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    return validated(file, data, Run)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import secrets
 import threading
 import time
@@ -18,24 +17,25 @@ from quicrig.docker import Docker, Image
 from quicrig.errors import UsageError
 from quicrig.evidence import ROLES
 from quicrig.execute import Conditions
+from quicrig.exports import write_exports
 from quicrig.hardware import Cards, Testbed, datapaths_in, open_testbed
 from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
+from quicrig.known_failures import KnownFailure, load_known_failures, marked, stale_entries
 from quicrig.lane import LaneSpec
 from quicrig.libraries import libraries_in
 from quicrig.machine import Machine, describe_machine, require_room
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
-from quicrig.plan import Cell
+from quicrig.pinning import load_pins, pinned
+from quicrig.plan import Cell, key_name
 from quicrig.profiles import profile_file
 from quicrig.progress import Progress
-from quicrig.recorder import Recorder, cannot_write, write_whole
+from quicrig.recorder import Recorder, cannot_write, require_unused
 from quicrig.results import HostInfo, Outcome, Run, Selection, StackInfo, TestInfo, load_run
 from quicrig.scheduler import Policy, Scheduler
 from quicrig.selection import Plan, command_for, entries_of, inspected, make_plan
 from quicrig.stacks import Entry, Stack
-from quicrig.summary import notes, upstream_result
+from quicrig.summary import notes
 from quicrig.tally import blank_result
-
-UPSTREAM_FILE = "result.json"
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,14 @@ class Request:
     saves_files: bool = False
     # A further place for upstream's result file.
     json_file: Path | None = None
+    # What the selection's file held when the run began.
+    known_failures: tuple[KnownFailure, ...] = ()
 
 
 def perform(request: Request, docker: Docker, progress: Progress) -> Run:
     earlier = _earlier_run(request)
     selection = (earlier and earlier.selection) or request.selection
+    known = load_known_failures(selection.known_failures)
     entries = _entries(selection, docker, progress)
     with ExitStack() as connections:
         testbed = None
@@ -66,7 +69,7 @@ def perform(request: Request, docker: Docker, progress: Progress) -> Run:
             )
             testbed.require_usable()
         plan, images = _with_images(selection, entries, docker, progress)
-        request = dataclasses.replace(request, selection=selection)
+        request = dataclasses.replace(request, selection=selection, known_failures=known)
         return _carry_out(request, earlier, plan, images["tools"], testbed, docker, progress)
 
 
@@ -128,11 +131,7 @@ def _earlier_run(request: Request) -> Run | None:
     ):
         raise UsageError(f"the folder of {request.json_file} does not exist. Make it first.")
     if not request.resume:
-        if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
-            raise UsageError(
-                f"{directory} already exists. Name a new directory with -l, or continue the run "
-                "in it with --resume."
-            )
+        require_unused(directory, ", or continue the run in it with --resume")
         return None
     earlier = load_run(directory)
     if earlier.selection is None:
@@ -148,13 +147,15 @@ def _earlier_run(request: Request) -> Run | None:
 def _entries(selection: Selection, docker: Docker, progress: Progress) -> dict[str, Entry]:
     """Every mistake in the selection shows before Docker is asked for anything."""
     entries = entries_of(selection)
-    draft = make_plan(selection, entries)
+    draft, pins = make_plan(selection, entries), load_pins(selection, entries)
     for key in draft.idle_settings:
         progress.say(f"note: the setting {key} concerns none of the selected tests", "yellow")
     docker.engine_version()
     _ = docker.compose_command
 
-    used = {stack.entry.name for stack in _stacks_in(draft.cells)}
+    # All shards must see the same labels, or they would divide different matrices.
+    used = {stack.entry.name for stack in _stacks_in(draft.matrix)}
+    entries = pinned(entries, pins, used, docker, lambda note: progress.say(f"note: {note}"))
     return inspected(entries, docker, pull=used)
 
 
@@ -189,6 +190,7 @@ def _header(run_id: str, selection: Selection, plan: Plan, machine: Machine, eng
         quicrig_version=__version__,
         start_time=time.time(),
         planned_cells=len(plan.cells),
+        matrix=tuple(key_name(cell.key) for cell in plan.matrix) if selection.shard else (),
         seed=secrets.randbits(32),
         profile=Path(selection.profile).stem,
         profile_values=plan.profile.model_dump(mode="json", exclude_defaults=True),
@@ -248,16 +250,17 @@ def _continued(earlier: Run, now: Run) -> Run:
 def _conclude(recorder: Recorder, plan: Plan, request: Request) -> Run:
     try:
         recorder.arrange([cell.key for cell in plan.cells])
-        closing = {"end_time": time.time(), "notes": notes(recorder.cells())}
+        known = request.known_failures
+        for cell in recorder.cells() if request.selection.known_failures else ():
+            recorder.add(marked(cell, known))
+        remarks = (*notes(recorder.cells()), *stale_entries(recorder.cells(), known))
+        closing = {"end_time": time.time(), "notes": remarks}
         recorder.header = recorder.header.model_copy(update=closing)
         recorder.save()
         # The tables and upstream's file need no attempts, which are most of a large run.
         cells = tuple(cell.model_copy(update={"attempts": ()}) for cell in recorder.cells())
         run = recorder.header.model_copy(update={"cells": cells})
-        text = json.dumps(upstream_result(run, str(request.directory))) + "\n"
-        write_whole(request.directory / UPSTREAM_FILE, text)
-        if request.json_file:
-            request.json_file.write_text(text, encoding="utf-8")
+        write_exports(run, request.directory, request.json_file)
     except OSError as error:
         raise cannot_write(error, request.directory) from None
     finally:

@@ -13,6 +13,7 @@ from quicrig.plan import Cell, plan, select_stacks
 from quicrig.profiles import Profile, load_profile
 from quicrig.results import Selection
 from quicrig.settings import combinations, for_test
+from quicrig.shards import cells_of, parse_shard
 from quicrig.stack_files import load_entries
 from quicrig.stacks import (
     DATAPATHS,
@@ -31,7 +32,9 @@ class Plan:
     clients: list[Stack]
     tests: list[TestCase]
     profile: Profile
+    # Those of this shard, and those of all shards.
     cells: list[Cell]
+    matrix: list[Cell]
     # Settings that concern none of the tests.
     idle_settings: list[str]
 
@@ -46,20 +49,24 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
     pairs = [(server, client) for client in clients for server in servers]
     if wanted := selection.must_include:
         if wanted not in stacks:
+            wanted = next((name for name in stacks if name.casefold() == wanted.casefold()), wanted)
+        if wanted not in stacks:
             raise unknown("stack", wanted, stacks)
         pairs = [pair for pair in pairs if wanted in (stack.name for stack in pair)]
         if not pairs:
             raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
     idle = [key for key in settings[0] if not any(key in for_test(settings[0], t) for t in tests)]
-    return Plan(servers, clients, tests, profile, plan(pairs, tests, settings, profile), idle)
+    matrix = plan(pairs, tests, settings, profile)
+    cells = cells_of(parse_shard(selection.shard), matrix) if selection.shard else matrix
+    return Plan(servers, clients, tests, profile, cells, matrix, idle)
 
 
 def entries_of(selection: Selection) -> dict[str, Entry]:
     """An imported image is taken to have the datapaths named for it, until its labels are read."""
     file = Path(selection.implementations) if selection.implementations else None
-    entries = load_entries(file, selection.replacements, selection.upstream_images)
-    entries = with_sources(entries, selection.sources)
     named = {*selection.servers, *selection.clients, selection.must_include}
+    entries = load_entries(file, selection.replacements, selection.upstream_images, named)
+    entries = with_sources(entries, selection.sources)
     for name, entry in entries.items():
         assumed = [d for d in DATAPATHS if Stack(entry, d).name in named - entries.keys()]
         if assumed and not entry.is_built_in:
@@ -73,7 +80,7 @@ def inspected(
     """Reads the labels of imported images, pulling those named if need be."""
     result = dict(entries)
     for name, entry in entries.items():
-        if entry.is_built_in:
+        if entry.is_built_in or entry.found or entry.problem:
             continue
         image, refusal = docker.image(entry.image), ""
         if image is None and name in pull:
@@ -98,6 +105,7 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
         "-r": selection.replacements,
         "--source": selection.sources,
         "--testcases": selection.testcases,
+        "--pin": [selection.pin] if selection.pin else [],
     }
     words += [w for flag, values in options.items() for v in values for w in (flag, v)]
     return shlex.join(words + (["--upstream-images"] if selection.upstream_images else []))

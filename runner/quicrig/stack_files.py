@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from quicrig import resources
@@ -30,14 +30,21 @@ class OwnManifest(Declaration):
 
 
 def load_entries(
-    location: Path | None, replacements: Iterable[str] = (), upstream_images: bool = False
+    location: Path | None,
+    replacements: Sequence[str] = (),
+    upstream_images: bool = False,
+    named: Iterable[str] = (),
 ) -> dict[str, Entry]:
-    """What `location` holds wins over built-in names, and a `name=image` item over both."""
-    entries = built_in_entries()
-    if upstream_images:
-        entries |= _upstream_entries(entries)
-    if location:
-        entries |= _entries_at(location)
+    """What `location` holds wins over built-in names, and a `name=image` item over both.
+
+    One of upstream's stacks needs only to be named, as on upstream's own command line.
+    """
+    entries, own = built_in_entries(), _entries_at(location) if location else {}
+    words = (*named, *(item.rpartition("=")[0].strip() for item in replacements))
+    wanted = {word.casefold() for word in words} - {name.casefold() for name in own}
+    upstream = _upstream_entries(entries)
+    entries |= {name: e for name, e in upstream.items() if upstream_images or name in wanted}
+    entries |= own
     for item in replacements:
         name, _, image = (part.strip() for part in item.rpartition("="))
         if not (name and image):

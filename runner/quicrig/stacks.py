@@ -12,7 +12,7 @@ from quicrig import resources
 from quicrig.docker import Image
 from quicrig.errors import UsageError, unknown
 from quicrig.evidence import ROLES, Role
-from quicrig.inputs import FormatNumber, Strict, load_yaml
+from quicrig.inputs import FormatNumber, Strict, as_words, folded, load_yaml
 
 CONTRACT = "1"
 MANIFEST_FILE = "manifest.yaml"
@@ -32,17 +32,7 @@ def tuned_labels(datapaths: Iterable[str], **others: str) -> dict[str, str]:
     return {LABEL_PREFIX + name: value for name, value in values.items()}
 
 
-def _folded(value: object) -> object:
-    return value.strip().casefold() if isinstance(value, str) else value
-
-
-def _as_words(value: object) -> object:
-    """A list may be written without its brackets."""
-    words = value.split(",") if isinstance(value, str) else value
-    return [_folded(word) for word in words] if isinstance(words, list) else words
-
-
-_FOLDED, _WORDS = BeforeValidator(_folded), BeforeValidator(_as_words)
+_FOLDED, _WORDS = BeforeValidator(folded), BeforeValidator(as_words)
 
 
 class Declaration(Strict):

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from quicrig.evidence import ROLES
-from quicrig.results import CellResult, Outcome, Run
+from quicrig.results import Average, CellResult, Outcome, Run
+from quicrig.shards import parse_shard
 
 _WORST_LAST = (Outcome.SKIPPED, Outcome.PASSED, Outcome.UNSUPPORTED, Outcome.FAILED, Outcome.ERROR)
 # Upstream has no word for a fault of the runner's, and shows nothing for null.
@@ -24,7 +25,16 @@ def worst(cells: Iterable[CellResult]) -> Outcome:
 
 
 def exit_status(cells: Iterable[CellResult]) -> int:
-    return {Outcome.SKIPPED: 3, Outcome.ERROR: 3, Outcome.FAILED: 1}.get(worst(cells), 0)
+    outcomes = {Outcome.PASSED if cell.known_failure else cell.outcome for cell in cells}
+    if Outcome.ERROR in outcomes or outcomes <= {Outcome.SKIPPED}:
+        return 3
+    return int(Outcome.FAILED in outcomes)
+
+
+def run_status(run: Run) -> int:
+    """The first shard has work if any has, so a later one that is idle is no fault."""
+    is_later_shard = run.selection and parse_shard(run.selection.shard or "1/1").index > 1
+    return 0 if is_later_shard and worst(run.cells) == Outcome.SKIPPED else exit_status(run.cells)
 
 
 def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
@@ -45,15 +55,17 @@ def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
 
 
 def is_slow_link(cell: CellResult) -> bool:
-    return any(sample.clock == "capture" for sample in cell.samples)
+    return cell.average is not None or any(sample.clock == "capture" for sample in cell.samples)
 
 
 def figure(cell: CellResult) -> str:
     """Mean and standard deviation, in upstream's form."""
     scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
-    rates = [sample.goodput_mbps * scale for sample in cell.samples]
-    deviation = statistics.stdev(rates) if len(rates) > 1 else 0
-    return f"{statistics.mean(rates):.0f} (± {deviation:.0f}) {unit}"
+    rates = [sample.goodput_mbps for sample in cell.samples]
+    average = cell.average or Average(
+        mean_mbps=statistics.mean(rates), deviation_mbps=statistics.stdev(rates) if rates[1:] else 0
+    )
+    return f"{average.mean_mbps * scale:.0f} (± {average.deviation_mbps * scale:.0f}) {unit}"
 
 
 def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
@@ -97,8 +109,12 @@ def _details(cells: Sequence[CellResult]) -> str:
     return "; ".join(
         figure(cell) + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
         for cell in cells
-        if cell.outcome == Outcome.PASSED and cell.samples
+        if cell.outcome == Outcome.PASSED and (cell.samples or cell.average)
     )
+
+
+def with_settings(cell: CellResult) -> str:
+    return f"{cell.test} [{describe_settings(cell)}]" if cell.settings else cell.test
 
 
 def describe_settings(cell: CellResult) -> str:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from quicrig.progress import printable
 from quicrig.results import CellResult, Outcome, Run
-from quicrig.summary import describe_settings, is_slow_link
+from quicrig.summary import describe_settings, is_slow_link, with_settings
 
 STYLES = {
     Outcome.PASSED: "green",
@@ -40,8 +40,7 @@ def rate(cell: CellResult) -> str:
 
 
 def name_of(cell: CellResult) -> str:
-    settings = f" [{describe_settings(cell)}]" if cell.settings else ""
-    return f"{cell.test}{settings}, server {cell.server}, client {cell.client}"
+    return f"{with_settings(cell)}, server {cell.server}, client {cell.client}"
 
 
 def matrices(run: Run) -> Iterator[Matrix]:
@@ -82,7 +81,8 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
     """What went wrong and where to look, and the count. Each line comes with its style."""
     bad = [cell for cell in run.cells if cell.outcome in (Outcome.FAILED, Outcome.ERROR)]
     for cell in bad[:_MAX_LISTED]:
-        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}", STYLES[cell.outcome]
+        known = f" (known: {cell.known_failure})" if cell.known_failure else ""
+        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", STYLES[cell.outcome]
     if len(bad) > _MAX_LISTED:
         yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
     warned = [(cell, warning) for cell in run.cells for warning in cell.warnings]
@@ -92,6 +92,7 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
     yield from ((f"skipped {count}: {reason}", "dim") for reason, count in skipped.items())
     yield from ((f"note: {note}", "yellow") for note in run.notes)
     counts: Counter[str] = Counter(cell.outcome for cell in run.cells)
+    counts["known to fail"] = sum(bool(cell.known_failure) for cell in bad)
     counts["flaky"] = sum(cell.flaky for cell in run.cells)
     counts["with warnings"] = sum(bool(cell.warnings) for cell in run.cells)
     passed = counts.pop(Outcome.PASSED, 0)

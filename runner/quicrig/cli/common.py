@@ -33,6 +33,9 @@ ProfileName = Annotated[
     str, Option("--profile", metavar="NAME|FILE", help="What carries a high-rate test's packets.")
 ]
 Testcases = Annotated[list[Path] | None, Option(metavar="DIR", help="A folder of more tests.")]
+KnownFailures = Annotated[
+    Path | None, Option(metavar="FILE", help="A list of failures that do not count.")
+]
 Sources = Annotated[
     Words, Option("--source", metavar="NAME=DIR", help="Build a stack's library from this folder.")
 ]

@@ -10,6 +10,7 @@ from typer import Option
 from quicrig.cli.common import (
     Debug,
     Implementations,
+    KnownFailures,
     ProfileName,
     Replacements,
     Sources,
@@ -26,7 +27,7 @@ from quicrig.errors import UsageError
 from quicrig.profiles import built_in_profiles
 from quicrig.results import RUN_FILE, Selection
 from quicrig.run import Request, perform
-from quicrig.summary import exit_status
+from quicrig.summary import run_status
 from quicrig.tables import print_run
 
 
@@ -60,6 +61,11 @@ def run(
     ] = None,
     retries: Annotated[int, Option(min=0, help="Further attempts after a failure.")] = 0,
     resume: Annotated[bool, Option("--resume", help="Continue the run in -l.")] = False,
+    shard: Annotated[str, Option(metavar="I/N", help="Run only the Ith of N even parts.")] = "",
+    pin: Annotated[
+        Path | None, Option(metavar="RUN", help="Use this run's images, but for those of -r.")
+    ] = None,
+    known_failures: KnownFailures = None,
     json_file: Annotated[
         Path | None,
         Option("--json", "-j", metavar="FILE", help="Write upstream's result here too."),
@@ -76,7 +82,7 @@ def run(
 
     Example: quicrig run -s quiche -c picoquic,quiche-dpdk -t handshake,bulkgoodput -l runs/first
     """
-    if protocol != "quic":
+    if protocol.casefold() != "quic":
         raise UsageError(f"the protocol {protocol!r} is not supported. Only `-p quic` is.")
     if resume and log_dir is None:
         raise UsageError("--resume needs the run's directory. Add `-l DIR`.")
@@ -85,7 +91,7 @@ def run(
         servers=items(server),
         clients=items(client),
         tests=items(test),
-        must_include=must_include,
+        must_include=must_include.strip(),
         settings=tuple(fixed or ()),
         sweeps=tuple(sweep or ()),
         profile=str(Path(profile).absolute()) if is_file else profile,
@@ -94,6 +100,9 @@ def run(
         replacements=items(replace),
         sources=absolute_sources(sources),
         testcases=tuple(str(folder.absolute()) for folder in testcases or ()),
+        shard=shard,
+        pin=str(pin.absolute()) if pin else "",
+        known_failures=str(known_failures.absolute()) if known_failures else "",
     )
     directory = log_dir or Path(time.strftime("logs_%Y-%m-%dT%H:%M:%S"))
     request = Request(selection, directory, resume, jobs, retries, bool(save_files), json_file)
@@ -106,4 +115,4 @@ def run(
         raise
     print_run(recorded, new_console(), markdown)
     progress.say(f"Recorded in {directory}")
-    raise typer.Exit(exit_status(recorded.cells))
+    raise typer.Exit(run_status(recorded))

@@ -84,3 +84,36 @@ def test_a_run_of_a_newer_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text('{"format": 2, "cells": []}')
     with pytest.raises(UsageError, match="has format 2"):
         load_run(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"format": 1, "cells": [{"server": "a"}', "cut short"),
+        ('{"format": 1, "cells": [], "id": "a', "cut short"),
+        ("", "cut short"),
+        ('{"format": 1, "cells": [], "x": ' + "[" * 32 + "]" * 32 + "}", "the limit is 32 levels"),
+        ("[" * 100_000, "the limit is 32 levels"),
+        ('{"format": ' + "1" * 5000 + "}", "too many digits"),
+        ('{"format": 1, "cells": [{"server": "a"}]}', "cells.0.client: Field required"),
+        ('{"results": []}', "`quicrig import` converts"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_damaged_run_is_refused_by_name_and_cause(tmp_path, text, message):
+    (tmp_path / "run.json").write_text(text)
+    with pytest.raises(UsageError, match=f"run.json.*{message}"):
+        load_run(tmp_path)
+
+
+def test_a_run_past_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "run.json").open("wb") as sparse:
+        sparse.truncate(1 << 40)
+    with pytest.raises(UsageError, match="larger than the limit of 256 MiB"):
+        load_run(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_run_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "run.json").write_bytes('{"format": 1,\r\n"id": "é", "cells": []}'.encode(encoding))
+    assert load_run(tmp_path).id == "é"

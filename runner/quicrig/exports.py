@@ -1,0 +1,21 @@
+"""The files beside `run.json` that other programs read."""
+
+import json
+from pathlib import Path
+
+from quicrig.junit import junit_xml
+from quicrig.recorder import write_whole
+from quicrig.results import Run
+from quicrig.summary import upstream_result
+
+UPSTREAM_FILE = "result.json"
+JUNIT_FILE = "junit.xml"
+
+
+def write_exports(run: Run, directory: Path, json_file: Path | None = None) -> None:
+    """`json_file` is a further place for upstream's result file."""
+    text = json.dumps(upstream_result(run, str(directory))) + "\n"
+    write_whole(directory / UPSTREAM_FILE, text)
+    write_whole(directory / JUNIT_FILE, junit_xml(run))
+    if json_file:
+        json_file.write_text(text, encoding="utf-8")

@@ -1,0 +1,61 @@
+"""A recorded run as JUnit XML: a suite for each pair, and a test case for each cell. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from quicrig.progress import printable
+from quicrig.results import CellResult, Outcome, Run
+from quicrig.summary import figure, with_settings
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit_xml(run: Run) -> str:
+    """All text passes through `printable`, since XML cannot hold most control characters."""
+    by_pair: dict[str, list[Element]] = defaultdict(list)
+    for cell in run.cells:
+        pair = printable(f"server {cell.server}, client {cell.client}")
+        by_pair[pair].append(_test_case(cell, pair))
+    if (lacking := (run.planned_cells or 0) - len(run.cells)) > 0:
+        # Otherwise a run that was cut short would look green.
+        case = Element("testcase", name="complete", classname="quicrig", time="0")
+        SubElement(case, "error", message=f"{lacking} of {run.planned_cells} cells have no result")
+        by_pair["quicrig"].append(case)
+    everything = [case for cases in by_pair.values() for case in cases]
+    root = Element("testsuites", {"name": "quicrig", **_totals(everything)})
+    for pair, cases in by_pair.items():
+        SubElement(root, "testsuite", {"name": pair, **_totals(cases)}).extend(cases)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _test_case(cell: CellResult, pair: str) -> Element:
+    name = printable(with_settings(cell))
+    case = Element("testcase", name=name, classname=pair, time=f"{cell.duration_s:.3f}")
+    said = f"{cell.outcome}: {cell.reason}" if cell.reason else str(cell.outcome)
+    if cell.known_failure:
+        SubElement(case, "skipped", message=printable(f"known ({cell.known_failure}), {said}"))
+    elif cell.outcome in (Outcome.FAILED, Outcome.ERROR):
+        tag = "failure" if cell.outcome == Outcome.FAILED else "error"
+        lines = [said, *([f"To run it again: {cell.command}"] if cell.command else [])]
+        message = printable(cell.reason or said)
+        SubElement(case, tag, message=message).text = "\n".join(map(printable, lines))
+    elif cell.outcome != Outcome.PASSED:
+        SubElement(case, "skipped", message=printable(said))
+    remarks = [f"warning: {warning}" for warning in cell.warnings]
+    remarks += ["flaky: it passed after an attempt that failed"] if cell.flaky else []
+    remarks += [f"goodput: {figure(cell)}"] if cell.samples or cell.average else []
+    if remarks:
+        SubElement(case, "system-out").text = "\n".join(map(printable, remarks))
+    return case
+
+
+def _totals(cases: Sequence[Element]) -> dict[str, str]:
+    counts = {word: sum(c.find(tag) is not None for c in cases) for word, tag in _COUNTED.items()}
+    return {
+        "tests": str(len(cases)),
+        **{word: str(count) for word, count in counts.items()},
+        "time": f"{sum(float(case.attrib['time']) for case in cases):.3f}",
+    }
