@@ -18,6 +18,7 @@ _UPSTREAM_RESULTS = {
     Outcome.ERROR: "failed",
     Outcome.SKIPPED: None,
 }
+_SLOW_LINK_MBPS = 100
 
 
 def worst(cells: Iterable[CellResult]) -> Outcome:
@@ -55,7 +56,9 @@ def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
 
 
 def is_slow_link(cell: CellResult) -> bool:
-    return cell.average is not None or any(sample.clock == "capture" for sample in cell.samples)
+    if cell.average:
+        return cell.average.mean_mbps < _SLOW_LINK_MBPS
+    return any(sample.clock == "capture" for sample in cell.samples)
 
 
 def figure(cell: CellResult) -> str:

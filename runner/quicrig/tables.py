@@ -1,6 +1,5 @@
 """A recorded run as tables, for a terminal or as Markdown."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from quicrig import markdown
 from quicrig.progress import printable
 from quicrig.results import CellResult, Outcome, Run
 from quicrig.summary import describe_settings, is_slow_link, with_settings
@@ -35,7 +35,7 @@ class Matrix:
 
 
 def rate(cell: CellResult) -> str:
-    median = cell.median_mbps or 0
+    median = cell.average.mean_mbps if cell.average else cell.median_mbps or 0
     return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
 
 
@@ -68,8 +68,8 @@ def matrices(run: Run) -> Iterator[Matrix]:
 
 
 def _measured(cell: CellResult) -> str:
-    if cell.outcome != Outcome.PASSED:
-        return cell.outcome
+    if cell.outcome != Outcome.PASSED or not cell.samples:
+        return f"{rate(cell)} (mean)" if cell.average else cell.outcome
     remarks = [] if all(sample.verified for sample in cell.samples) else ["unverified"]
     remarks += ["stock clock"] if cell.samples[0].clock == "link-counters" else []
     if tcp := sorted(s.tcp_goodput_mbps for s in cell.samples if s.tcp_goodput_mbps is not None):
@@ -110,7 +110,7 @@ def print_run(run: Run, console: Console, as_markdown: bool) -> None:
             console.print(_table(matrix, run.servers, run.clients))
     console.print()
     for line, style in closing_lines(run):
-        text = f"- {_escaped(line)}" if as_markdown else printable(line)
+        text = f"- {markdown.escaped(line)}" if as_markdown else printable(line)
         console.print(Text(text, style), soft_wrap=True)
 
 
@@ -128,12 +128,9 @@ def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Ta
 
 
 def _markdown(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> str:
-    rows = [["client \\ server", *map(_escaped, servers)], ["---"] * (len(servers) + 1)]
+    rows = []
     for client in clients:
         entries = (matrix.entries.get((client, server), []) for server in servers)
-        rows.append([_escaped(client), *("<br>".join(_escaped(t) for _, t in e) for e in entries)])
-    return f"### {_escaped(matrix.title)}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|~&!#])", r"\\\1", printable(text))
+        rows.append([client, *([text for _, text in entry] for entry in entries)])
+    table = markdown.table(["client \\ server", *servers], rows)
+    return f"### {markdown.escaped(matrix.title)}\n\n{table}"

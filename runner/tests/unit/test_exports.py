@@ -1,6 +1,10 @@
+import csv
+import io
 from xml.etree import ElementTree
 
 from quicrig.junit import junit_xml
+from quicrig.results import Sample
+from quicrig.sample_table import samples_csv
 from support.runs import measured, result, run_of
 
 HOSTILE = '<b>&"]]>\x1b[31m\x00'
@@ -50,3 +54,46 @@ def test_an_endpoints_words_stay_text_in_junit():
 def test_a_run_that_was_cut_short_is_not_green():
     root = parsed(run_of(result(), planned_cells=3))
     assert root.find(".//error").get("message") == "2 of 3 cells have no result"
+
+
+def rows_of(*runs, **options):
+    return list(csv.DictReader(io.StringIO(samples_csv(runs, **options), newline="")))
+
+
+def test_the_csv_has_a_row_for_each_sample_with_all_that_it_carries():
+    rich = Sample(
+        goodput_mbps=4123.456789,
+        verified=True,
+        checks=["digest", "lifetime"],
+        limit="server",
+        costs={"server": {"cpu_s_per_gib": 1.5, "drops": {"socket": 0}}},
+        client={"effective": {"gso": "on"}},
+    )
+    first = run_of(measured([], samples=[rich], settings={"gso": "on"}), host={"cpu": "Xeon"})
+    second = run_of(measured([1, 2], host={"cpu": "EPYC"}), result("failed"), host={"cpu": "Xeon"})
+    rows = rows_of(("first", first), ("second", second))
+    assert [(r["run"], r["sample"], r["goodput_mbps"], r["host.cpu"]) for r in rows] == [
+        ("first", "1", "4123.456789", "Xeon"),
+        ("second", "1", "1.0", "EPYC"),
+        ("second", "2", "2.0", "EPYC"),
+    ]
+    wanted = {
+        "format": "1",
+        "server": "a",
+        "client": "b",
+        "settings.gso": "on",
+        "verified": "true",
+        "checks": "digest lifetime",
+        "limit": "server",
+        "costs.server.cpu_s_per_gib": "1.5",
+        "costs.server.drops.socket": "0",
+        "report.client.effective.gso": "on",
+    }
+    assert {column: rows[0][column] for column in wanted} == wanted
+    last = rows_of(("second", second), every_cell=True)[-1]
+    assert (last["test"], last["outcome"], last["sample"]) == ("handshake", "failed", "")
+
+
+def test_no_name_becomes_a_formula_or_breaks_a_row():
+    [row] = rows_of(("@run", run_of(measured([1], server="=1+1", client='a,"b"\n+c'))))
+    assert (row["run"], row["server"], row["client"]) == ("'@run", "'=1+1", 'a,"b"\\n+c')

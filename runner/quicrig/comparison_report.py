@@ -1,0 +1,93 @@
+"""A comparison in words, for a terminal or as Markdown for a pull request."""
+
+from collections.abc import Iterator
+
+from quicrig import markdown
+from quicrig.comparison import Change, Comparison, Kind
+from quicrig.progress import printable
+from quicrig.results import CellResult, Outcome
+from quicrig.significance import MIN_SAMPLES
+from quicrig.summary import with_settings
+from quicrig.tables import name_of, rate
+
+# GitHub refuses a comment of more than 65,536 characters.
+_MAX_SECTION_CHARACTERS = 6000
+_MAX_REMARK_CHARACTERS = 200
+
+
+def as_text(comparison: Comparison) -> str:
+    lines = []
+    for kind, changes in _sections(comparison):
+        lines.append(f"{kind.value}:")
+        for change in changes:
+            remark = f" ({said})" if (said := _remark(change)) else ""
+            states = f"{_state(change.base)} -> {_state(change.new)}"
+            lines.append(f"  {name_of(change.cell)}: {states}{remark}")
+    lines += [f"note: {note}" for note in comparison.notes]
+    return "\n".join(map(printable, [*lines, _verdict(comparison)])) + "\n"
+
+
+def as_markdown(comparison: Comparison) -> str:
+    blocks = [f"## {_verdict(comparison)}"]
+    if comparison.notes:
+        blocks.append(_shortened([f"- Note: {markdown.escaped(n)}" for n in comparison.notes]))
+    for kind, changes in _sections(comparison):
+        headings = ("Test", "Server", "Client", "Base", "New", "Remark")
+        table = markdown.table(headings, map(_row, changes))
+        blocks += [f"### {kind.value} ({len(changes)})", _shortened(table.split("\n"))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _row(change: Change) -> tuple[str, ...]:
+    cell, remark = change.cell, _remark(change)
+    if len(remark) > _MAX_REMARK_CHARACTERS:
+        remark = remark[:_MAX_REMARK_CHARACTERS] + "..."
+    states = _state(change.base), _state(change.new)
+    return with_settings(cell), cell.server, cell.client, *states, remark
+
+
+def _shortened(lines: list[str]) -> str:
+    length = 0
+    for count, line in enumerate(lines):
+        length += len(line) + 1
+        if length > _MAX_SECTION_CHARACTERS:
+            more = f"And {len(lines) - count} more, which `quicrig compare` prints."
+            return "\n".join([*lines[:count], "", more])
+    return "\n".join(lines)
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[Kind, list[Change]]]:
+    for kind in Kind:
+        if kind != Kind.UNCHANGED and (changes := comparison.of(kind)):
+            yield kind, changes
+
+
+def _verdict(comparison: Comparison) -> str:
+    count, cells = len(comparison.regressions), len(comparison.changes)
+    doubts = {Kind.ERROR: "not judged", Kind.UNCLEAR: "with too few samples to tell"}
+    others = "".join(
+        f", {len(changes)} {words}"
+        for kind, words in doubts.items()
+        if (changes := comparison.of(kind))
+    )
+    return (
+        f"{count or 'No'} regression{'s' * (count > 1)} in {cells} cell{'s' * (cells != 1)}{others}"
+    )
+
+
+def _state(cell: CellResult | None) -> str:
+    if cell is None:
+        return "missing"
+    if cell.outcome != Outcome.PASSED or not (cell.samples or cell.average):
+        return cell.outcome
+    return f"{rate(cell)}, " + (f"n={len(cell.samples)}" if cell.samples else "a mean")
+
+
+def _remark(change: Change) -> str:
+    if change.shift is None:
+        return change.excuse or (change.new.reason if change.new else "")
+    found = change.shift
+    amount = [] if found.change is None else [f"{found.change:+.1%}"]
+    if found.p_value is None:
+        return ", ".join([*amount, f"it takes {MIN_SAMPLES} samples on each side"])
+    return ", ".join([*amount, f"p={found.p_value:.2g}"])

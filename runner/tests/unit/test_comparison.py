@@ -1,0 +1,106 @@
+import pytest
+
+from quicrig.comparison import Kind, compare
+from quicrig.comparison_report import as_markdown, as_text
+from quicrig.known_failures import KnownFailure
+from support.runs import measured, result, run_of
+
+FAST, SLOW = [1000, 1010, 990, 1005, 995], [800, 810, 790, 805, 795]
+
+
+def between(before, after, **options):
+    runs = (run_of(*([result(outcome)] if outcome else [])) for outcome in (before, after))
+    return compare(*runs, **options)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "status"),
+    [
+        ("passed", "passed", Kind.UNCHANGED, 0),
+        ("passed", "failed", Kind.BROKEN, 1),
+        ("passed", "unsupported", Kind.BROKEN, 1),
+        ("passed", "skipped", Kind.BROKEN, 1),
+        ("passed", None, Kind.BROKEN, 1),
+        ("passed", "error", Kind.ERROR, 3),
+        ("failed", "failed", Kind.UNCHANGED, 0),
+        ("unsupported", "failed", Kind.UNCHANGED, 0),
+        ("failed", None, Kind.UNCHANGED, 0),
+        ("failed", "passed", Kind.FIXED, 0),
+        (None, "failed", Kind.ADDED, 0),
+    ],
+)
+def test_only_what_passed_can_regress(before, after, kind, status):
+    found = between(before, after)
+    assert ([change.kind for change in found.changes], found.exit_status) == ([kind], status)
+
+
+def test_a_known_failure_is_no_regression():
+    known = [KnownFailure(test="handshake", reason="their bug")]
+    statuses = [
+        between("passed", now, known=known).exit_status for now in ("failed", None, "error")
+    ]
+    assert statuses == [0, 0, 3]
+    assert "passes here: their bug" in as_text(between("passed", "passed", known=known))
+    recorded = compare(run_of(result()), run_of(result("failed", known_failure="their bug")))
+    assert (recorded.exit_status, "passed -> failed (their bug)" in as_text(recorded)) == (0, True)
+
+
+def test_cells_are_matched_by_what_they_try():
+    def kinds(before, after):
+        base = run_of(*(measured(FAST, settings=settings) for settings in before))
+        new = run_of(*(measured(SLOW, settings=settings) for settings in after))
+        return [change.kind for change in compare(base, new).changes]
+
+    assert kinds([{}], [{"repetitions": "10"}]) == [Kind.SLOWER]
+    assert kinds([{"gso": "on"}], [{"gso": "off"}]) == [Kind.BROKEN, Kind.ADDED]
+    assert kinds([{"seed": "1"}, {"seed": "2"}], [{"seed": "2"}]) == [Kind.BROKEN, Kind.SLOWER]
+
+
+def test_it_says_when_the_samples_are_too_few():
+    mean = {"mean_mbps": 9.392, "deviation_mbps": 0.003}
+    base = run_of(measured(FAST[:2]), result(test="goodput", average=mean))
+    found = compare(base, run_of(measured(SLOW), result(test="goodput", rates=[9, 9.1, 9.2])))
+    assert found.exit_status == 0
+    assert as_text(found).endswith("No regression in 2 cells, 2 with too few samples to tell\n")
+    assert "9,392 kbit/s, a mean" in as_text(found)
+
+
+def test_it_says_what_else_changed():
+    def run(image_id, cpu, firmware, **more):
+        card = {"firmware": firmware}
+        hardware = {"crosses_wire": True, "server": card, "client": {}}
+        stacks = {"a": {"image_id": "sha256:same"}, "b": {"image_id": image_id}}
+        cell = measured(FAST, hardware=hardware)
+        return run_of(cell, stacks=stacks, host={"cpu": cpu, "cores": 2}, profile="lab", **more)
+
+    base = run("sha256:old", "Xeon", "4.1")
+    assert compare(base, base).notes == ()
+    assert compare(base, run("sha256:new", "EPYC", "4.2", profile_values={"mtu": 9000})).notes == (
+        "the image of b changed: sha256:old to sha256:new",
+        "the hardware changed: cpu from Xeon to EPYC",
+        "the hardware changed: server.firmware from 4.1 to 4.2",
+        "the hardware profile changed: mtu from the default to 9000",
+    )
+    moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host)
+    assert compare(base, moved).notes == ("the hardware changed: cpu from Xeon to EPYC",)
+
+
+def test_the_markdown_names_each_regression_and_keeps_text_as_text():
+    base = run_of(measured(FAST), result(server="a|b"))
+    new = run_of(measured(SLOW), result("failed", server="a|b", reason="<img> [x](y) @all\n# h"))
+    lines = as_markdown(compare(base, new)).splitlines()
+    assert lines[0] == "## 2 regressions in 2 cells"
+    assert (
+        r"| handshake | a\|b | b | passed | failed | \<img\> \[x\](y) @&#8288;all\\n\# h |" in lines
+    )
+    assert lines[-1].startswith(
+        "| bulkgoodput | a | b | 1,000 Mbit/s, n=5 | 800 Mbit/s, n=5 | -20.0%"
+    )
+
+
+def test_the_markdown_fits_a_comment():
+    def run(outcome):
+        return run_of(*(result(outcome, server=f"s{n}", reason="x" * 999) for n in range(2000)))
+
+    text = as_markdown(compare(run("passed"), run("failed")))
+    assert len(text) < 65_536 and "(2000)" in text and "more, which" in text
