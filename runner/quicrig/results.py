@@ -275,6 +275,10 @@ class Run(Record):
     unfinished: tuple[CellResult, ...] = ()
 
 
+def folder_of(location: Path) -> Path:
+    return location if location.is_dir() else location.parent
+
+
 def load_run(location: Path) -> Run:
     """Reads a run, given its directory or its `run.json`."""
     file = location / RUN_FILE if location.is_dir() else location

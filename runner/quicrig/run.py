@@ -254,7 +254,8 @@ def _conclude(recorder: Recorder, plan: Plan, request: Request) -> Run:
         for cell in recorder.cells() if request.selection.known_failures else ():
             recorder.add(marked(cell, known))
         remarks = (*notes(recorder.cells()), *stale_entries(recorder.cells(), known))
-        closing = {"end_time": time.time(), "notes": remarks}
+        # A shard sees too few cells for these, so they are left to `merge`.
+        closing = {"end_time": time.time(), "notes": () if request.selection.shard else remarks}
         recorder.header = recorder.header.model_copy(update=closing)
         recorder.save()
         # The tables and upstream's file need no attempts, which are most of a large run.

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from quicrig import markdown
 from quicrig.progress import printable
-from quicrig.results import CellResult, Outcome, Run
+from quicrig.results import CellResult, Outcome, Run, TestInfo
 from quicrig.summary import describe_settings, is_slow_link, with_settings
 
 STYLES = {
@@ -49,7 +49,8 @@ def matrices(run: Run) -> Iterator[Matrix]:
     )
     measured: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
     for cell in run.cells:
-        test, pair = run.tests[cell.test], (cell.client, cell.server)
+        unlisted = TestInfo(abbreviation=cell.test, is_measurement=bool(cell.samples))
+        test, pair = run.tests.get(cell.test, unlisted), (cell.client, cell.server)
         if test.is_measurement:
             title = f"{cell.test} {describe_settings(cell)}".strip()
             measured[title][pair] = [(cell.outcome, _measured(cell))]

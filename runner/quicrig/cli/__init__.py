@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from quicrig import __version__
-from quicrig.cli import build, hw, lists, reading, run, stack, upkeep
+from quicrig.cli import build, hw, lists, reading, results, run, stack, upkeep
 from quicrig.cli.stopping import Stopped, stop_on_signals
 from quicrig.errors import QuicrigError
 from quicrig.progress import printable
@@ -24,6 +24,10 @@ app.command()(build.build)
 app.command("list")(lists.list_)
 app.command()(upkeep.doctor)
 app.command()(reading.report)
+app.command()(results.compare)
+app.command()(results.merge)
+app.command("import")(results.import_)
+app.command()(results.export)
 app.command()(reading.inspect)
 app.command()(upkeep.clean)
 app.add_typer(stack.app, name="stack")

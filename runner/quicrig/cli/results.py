@@ -1,0 +1,115 @@
+"""The commands that compare, join and convert recorded runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from quicrig import comparison, merging
+from quicrig.cli.common import KnownFailures, new_console
+from quicrig.comparison_report import as_markdown, as_text
+from quicrig.derived_runs import write_run
+from quicrig.errors import UsageError
+from quicrig.importing import import_run
+from quicrig.known_failures import load_known_failures
+from quicrig.progress import printable
+from quicrig.results import RUN_FILE, folder_of, load_run
+from quicrig.sample_table import samples_csv
+from quicrig.significance import MIN_EFFECT
+from quicrig.tables import print_run
+
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Directories that `run` wrote.")]
+NewRun = Annotated[Path, Option("--log-dir", "-l", metavar="DIR", help="The new run's directory.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+]
+Markdown = Annotated[bool, Option("--markdown", "-m", help="Print Markdown.")]
+
+
+def compare(
+    base: Annotated[Path, Argument(help="The earlier run's directory.")],
+    new: Annotated[Path, Argument(help="The directory of the run to judge.")],
+    min_effect: Annotated[
+        float, Option(min=0, max=100, metavar="PERCENT", help="The least loss that counts.")
+    ] = 100 * MIN_EFFECT,
+    known_failures: KnownFailures = None,
+    markdown: Markdown = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the Markdown here too.")
+    ] = None,
+) -> None:
+    """Exit with 1 if a test no longer passes, or goodput has fallen.
+
+    Example: quicrig compare runs/main runs/branch -o comment.md
+    """
+    known = load_known_failures(known_failures)
+    found = comparison.compare(load_run(base), load_run(new), known, min_effect / 100)
+    print(as_markdown(found) if markdown else as_text(found), end="")
+    if output:
+        _write(output, as_markdown(found))
+    raise typer.Exit(found.exit_status)
+
+
+def merge(
+    runs: Runs, log_dir: NewRun, known_failures: KnownFailures = None, markdown: Markdown = False
+) -> None:
+    """Join the shards of a matrix. Exit with 1 if a cell is missing or there twice.
+
+    Example: quicrig merge shards/* -l runs/whole
+    """
+    names = [str(location) for location in runs]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise UsageError(f"{repeated} is named twice, so each of its cells would be a duplicate.")
+    parts = {name: load_run(Path(name)) for name in names}
+    merged = merging.merge(parts, load_known_failures(known_failures))
+    omitted = write_run(merged.run, log_dir, merged.folders)
+    print_run(merged.run, new_console(), markdown)
+    for line in (*omitted, *merged.problems):
+        print(f"quicrig: {printable(line)}", file=sys.stderr)
+    raise typer.Exit(1 if merged.problems else 0)
+
+
+def import_(
+    file: Annotated[Path, Argument(help="A result.json of upstream's or of TUM's framework.")],
+    log_dir: NewRun,
+) -> None:
+    """Turn another runner's results into a run, for `report` and `compare`.
+
+    Example: quicrig import result.json -l runs/upstream
+    """
+    run = import_run(file / "result.json" if file.is_dir() else file)
+    write_run(run, log_dir)
+    samples = sum(len(cell.samples) for cell in run.cells)
+    print(printable(f"Recorded {len(run.cells)} cells and {samples} samples in {log_dir}"))
+
+
+def export(
+    runs: Runs,
+    output: Output = None,
+    every_cell: Annotated[
+        bool, Option("--every-cell", help="Add a row for each cell that has no sample.")
+    ] = False,
+) -> None:
+    """Write CSV, with a row for each sample.
+
+    Example: quicrig export runs/first runs/second -o samples.csv
+    """
+    loaded = [(str(folder_of(location)), load_run(location)) for location in runs]
+    if not (every_cell or any(cell.samples for _, run in loaded for cell in run.cells)):
+        print("quicrig: there are no samples. --every-cell gives the outcomes.", file=sys.stderr)
+    text = samples_csv(loaded, every_cell)
+    if output:
+        _write(output, text)
+    else:
+        print(text, end="")
+
+
+def _write(file: Path, text: str) -> None:
+    if file.name == RUN_FILE:
+        raise UsageError(f"{file} is the name of a run's own record. Choose another -o.")
+    try:
+        file.write_text(text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}. Choose another -o.") from None

@@ -1,0 +1,54 @@
+"""Which image each stack is to get. e2e/test_github.py pins a real run."""
+
+from dataclasses import dataclass, field
+
+import pytest
+
+from quicrig.docker import Image
+from quicrig.errors import UsageError
+from quicrig.pinning import load_pins, pinned
+from quicrig.results import Selection
+from quicrig.selection import entries_of
+from support.runs import run_of, saved
+
+EARLIER = {
+    "quiche-dpdk": {"image": "quicrig/quiche", "image_id": "sha256:here"},
+    "picoquic": {"image": "quicrig/picoquic", "image_id": "sha256:elsewhere"},
+    "lsquic": {"image": "their/lsquic", "image_id": "sha256:gone"},
+    "neqo": {"image": "their/neqo", "image_id": "sha256:far", "image_digests": ["their/neqo@1"]},
+    "msquic": {"image": "quicrig/msquic", "image_id": "sha256:here"},
+}
+
+
+@dataclass
+class Engine:
+    images: dict = field(default_factory=lambda: {"sha256:here": Image("sha256:here", "", {})})
+
+    def image(self, reference):
+        return self.images.get(reference)
+
+    def pull(self, reference):
+        self.images[reference] = Image(f"pulled {reference}", "", {})
+        return ""
+
+
+def test_each_stack_gets_its_earlier_image_or_is_told_why_not(tmp_path):
+    pin = str(saved(tmp_path, run_of(stacks=EARLIER)))
+    selection = Selection(servers=["neqo"], replacements=["msquic=mine"], pin=pin)
+    entries, said = entries_of(selection), []
+    used = {"quiche", "picoquic", "lsquic", "neqo", "msquic", "nginx"}
+    after = pinned(entries, load_pins(selection, entries), used, Engine(), said.append)
+    assert {name: entry.found.id for name, entry in after.items() if entry.found} == {
+        "quiche": "sha256:here",
+        "neqo": "pulled their/neqo@1",
+    }
+    assert not after["quiche"].is_built_in
+    assert "sha256:gone, to which lsquic is pinned, is missing" in after["lsquic"].problem
+    assert all(after[name] == entries[name] for name in ("msquic", "picoquic", "nginx"))
+    assert [line.split()[0] for line in said if "not pinned" in line] == ["nginx", "picoquic"]
+
+
+def test_a_run_without_images_cannot_be_pinned_to(tmp_path):
+    selection = Selection(pin=str(saved(tmp_path, run_of(stacks={"quiche": {}}))))
+    with pytest.raises(UsageError, match="records no image"):
+        load_pins(selection, entries_of(selection))
