@@ -1,6 +1,7 @@
 """Writes the directory of a run that was imported or merged."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
@@ -9,7 +10,6 @@ from quicrig.exports import write_exports
 from quicrig.merging import LogFolder
 from quicrig.recorder import Recorder, require_unused
 from quicrig.results import Run, folder_of
-from quicrig.site.logs import copy_log
 
 
 def write_run(run: Run, directory: Path, folders: Iterable[LogFolder] = ()) -> list[str]:
@@ -38,11 +38,15 @@ def write_run(run: Run, directory: Path, folders: Iterable[LogFolder] = ()) -> l
 def _copy(source_run: Path, folder: PurePosixPath, target: Path) -> Iterator[str]:
     """Runs come from other machines, so neither a path nor a link in one is trusted."""
     root = source_run.resolve()
-    if "\0" in str(folder) or not (root / folder).resolve().is_relative_to(root):
+    is_plain = not (folder.is_absolute() or ".." in folder.parts or "\0" in str(folder))
+    if not (is_plain and Path(os.path.realpath(root / folder)).is_relative_to(root)):
         yield f"left out: {folder} of {source_run}: outside the run's folder"
         return
-    for parent, _, files in os.walk(root / folder):
-        for file in files:
-            name = str(Path(parent, file).relative_to(root))
-            if problem := copy_log(root, "", name, target).get("problem"):
-                yield f"left out: {name} of {source_run}: {problem}"
+    for parent, folders, files in os.walk(root / folder):
+        for entry in (Path(parent, name) for name in (*folders, *files)):
+            relative = entry.relative_to(root)
+            if entry.is_symlink() or not (entry.is_file() or entry.is_dir()):
+                yield f"left out: {relative} of {source_run}: not a regular file"
+            elif entry.is_file():
+                (target / relative).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(entry, target / relative)

@@ -100,7 +100,7 @@ def test_nothing_outside_a_part_is_copied(tmp_path):
     omitted = write_run(merged.run, tmp_path / "out/whole", merged.folders)
     assert [line.rpartition(": ")[2] for line in omitted] == [
         "outside the run's folder",
-        "a symbolic link",
+        "not a regular file",
     ]
     copies = (path.name for path in (tmp_path / "out").rglob("*") if not path.is_dir())
     assert sorted(copies) == ["junit.xml", "output.txt", "result.json", "run.json"]
