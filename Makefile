@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 STACKS := quiche,picoquic
 DPDK_STACKS := quiche-dpdk,picoquic-dpdk
-PAPER := msquic,lsquic,quiche,picoquic,msquic-dpdk,lsquic-dpdk,quiche-dpdk,picoquic-dpdk
 # The stacks that have an adapter in the Cargo workspace.
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
@@ -10,7 +9,7 @@ BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
 # These need the simulator to keep up with real time, so no other test runs beside them.
 REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
 
-.PHONY: demo matrix test lint bench images base
+.PHONY: demo test lint bench images base
 
 demo: base
 	rm -rf demo
@@ -18,11 +17,6 @@ demo: base
 	$(BIN)/quicrig run -s $(STACKS),$(DPDK_STACKS) -c $(STACKS),$(DPDK_STACKS) $(BULK) -l demo/veth
 	$(BIN)/quicrig run -s $(DPDK_STACKS) -c $(DPDK_STACKS) $(BULK) --profile local-memif -l demo/memif
 	$(BIN)/quicrig report demo/interop demo/veth demo/memif -o demo/site
-
-matrix: base
-	rm -rf matrix
-	$(BIN)/quicrig run -s $(PAPER) -c $(PAPER) -t bulkgoodput $(MATRIX_ARGS) -l matrix/run
-	$(BIN)/quicrig report matrix/run -o matrix/site
 
 test: .venv/dev images
 	@command -v chromium > /dev/null || .ci/install chromium

@@ -4,4 +4,4 @@ version: 2.5.1
 origin: its makers' crate
 datapaths: [udp, xdp, dpdk]
 http: ["0.9"]
-settings: [gso, gro, ecn, rcvbuf, sndbuf, hugepages, zerocopy, sink, cc, window]
+settings: [gso, gro, ecn, rcvbuf, sndbuf, hugepages, zerocopy, sink, cc, window, mtu, aes, cipher]

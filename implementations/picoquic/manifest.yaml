@@ -4,4 +4,4 @@ version: 1.1.53.0
 origin: a third party's copy, in the source archive of aiopquic 0.6.1
 datapaths: [udp, xdp, dpdk]
 takes_source: true
-settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window]
+settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window, mtu, aes, msg_zerocopy, cipher]

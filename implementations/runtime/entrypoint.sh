@@ -9,6 +9,15 @@ if [ -z "${QUICRIG_CONTRACT:-}" ]; then
   ip -6 route del "${ipv6%:*}:/64"
   mkdir -p /logs
 fi
+# Every TLS library here reads this as it loads. The bits are AES-NI, PCLMULQDQ and their wide forms.
+if [ "${QUICRIG_AES:-}" = off ]; then
+  export OPENSSL_ia32cap='~0x200000200000000:~0x60000000000'
+fi
+# Any other queueing discipline would ignore the departure times.
+if [ "${QUICRIG_TXTIME:-}" = on ] && ! refusal=$(tc qdisc replace dev eth0 root fq flow_limit 4096 2>&1); then
+  echo "txtime=on was asked for, but the kernel offers no fq qdisc ($refusal)" >&2
+  exit 69
+fi
 # Our program is the interface's only one, and libxdp's dispatcher would need a bpffs.
 export LIBXDP_SKIP_DISPATCHER=1
 exec /usr/local/bin/endpoint

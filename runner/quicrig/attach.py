@@ -4,6 +4,7 @@ Only this module and `quicrig.hardware` know what kind of link joins the endpoin
 acts inside a holder's namespace, which is replaced before the next cell, so none needs undoing.
 """
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +15,7 @@ from quicrig.evidence import ROLES, Role
 from quicrig.plan import Cell
 from quicrig.profiles import Attachment, Dpdk, Profile, VethDriver
 from quicrig.results import HardwareInfo
+from quicrig.settings import value_for
 
 Place = Literal["server", "client", "sim", "capture"]
 Command = tuple[str, ...]
@@ -55,6 +57,7 @@ class Wiring:
     # Where the bytes that the client receives can be counted, if anywhere.
     counted_at: Literal["interface", "ip"] | None = None
     addresses: Mapping[Role, Addressed] = field(default_factory=lambda: NODES)
+    mtu: int = 1500
     server_start_timeout_s: float = 20
     # Gives the client its end of the link, which until then serves to probe the server.
     hand_over_to_client: Callable[[], None] | None = None
@@ -67,9 +70,24 @@ def wire(
     """`pids` names the holders' namespaces."""
     if cell.test.scenario is not None:
         return _simulated(cell, cell.test.scenario, pids)
-    if profile.server.attachment == Attachment.MEMIF:
-        return _memif(profile, cores)
-    return _veth(cell, profile, pids, cores)
+    profile = profile.model_copy(update={"mtu": int(cell.settings.get("mtu", profile.mtu))})
+    is_memif = profile.server.attachment == Attachment.MEMIF
+    wiring = _memif(profile, cores) if is_memif else _veth(cell, profile, pids, cores)
+    return dataclasses.replace(wiring, mtu=profile.mtu)
+
+
+def placed(wiring: Wiring, cell: Cell, is_one_host: bool) -> Wiring:
+    """Applies the setting `core`. A role that loses its core to its peer gets the peer's."""
+    asked = {role: value_for(cell.settings, role, "core") for role in ROLES}
+    needs = {}
+    for role, own in wiring.needs.items():
+        peer, cores = peer_of(role), own.cores
+        if core := asked[role]:
+            cores = () if core == "any" else (int(core),)
+        elif is_one_host and asked[peer] in [str(core) for core in cores]:
+            cores = wiring.needs[peer].cores
+        needs[role] = dataclasses.replace(own, cores=cores)
+    return dataclasses.replace(wiring, needs=needs)
 
 
 def choose_cores(

@@ -99,6 +99,11 @@ def _head(file: Path) -> bytes:
         return opened.read(_MAX_PARSED_BYTES)
 
 
+def stop_capture(holder: Holder) -> None:
+    if problem := holder.call("stop_service"):
+        raise HostError(f"the capture failed: {problem}")
+
+
 def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
     """Saves the captures, with the secrets in them, and the simulator's report."""
     if problem := simulator.call("stop_service"):

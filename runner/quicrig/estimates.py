@@ -27,14 +27,15 @@ class Estimate:
 
 def estimate(values: Sequence[float]) -> Estimate:
     """The same values, of which there must be one at least, always give the same estimate."""
-    # Loading these takes most of a second, which only a measurement should pay.
+    # Loading numpy and scipy takes most of a second, which only a measurement should pay.
     import numpy as np
-    from scipy.stats import bootstrap
 
     ordered = np.sort(values)
     lower, median, upper = map(float, np.percentile(ordered, [25, 50, 75]))
     interval = None
     if len(ordered) >= MIN_SAMPLES_FOR_INTERVAL:
+        from scipy.stats import bootstrap
+
         bounds = bootstrap(
             (ordered,),
             np.median,

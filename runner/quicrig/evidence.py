@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from quicrig.results import Record
 from quicrig.trace import Trace
@@ -74,6 +74,10 @@ class EndpointReport(Record):
     effective: dict[str, str]
     counters: dict[str, int] = Field(default_factory=dict)
     transfer: Transfer | None = None
+    # How a setting that was in force fell short of what its name promises.
+    caveats: tuple[str, ...] = ()
+    # How many packets followed the one before by so many nanoseconds, if that was asked for.
+    gaps_ns: tuple[tuple[NonNegativeInt, PositiveInt], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,23 @@ class LinkCounters:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """One look at a role's cores and namespace. All but `runnable` are running totals."""
+
+    time_s: float
+    idle_s: float = 0
+    # Taken by the hypervisor.
+    stolen_s: float = 0
+    # Tasks on the whole host that wanted a core.
+    runnable: int = 0
+    cycles: int | None = None
+    # Sent and received by the kernel's IPv4.
+    ip_bytes: int = 0
+    # None without an interface.
+    nic_drops: int | None = None
+
+
+@dataclass(frozen=True)
 class Endpoint:
     is_tuned: bool = False
     lifetime_s: float = 0
@@ -93,6 +114,15 @@ class Endpoint:
     report_problem: str = ""
     # UDP datagrams that the kernel's sockets in its namespace sent and received.
     kernel_datagrams: int = 0
+    # Datagrams that found a socket's buffer full.
+    socket_drops: int = 0
+    # Only for a stack that speaks TCP.
+    tcp_retransmissions: int | None = None
+    # It bypasses the kernel, and keeps its core busy even when idle.
+    polls: bool = False
+    # On a direct link: how many cores it had to itself, and what they did.
+    own_cores: int = 0
+    readings: tuple[Reading, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig import collect, contract
-from quicrig.attach import Wiring
+from quicrig.attach import Wiring, placed
 from quicrig.carrier import Carrier
 from quicrig.container import Container
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
 from quicrig.judge import Ending, judge_endings, judge_evidence
 from quicrig.lane import Lane
-from quicrig.plan import Cell
+from quicrig.measuring.costs import with_costs
+from quicrig.measuring.instruments import Collected, Instruments
 from quicrig.results import HardwareInfo, Outcome
+from quicrig.tally import Trial
 from quicrig.testcase import Verdict
 
 # What is still on its way when a server exits may complete the client's download.
@@ -49,14 +51,17 @@ class Result:
     # The simulator fell behind, so the attempt says nothing about the endpoints.
     is_unfaithful: bool = False
     hardware: HardwareInfo | None = None
+    collected: Collected = dataclasses.field(default_factory=Collected)
 
 
 class Execution:
     def __init__(
-        self, lane: Lane, cell: Cell, seed: int, folder: Path, conditions: Conditions
+        self, lane: Lane, trial: Trial, seed: int, directory: Path, conditions: Conditions
     ) -> None:
-        self._lane, self._cell, self._seed = lane, cell, seed
-        self._folder, self._conditions = folder, conditions
+        """`directory` is the run's."""
+        self._lane, self._trial, self._cell, self._seed = lane, trial, trial.cell, seed
+        self._directory, self._folder = directory, directory / trial.folder
+        self._conditions = conditions
         self._exited = threading.Event()
         self._containers = {
             role: Container(lane.engines[role].docker, f"{lane.name}-{role}", self._exited)
@@ -64,34 +69,45 @@ class Execution:
         }
 
     def run(self, carrier: Carrier) -> Result:
-        with carrier.wired(self._cell, self._lane, self._folder) as wiring:
-            return dataclasses.replace(self._run_on(wiring), hardware=wiring.hardware)
+        cell, lane = self._cell, self._lane
+        with carrier.wired(cell, lane, self._folder) as planned:
+            wiring = placed(planned, cell, lane.is_on_one_host)
+            with Instruments(lane, cell, self._trial.purpose, wiring) as instruments:
+                result = self._run_on(wiring, instruments)
+        return dataclasses.replace(result, hardware=wiring.hardware)
 
-    def _run_on(self, wiring: Wiring) -> Result:
+    def _run_on(self, wiring: Wiring, instruments: Instruments) -> Result:
         cell, lane = self._cell, self._lane
         files = lane.furnish(cell, wiring)
         with ThreadPoolExecutor(len(ROLES)) as beside:
             try:
-                created = [beside.submit(self._create, role, wiring, files) for role in ROLES]
+                created = [
+                    beside.submit(self._create, role, wiring, files, instruments) for role in ROLES
+                ]
                 try:
                     self._prepare_link(wiring)
                 finally:
                     for creation in created:
                         creation.result()
-                is_server_ready, waited_s = self._let_endpoints_run(wiring)
+                is_server_ready, waited_s = self._let_endpoints_run(wiring, instruments)
                 endings = self._stop_endpoints()
+                instruments.stop({role: each.name for role, each in self._containers.items()})
             finally:
                 removals = [beside.submit(each.remove) for each in self._containers.values()]
             settled = judge_endings(cell, endings, is_server_ready, waited_s)
-            result = self._judge(wiring, files, endings, settled)
+            result = self._judge(wiring, instruments, files, endings, settled)
             for removal in removals:
                 removal.result()
         return result
 
-    def _create(self, role: Role, wiring: Wiring, files: Mapping[str, Content]) -> None:
+    def _create(
+        self, role: Role, wiring: Wiring, files: Mapping[str, Content], instruments: Instruments
+    ) -> None:
         needs, image = wiring.needs[role], self._cell.stack(role).entry.found
         assert image is not None, "a cell whose image is missing is never run"
         variables = contract.variables(self._cell, role, files, needs, os.environ)
+        if role == "server" and instruments.gaps_source == "datapath":
+            variables["QUICRIG_GAPS"] = "on"
         options = contract.container_options(
             self._lane.name, role, needs, variables, self._lane.labels
         )
@@ -110,7 +126,7 @@ class Execution:
             command += ["--kernel-tcp"] if self._cell.test.kernel_tcp else []
             self._lane.holders["sim"].call("start_service", command=command)
 
-    def _let_endpoints_run(self, wiring: Wiring) -> tuple[bool, float]:
+    def _let_endpoints_run(self, wiring: Wiring, instruments: Instruments) -> tuple[bool, float]:
         """Returns whether the server became ready, and how long that was waited for."""
         cell, holders = self._cell, self._lane.holders
         server, client = self._containers["server"], self._containers["client"]
@@ -141,6 +157,8 @@ class Execution:
                 unless=has_exited,
             )
         self._lane.take(wiring.after_setup)
+        if cell.is_direct:
+            instruments.start()
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
             client.start()
@@ -194,6 +212,7 @@ class Execution:
     def _judge(
         self,
         wiring: Wiring,
+        instruments: Instruments,
         files: Mapping[str, Content],
         endings: Mapping[Role, Ending],
         settled: Verdict | None,
@@ -219,7 +238,7 @@ class Execution:
 
         began = time.monotonic()
         downloads = collect.digest_downloads(self._lane, files)
-        verdict = settled
+        verdict, collected = settled, Collected()
         if verdict is None:
             period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
             evidence = Evidence(
@@ -227,8 +246,8 @@ class Execution:
                 downloads=downloads,
                 has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
                 link=link,
-                server=self._endpoint("server"),
-                client=self._endpoint("client"),
+                server=self._endpoint("server", instruments),
+                client=self._endpoint("client", instruments),
                 link_counters=LinkCounters(period_s, tuple(map(tuple, readings)))
                 if readings
                 else None,
@@ -238,6 +257,11 @@ class Execution:
                 left, right = collect.dissect(holders["sim"])
                 evidence = dataclasses.replace(evidence, left=left, right=right)
             verdict = judge_evidence(cell, evidence)
+            if cell.is_direct and verdict.sample:
+                duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder
+                collected = instruments.collected(evidence, duration_s, self._directory, logs)
+                if self._trial.purpose not in cell.collect:
+                    verdict = with_costs(verdict, evidence, wiring.hardware)
         judging_s = time.monotonic() - began
         if self._conditions.saves_files and verdict.outcome == Outcome.FAILED:
             requested = {
@@ -250,13 +274,15 @@ class Execution:
                 holders["client"], "/downloads", requested, folder / "client_downloads"
             )
         return Result(
-            dataclasses.replace(verdict, warnings=(*verdict.warnings, *notes)),
+            dataclasses.replace(verdict, warnings=(*verdict.warnings, *collected.warnings, *notes)),
             wiring.link,
             judging_s,
+            collected=collected,
         )
 
-    def _endpoint(self, role: Role) -> Endpoint:
-        is_tuned = self._cell.stack(role).is_tuned
+    def _endpoint(self, role: Role, instruments: Instruments) -> Endpoint:
+        stack = self._cell.stack(role)
+        is_tuned = stack.is_tuned
         report, problem = collect.read_report(self._folder, role) if is_tuned else (None, "")
         counters = self._lane.holders[role].call("protocol_counters")
         return Endpoint(
@@ -265,4 +291,9 @@ class Execution:
             report=report,
             report_problem=problem,
             kernel_datagrams=counters["UdpInDatagrams"] + counters["UdpOutDatagrams"],
+            socket_drops=counters["UdpRcvbufErrors"],
+            tcp_retransmissions=counters["TcpRetransSegs"] if stack.entry.is_tcp else None,
+            polls=stack.datapath != "udp",
+            own_cores=len(instruments.own_cores(role)),
+            readings=instruments.readings[role],
         )

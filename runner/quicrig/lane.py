@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from quicrig import resources
 from quicrig.addresses import hosts_file
-from quicrig.attach import Place, Step, Wiring
+from quicrig.attach import Command, Place, Step, Wiring
 from quicrig.certificates import make_chain
 from quicrig.docker import Docker
 from quicrig.evidence import ROLES, Content
@@ -18,6 +18,7 @@ from quicrig.plan import Cell
 from quicrig.testcase import MiB
 
 MAX_LOG_BYTES = 256 * MiB
+CAPTURE_FILE = "/logs/trace.pcapng"
 _SLOWEST_FILE_BYTES_PER_S = 20e6
 _FURTHER_FILES: Mapping[Place, str] = {"sim": "simulated.yml", "capture": "capture.yml"}
 
@@ -31,6 +32,8 @@ class LaneSpec:
     sim_image: str | None
     # Room for the largest cell's files.
     files_bytes: int
+    # Only for `--collect perf`.
+    perf_image: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +60,13 @@ class Lane:
         self.name = f"quicrig-{spec.run_id}-{secrets.token_hex(3)}"
         self.labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner, LANE_LABEL: self.name}
         self.holders: dict[Place, Holder] = {}
+        self.perf_image = spec.perf_image
         self._spec = spec
         self._served: dict[str, Content] = {}
+
+    @property
+    def is_on_one_host(self) -> bool:
+        return self.engines["server"].docker is self.engines["client"].docker
 
     def start(self) -> None:
         spec = self._spec
@@ -126,6 +134,12 @@ class Lane:
             )
             self._served = {name: Content(size, digests[name]) for name, size in wanted.items()}
         return self._served
+
+
+def capture_command(snap_length: int) -> Command:
+    room_kb = MAX_LOG_BYTES * 9 // 10_000
+    limits = ("-s", str(snap_length), "-B", "64", "-a", f"filesize:{room_kb}")
+    return "dumpcap", "-q", "-i", "eth0", *limits, "-w", CAPTURE_FILE
 
 
 def time_for(sizes: Iterable[int]) -> float:

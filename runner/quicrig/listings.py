@@ -7,6 +7,8 @@ from pathlib import Path
 from quicrig.catalog import load_tests
 from quicrig.docker import Docker
 from quicrig.errors import FatalHostError
+from quicrig.experiments import Experiment, built_in_experiments
+from quicrig.inputs import load_yaml
 from quicrig.profiles import built_in_profiles, load_profile
 from quicrig.selection import inspected
 from quicrig.stacks import Entry, stacks_of
@@ -51,3 +53,8 @@ def tests(folders: Iterable[Path]) -> list[Row]:
 
 def profiles() -> list[Row]:
     return [{"name": n, "description": load_profile(n).description} for n in built_in_profiles()]
+
+
+def experiments() -> list[Row]:
+    files = built_in_experiments().items()
+    return [{"name": name, "title": load_yaml(file, Experiment).title} for name, file in files]

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from quicrig.docker import Docker
-from quicrig.errors import HostError
+from quicrig.errors import HostError, UsageError
 from quicrig.evidence import ROLES
 from quicrig.ownership import RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
 from quicrig.results import Record
+from quicrig.settings import value_for
 from quicrig.testcase import GiB, MiB
 
 # For the endpoints themselves, and for DPDK's buffers.
@@ -17,6 +18,8 @@ _HEADROOM_BYTES = 768 * MiB
 class Machine(Record):
     cpu: str
     kernel: str
+    # Empty where the kernel does not set the frequency, as in a virtual machine.
+    governor: str = ""
     allowed_cpus: tuple[int, ...]
     # One CPU number for each physical core.
     cores: tuple[int, ...]
@@ -38,6 +41,14 @@ def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]
         remove_labelled(docker, RUN_LABEL, labels[RUN_LABEL])
         raise
     return Machine.model_validate_json(described)
+
+
+def require_cores(cells: Iterable[Cell], machine: Machine, roles: Collection[str] = ROLES) -> None:
+    """`roles` are the machine's."""
+    allowed = [str(cpu) for cpu in machine.allowed_cpus]
+    asked = (value_for(c.settings, role, "core") for c in cells for role in ROLES if role in roles)
+    if absent := sorted(set(filter(None, asked)) - {"any", *allowed}):
+        raise UsageError(f"core={absent[0]}: the host has only the cores {', '.join(allowed)}.")
 
 
 def require_room(

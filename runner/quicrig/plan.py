@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from quicrig.errors import UsageError, unknown
+from quicrig.estimates import MIN_SAMPLES_FOR_INTERVAL
 from quicrig.evidence import ROLES, Role
 from quicrig.profiles import Attachment, Profile
+from quicrig.results import Collector, Purpose
 from quicrig.settings import SETTINGS, Settings, for_role, for_test
 from quicrig.stacks import Stack
 from quicrig.testcase import TestCase
@@ -20,6 +22,7 @@ BULK_WINDOW = "3MiB"
 _SLOWEST_EXPECTED_BPS = 100e6
 _USUAL_BULK_BPS = 4e9
 _MAX_FOLDER_NAME = 100
+_MAX_REPETITIONS = 50
 # What upstream's contract covers.
 _EVERY_IMAGE = {("http", "0.9"), ("http", "3"), ("sink", "file"), ("version", "1")}
 
@@ -45,6 +48,7 @@ class Cell:
     # Where its logs go, relative to the run's directory.
     folder: str = ""
     skip_reason: str = ""
+    collect: tuple[Collector, ...] = ()
 
     @property
     def key(self) -> CellKey:
@@ -61,6 +65,27 @@ class Cell:
     @property
     def repetitions(self) -> int:
         return int(self.settings.get("repetitions", self.test.repetitions or 1))
+
+    @property
+    def max_repetitions(self) -> int:
+        """Where the quest for a `precision` ends."""
+        return int(self.settings.get("max_repetitions", _MAX_REPETITIONS))
+
+    @property
+    def rounds(self) -> list[tuple[Purpose, int]]:
+        """Each start of the endpoints that is sure to be needed, with its number among its kind."""
+        is_thorough = self.is_direct and self.repetitions >= MIN_SAMPLES_FOR_INTERVAL
+        counts: dict[Purpose, int] = {
+            "warmup": int(self.settings.get("warmup", is_thorough)),
+            "result": self.repetitions,
+        }
+        for collector in self.collect:
+            counts[collector] = 1
+        return [(purpose, n) for purpose, count in counts.items() for n in range(1, count + 1)]
+
+    @property
+    def total_s(self) -> float:
+        return 0 if self.skip_reason else self.expected_s * len(self.rounds)
 
     @property
     def timeout_s(self) -> float:
@@ -112,6 +137,7 @@ def plan(
     tests: Iterable[TestCase],
     combinations: Sequence[Settings],
     profile: Profile,
+    collect: tuple[Collector, ...] = (),
 ) -> list[Cell]:
     """`pairs` holds servers with their clients."""
     variants = [variant for test in tests for variant in _variants(test, combinations)]
@@ -123,7 +149,8 @@ def plan(
             reason = (
                 _protocol_obstacle(cell) or _link_obstacle(cell, profile) or _setting_obstacle(cell)
             )
-            cells.append(dataclasses.replace(cell, skip_reason=reason))
+            collected = collect if cell.is_direct else ()
+            cells.append(dataclasses.replace(cell, skip_reason=reason, collect=collected))
     return cells
 
 
@@ -194,6 +221,9 @@ def _link_obstacle(cell: Cell, profile: Profile) -> str:
         is_memif = cell.is_direct and profile.side(role).attachment == Attachment.MEMIF
         if is_memif and stack.datapath != "dpdk":
             return f"a memif joins DPDK endpoints only, and {stack.name} is not one"
+        mtu = profile.mtu_of(role)
+        if profile.is_on_cards and int(cell.settings.get("mtu", mtu)) > mtu:
+            return f"the profile gives the {role}'s card an MTU of {mtu}, and no more"
     return ""
 
 

@@ -6,6 +6,7 @@ _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
 
 COMPOSE = ROOT / "compose"
+EXPERIMENTS = ROOT / "testcases/experiments"
 IMPLEMENTATIONS = ROOT / "implementations"
 LICENCE = ROOT / "LICENSE"
 PROFILES = ROOT / "hwprofiles"

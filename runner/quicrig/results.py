@@ -15,6 +15,11 @@ RUN_FILE = "run.json"
 MAX_RESULT_BYTES = 256 << 20
 
 
+Collector = Literal["perf", "gaps"]
+# Why the endpoints are started, in running order. Only "result" gives a verdict or a sample.
+Purpose = Literal["warmup", "result", Collector]
+
+
 class Outcome(StrEnum):
     PASSED = "passed"
     UNSUPPORTED = "unsupported"
@@ -99,6 +104,7 @@ class Attempt(Record):
 
     outcome: Outcome
     reason: str = ""
+    purpose: Purpose = "result"
     repetition: int = 1
     seed: int | None = None
     # The simulator fell behind, so the attempt says nothing about the endpoints.
@@ -164,6 +170,8 @@ class CellResult(Record):
     warnings: tuple[str, ...] = ()
     duration_s: float = 0
     samples: tuple[Sample, ...] = ()
+    # Taken before the samples, and part of no figure.
+    warmups: tuple[Sample, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     # It passed only after an attempt that failed.
     flaky: bool = False
@@ -238,6 +246,11 @@ class Selection(Record):
     # The earlier run whose images are used.
     pin: str = ""
     known_failures: str = ""
+    # Only the pairs of a stack with itself.
+    same_stack: bool = False
+    collect: tuple[Collector, ...] = ()
+    # The title of the experiment that it came from.
+    experiment: str = ""
 
 
 class Run(Record):

@@ -23,7 +23,7 @@ from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.known_failures import KnownFailure, load_known_failures, marked, stale_entries
 from quicrig.lane import LaneSpec
 from quicrig.libraries import libraries_in
-from quicrig.machine import Machine, describe_machine, require_room
+from quicrig.machine import Machine, describe_machine, require_cores, require_room
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
 from quicrig.pinning import load_pins, pinned
 from quicrig.plan import Cell, key_name
@@ -91,10 +91,13 @@ def _carry_out(
     runnable = [cell for cell in plan.cells if not cell.skip_reason and not _image_problem(cell)]
     virtual = [cell for cell in runnable if not (testbed and cell.is_direct)]
     require_room(virtual, machine.available_memory_bytes)
+    require_cores(virtual, machine)
     is_measuring = any(cell.is_direct for cell in virtual)
     cores = choose_cores(plan.profile, machine.allowed_cpus, machine.cores) if is_measuring else {}
     room = max((sum(cell.file_sizes) for cell in runnable), default=0)
     spec = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)
+    if any("perf" in cell.collect for cell in runnable):
+        spec = dataclasses.replace(spec, perf_image=INFRASTRUCTURE["perf"].reference)
     with_simulator = dataclasses.replace(spec, sim_image=INFRASTRUCTURE["sim"].reference)
     simulated = VirtualLinks(docker, with_simulator, plan.profile, cores)
     direct: Carrier = VirtualLinks(docker, spec, plan.profile, cores)
@@ -136,7 +139,10 @@ def _earlier_run(request: Request) -> Run | None:
     earlier = load_run(directory)
     if earlier.selection is None:
         raise UsageError(f"{directory} does not say what was selected, so it cannot be resumed.")
-    if request.selection not in (earlier.selection, Selection()):
+    if request.selection.model_dump() not in (
+        earlier.selection.model_dump(),
+        Selection().model_dump(),
+    ):
         raise UsageError(
             f"the run in {directory} had another selection. Resume it with "
             f"`quicrig run --resume -l {directory}` alone."
@@ -166,6 +172,7 @@ def _with_images(
     built_in = {s.entry.name: s.entry for s in _stacks_in(cells) if s.entry.is_built_in}
     needs_simulator = any(not cell.is_direct for cell in cells)
     recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")[: 2 + needs_simulator]]
+    recipes += [INFRASTRUCTURE["perf"]] if any("perf" in cell.collect for cell in cells) else []
     recipes += [recipe_of(entry) for entry in built_in.values()]
     images = Builder(docker, progress).ensure(recipes)
     entries |= {name: _with_image(entry, images[name]) for name, entry in built_in.items()}
@@ -195,8 +202,13 @@ def _header(run_id: str, selection: Selection, plan: Plan, machine: Machine, eng
         profile=Path(selection.profile).stem,
         profile_values=plan.profile.model_dump(mode="json", exclude_defaults=True),
         host=HostInfo(
-            cpu=machine.cpu, cores=len(machine.allowed_cpus), kernel=machine.kernel, engine=engine
+            cpu=machine.cpu,
+            cores=len(machine.allowed_cpus),
+            kernel=machine.kernel,
+            engine=engine,
+            governor=machine.governor,
         ),
+        experiment=selection.experiment,
         servers=tuple(stack.name for stack in plan.servers),
         clients=tuple(stack.name for stack in plan.clients),
         stacks=_described([*plan.servers, *plan.clients]),
@@ -242,6 +254,7 @@ def _continued(earlier: Run, now: Run) -> Run:
     kept = {
         "start_time": earlier.start_time,
         "seed": earlier.seed,
+        "tcp_ceiling_mbps": earlier.tcp_ceiling_mbps,
         "unfinished": earlier.unfinished,
     }
     return now.model_copy(update={**kept, "cells": cells})

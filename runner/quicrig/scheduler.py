@@ -18,12 +18,13 @@ from quicrig.carrier import Carrier
 from quicrig.errors import FatalHostError, HostError
 from quicrig.execute import Conditions, Execution, Interrupted, Result
 from quicrig.lane import Lane
+from quicrig.measuring.ceiling import tcp_ceiling_mbps
 from quicrig.plan import Cell, CellKey
 from quicrig.progress import Progress
 from quicrig.recorder import Recorder, cannot_write
 from quicrig.results import Attempt, CellResult, Outcome
 from quicrig.tables import STYLES, name_of, rate
-from quicrig.tally import Trial, blank_result, trials_left, with_attempt
+from quicrig.tally import Trial, blank_result, concluded, round_of, trials_left, with_attempt
 from quicrig.testcase import Verdict
 
 # Starting a lane costs a few seconds, so it must have at least this much to do.
@@ -71,7 +72,7 @@ class Scheduler:
         deferred, self._deferred = self._deferred, []
         self._phase("Again, alone", deferred, simulated, 1)
         # Interleaved, so that drift hits all cells alike.
-        if measured := sorted((t for t in trials if t.cell.is_direct), key=lambda t: t.repetition):
+        if measured := sorted((t for t in trials if t.cell.is_direct), key=round_of):
             with _host_to_ourselves(self._progress), direct.borrowed():
                 self._phase("Direct link", measured, direct, 1)
 
@@ -110,11 +111,18 @@ class Scheduler:
             lane = carrier.new_lane()
             try:
                 lane.start()
+                if self._queue and self._queue[0].cell.is_direct:
+                    self._measure_ceiling(carrier, lane, self._queue[0].cell)
                 is_sound = True
                 while is_sound and (trial := self._take()):
                     is_sound = self._attempt(carrier, lane, trial, is_alone)
             finally:
                 lane.close()
+
+    def _measure_ceiling(self, carrier: Carrier, lane: Lane, like: Cell) -> None:
+        if (header := self._recorder.header).tcp_ceiling_mbps is None:
+            ceiling = {"tcp_ceiling_mbps": tcp_ceiling_mbps(carrier, lane, like)}
+            self._recorder.header = header.model_copy(update=ceiling)
 
     def _take(self) -> Trial | None:
         with self._lock:
@@ -127,12 +135,13 @@ class Scheduler:
     def _attempt(self, carrier: Carrier, lane: Lane, trial: Trial, is_alone: bool) -> bool:
         """Returns whether the lane can be used again."""
         cell, began, is_sound = trial.cell, time.monotonic(), True
-        folder, seed = self._recorder.directory / trial.folder, trial.seed(self._policy.seed)
+        directory = self._recorder.directory
+        folder, seed = directory / trial.folder, trial.seed(self._policy.seed)
         try:
             # An interrupted attempt may have left some of its logs.
             shutil.rmtree(folder, ignore_errors=True)
             with self._progress.under_way(name_of(blank_result(cell)), cell.expected_s):
-                result = Execution(lane, cell, seed, folder, self._conditions).run(carrier)
+                result = Execution(lane, trial, seed, directory, self._conditions).run(carrier)
         except (FatalHostError, Interrupted):
             raise
         except Exception as error:
@@ -151,6 +160,7 @@ class Scheduler:
         attempt = Attempt(
             outcome=result.verdict.outcome,
             reason=result.verdict.reason,
+            purpose=trial.purpose,
             repetition=trial.repetition,
             seed=None if cell.is_direct else seed,
             unfaithful=result.is_unfaithful,
@@ -171,16 +181,28 @@ class Scheduler:
             (a for a in tallied.attempts if a.outcome == Outcome.FAILED), tallied.attempts[0]
         )
         command = self._policy.command_for(cell, telling.seed or 0)
-        carried = {"link": result.link, "hardware": result.hardware or tallied.hardware}
+        carried = {
+            "link": result.link,
+            "hardware": result.hardware or tallied.hardware,
+            "cpu_profiles": result.collected.cpu_profiles or tallied.cpu_profiles,
+            "gaps": result.collected.gaps or tallied.gaps,
+        }
         tallied = tallied.model_copy(update={**carried, "command": command})
         left = trials_left(cell, tallied, self._policy.retries)
         if not left:
+            tallied = concluded(cell, tallied)
             dropped = [queued for queued in self._queue if queued.cell is cell]
             for queued in dropped:
                 self._queue.remove(queued)
             self._deferred = [queued for queued in self._deferred if queued.cell is not cell]
             self._progress.add(-len(dropped), -len(dropped) * cell.expected_s)
-        for again in (again for again in left if again.repetition == trial.repetition):
+        # A repetition that `precision` calls for waits its turn behind those of the other cells.
+        if left and cell.is_direct and trial.purpose == "result":
+            known = {round_of(trial), *(round_of(t) for t in self._queue if t.cell is cell)}
+            further = [more for more in left if round_of(more) not in known]
+            self._queue.extend(further)
+            self._progress.add(len(further), len(further) * cell.expected_s)
+        for again in (again for again in left if round_of(again) == round_of(trial)):
             if again.needs_quiet and not is_alone:
                 self._deferred.append(again)
             else:
@@ -193,6 +215,7 @@ class Scheduler:
         sample = result.verdict.sample
         told = rate(tallied.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
         line = f"{attempt.outcome}: {name_of(tallied)}" + (f": {told}" if told else "")
+        line += "" if trial.purpose == "result" else f" ({trial.purpose})"
         self._progress.finished(line, cell.expected_s, STYLES[attempt.outcome])
 
 

@@ -47,6 +47,8 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
     settings = combinations(selection.settings, selection.sweeps)
     profile = load_profile(selection.profile)
     pairs = [(server, client) for client in clients for server in servers]
+    if selection.same_stack and not (pairs := [(s, c) for s, c in pairs if s.name == c.name]):
+        raise UsageError("no stack is both a server and a client here, so none can meet itself.")
     if wanted := selection.must_include:
         if wanted not in stacks:
             wanted = next((name for name in stacks if name.casefold() == wanted.casefold()), wanted)
@@ -56,7 +58,7 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
         if not pairs:
             raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
     idle = [key for key in settings[0] if not any(key in for_test(settings[0], t) for t in tests)]
-    matrix = plan(pairs, tests, settings, profile)
+    matrix = plan(pairs, tests, settings, profile, selection.collect)
     cells = cells_of(parse_shard(selection.shard), matrix) if selection.shard else matrix
     return Plan(servers, clients, tests, profile, cells, matrix, idle)
 
@@ -101,6 +103,7 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
     options = {
         "--set": [f"{key}={value}" for key, value in settings.items()],
         "--profile": [selection.profile] if cell.is_direct else [],
+        "--collect": cell.collect,
         "--implementations": [selection.implementations] if selection.implementations else [],
         "-r": selection.replacements,
         "--source": selection.sources,

@@ -46,6 +46,23 @@ def _size(text: str) -> str:
     return format_size(parse_size(text))
 
 
+def _percentage(text: str) -> str:
+    try:
+        percent = float(text.removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not (text.endswith("%") and 0 < percent < 100):
+        raise ValueError("expected a percentage above 0 and below 100, such as 2%")
+    return f"{percent:g}%"
+
+
+def _core(text: str) -> str:
+    try:
+        return "any" if text.casefold() == "any" else _whole_number(0, 8191)(text)
+    except ValueError:
+        raise ValueError("expected a CPU's number, or `any`") from None
+
+
 def _on_direct_link(test: TestCase) -> bool:
     return test.scenario is None
 
@@ -62,15 +79,24 @@ class Setting:
 
 
 _SWITCH = _one_of("auto", "on", "off")
+_ON_OR_OFF = _one_of("on", "off")
+_FOR_BOTH_ALIKE = ("http", "version", "mtu")
 
 SETTINGS: Mapping[str, Setting] = {
     "size": Setting(_size, _on_direct_link),
     "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),
+    "warmup": Setting(_whole_number(0, 100), _on_direct_link),
+    "precision": Setting(_percentage, _on_direct_link),
+    "max_repetitions": Setting(_whole_number(1, 10_000), _on_direct_link),
+    "core": Setting(_core, _on_direct_link),
     "timeout": Setting(_seconds),
     "seed": Setting(_whole_number(0, 2**32 - 1), lambda test: not _on_direct_link(test)),
     "sink": Setting(_one_of("hash", "file", "none"), _on_direct_link, ("client",)),
     "http": Setting(_one_of("0.9", "3"), _on_direct_link, ROLES),
     "version": Setting(_one_of("1", "vreverso"), _on_direct_link, ROLES),
+    "mtu": Setting(_whole_number(1280, 9000), _on_direct_link, ROLES),
+    "cipher": Setting(_one_of("aes128", "aes256", "chacha20"), _on_direct_link, ROLES),
+    "aes": Setting(_ON_OR_OFF, _on_direct_link, ROLES),
     "cc": Setting(_one_of("cubic", "reno", "bbr"), roles=ROLES),
     "window": Setting(_size, roles=ROLES, is_size=True),
     "ecn": Setting(_SWITCH, roles=ROLES),
@@ -79,6 +105,8 @@ SETTINGS: Mapping[str, Setting] = {
     "batch": Setting(_SWITCH, roles=ROLES, datapath="udp"),
     "rcvbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
     "sndbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
+    "msg_zerocopy": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
+    "txtime": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
     "zerocopy": Setting(_SWITCH, roles=ROLES, datapath="xdp"),
     "hugepages": Setting(_SWITCH, roles=ROLES, datapath="dpdk"),
 }
@@ -109,7 +137,8 @@ def _read_item(flag: str, item: str) -> tuple[str, list[str]]:
         raise unknown("setting", name, SETTINGS)
     if prefix and prefix not in ROLES:
         raise unknown("role", prefix, ROLES)
-    if prefix and (prefix not in SETTINGS[name].roles or name in ("http", "version")):
+    is_per_role = name == "core" or (prefix in SETTINGS[name].roles and name not in _FOR_BOTH_ALIKE)
+    if prefix and not is_per_role:
         raise UsageError(f"{name!r} cannot be set for the {prefix} alone. Write {name}={text}.")
     values = []
     for value in text.split(",") if flag == "--sweep" else [text]:
@@ -129,8 +158,12 @@ def for_role(settings: Settings, role: Role) -> dict[str, str]:
     return {
         name: value
         for name, setting in SETTINGS.items()
-        if role in setting.roles and (value := settings.get(f"{role}.{name}", settings.get(name)))
+        if role in setting.roles and (value := value_for(settings, role, name))
     }
+
+
+def value_for(settings: Settings, role: Role, name: str) -> str | None:
+    return settings.get(f"{role}.{name}", settings.get(name))
 
 
 def as_told(name: str, value: str) -> str:

@@ -26,10 +26,6 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(match[1]), int(match[2]))
 
 
-def expected_s(cell: Cell) -> float:
-    return 0 if cell.skip_reason else cell.expected_s * cell.repetitions
-
-
 def cells_of(shard: Shard, matrix: Sequence[Cell]) -> list[Cell]:
     """Each cell, the longest first, goes to the shard that has the least to do so far.
 
@@ -37,9 +33,9 @@ def cells_of(shard: Shard, matrix: Sequence[Cell]) -> list[Cell]:
     """
     loads = [(0.0, index) for index in range(1, shard.count + 1)]
     own = set()
-    for cell in sorted(matrix, key=lambda cell: (-expected_s(cell), cell.key)):
+    for cell in sorted(matrix, key=lambda cell: (-cell.total_s, cell.key)):
         load_s, index = loads[0]
-        heapq.heapreplace(loads, (load_s + expected_s(cell), index))
+        heapq.heapreplace(loads, (load_s + cell.total_s, index))
         if index == shard.index:
             own.add(cell.key)
     return [cell for cell in matrix if cell.key in own]

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from quicrig import markdown
+from quicrig.figures import figure_rows
 from quicrig.progress import printable
 from quicrig.results import CellResult, Outcome, Run, TestInfo
 from quicrig.summary import describe_settings, is_slow_link, with_settings
@@ -86,9 +87,13 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
         yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", STYLES[cell.outcome]
     if len(bad) > _MAX_LISTED:
         yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
-    warned = [(cell, warning) for cell in run.cells for warning in cell.warnings]
-    for cell, warning in warned[:_MAX_LISTED]:
-        yield f"warning: {name_of(cell)}: {warning}", "yellow"
+    warned: dict[str, list[CellResult]] = defaultdict(list)
+    for cell in run.cells:
+        for warning in cell.warnings:
+            warned[warning].append(cell)
+    for warning, (first, *more) in list(warned.items())[:_MAX_LISTED]:
+        others = f", and {len(more)} more" if more else ""
+        yield f"warning: {name_of(first)}{others}: {warning}", "yellow"
     skipped = Counter(cell.reason for cell in run.cells if cell.outcome == Outcome.SKIPPED)
     yield from ((f"skipped {count}: {reason}", "dim") for reason, count in skipped.items())
     yield from ((f"note: {note}", "yellow") for note in run.notes)
@@ -109,10 +114,29 @@ def print_run(run: Run, console: Console, as_markdown: bool) -> None:
         else:
             console.print(Text(f"{printable(matrix.title)}: clients down, servers across", "bold"))
             console.print(_table(matrix, run.servers, run.clients))
+    if rows := figure_rows(run):
+        console.print()
+        _print_figures(rows, run.tcp_ceiling_mbps, console, as_markdown)
     console.print()
     for line, style in closing_lines(run):
         text = f"- {markdown.escaped(line)}" if as_markdown else printable(line)
         console.print(Text(text, style), soft_wrap=True)
+
+
+def _print_figures(
+    rows: Sequence[Sequence[str]], ceiling_mbps: float | None, console: Console, as_markdown: bool
+) -> None:
+    title = "Goodput in Mbit/s, and the cost to server / client"
+    title += f". TCP reaches {ceiling_mbps:,.0f} on this link" if ceiling_mbps else ""
+    if as_markdown:
+        console.out(f"### {title}\n\n{markdown.table(rows[0], rows[1:])}", highlight=False)
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in rows[0]:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*(Text(printable(text)) for text in row))
+    console.print(Text(title, "bold"), table)
 
 
 def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Table:

@@ -2,10 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import get_args
 
+from quicrig.estimates import estimate
 from quicrig.plan import Cell
-from quicrig.results import Attempt, CellResult, Outcome
+from quicrig.results import Attempt, CellResult, Outcome, Purpose
 from quicrig.testcase import Verdict
+
+# One start of the endpoints and its retries, as a key that sorts in running order.
+Round = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,7 @@ class Trial:
     """An attempt that is yet to be made."""
 
     cell: Cell
+    purpose: Purpose = "result"
     repetition: int = 1
     # Attempts at this repetition that went before.
     retry: int = 0
@@ -21,7 +27,8 @@ class Trial:
 
     @property
     def folder(self) -> str:
-        repetition = f"/{self.repetition}" if self.cell.test.is_measurement else ""
+        prefix = "" if self.purpose == "result" else f"{self.purpose}-"
+        repetition = f"/{prefix}{self.repetition}" if self.cell.test.is_measurement else ""
         return self.cell.folder + repetition + (f"/retry-{self.retry}" if self.retry else "")
 
     def seed(self, run_seed: int) -> int:
@@ -31,6 +38,10 @@ class Trial:
             return first
         digest = hashlib.sha256(f"{first} {self.repetition} {self.retry}".encode()).digest()
         return int.from_bytes(digest[:4])
+
+
+def round_of(made: Attempt | Trial) -> Round:
+    return get_args(Purpose).index(made.purpose), made.repetition
 
 
 def blank_result(cell: Cell, outcome: Outcome = Outcome.PASSED, reason: str = "") -> CellResult:
@@ -45,12 +56,12 @@ def blank_result(cell: Cell, outcome: Outcome = Outcome.PASSED, reason: str = ""
 
 
 def with_attempt(result: CellResult, attempt: Attempt, verdict: Verdict) -> CellResult:
-    attempts = tuple(sorted((*result.attempts, attempt), key=lambda made: made.repetition))
-    latest = {made.repetition: made for made in attempts}
+    attempts = tuple(sorted((*result.attempts, attempt), key=round_of))
+    latest = {round_of(made): made for made in attempts}
     not_passed = [made for made in latest.values() if made.outcome != Outcome.PASSED]
     deciding = min(not_passed, key=lambda made: made.unfaithful, default=attempt)
     passed = deciding.outcome == Outcome.PASSED
-    is_sample = verdict.sample is not None and verdict.outcome == Outcome.PASSED
+    taken = (verdict.sample,) if verdict.sample and verdict.outcome == Outcome.PASSED else ()
     return result.model_copy(
         update={
             "attempts": attempts,
@@ -58,7 +69,8 @@ def with_attempt(result: CellResult, attempt: Attempt, verdict: Verdict) -> Cell
             "reason": deciding.reason,
             "flaky": passed and any(a.outcome == Outcome.FAILED for a in attempts),
             "warnings": tuple(dict.fromkeys((*result.warnings, *verdict.warnings))),
-            "samples": (*result.samples, verdict.sample) if is_sample else result.samples,
+            "samples": result.samples + (taken if attempt.purpose == "result" else ()),
+            "warmups": result.warmups + (taken if attempt.purpose == "warmup" else ()),
             "duration_s": round(sum(a.duration_s for a in attempts), 3),
         }
     )
@@ -66,9 +78,12 @@ def with_attempt(result: CellResult, attempt: Attempt, verdict: Verdict) -> Cell
 
 def trials_left(cell: Cell, result: CellResult, retries: int) -> list[Trial]:
     """Nothing once the cell is decided. A repetition that fails for good ends a measurement."""
+    rounds = cell.rounds
+    if len(result.samples) < cell.max_repetitions and _is_too_uncertain(cell, result):
+        rounds.append(("result", len(result.samples) + 1))
     trials = []
-    for repetition in range(1, cell.repetitions + 1):
-        made = [attempt for attempt in result.attempts if attempt.repetition == repetition]
+    for purpose, repetition in rounds:
+        made = [a for a in result.attempts if (a.purpose, a.repetition) == (purpose, repetition)]
         if made and made[-1].outcome == Outcome.PASSED:
             continue
         # An unfaithful attempt earns one more, alone, that does not count as a retry.
@@ -77,5 +92,22 @@ def trials_left(cell: Cell, result: CellResult, retries: int) -> list[Trial]:
             made[-1].outcome == Outcome.UNSUPPORTED or len(made) > retries + was_unfaithful
         ):
             return []
-        trials.append(Trial(cell, repetition, len(made), was_unfaithful))
+        trials.append(Trial(cell, purpose, repetition, len(made), was_unfaithful))
     return trials
+
+
+def concluded(cell: Cell, result: CellResult) -> CellResult:
+    if result.outcome != Outcome.PASSED or not _is_too_uncertain(cell, result):
+        return result
+    warning = (
+        f"after {len(result.samples)} samples the interval is still wider than "
+        f"±{cell.settings['precision']}. Raise `max_repetitions`, or quieten the host"
+    )
+    return result.model_copy(update={"warnings": (*result.warnings, warning)})
+
+
+def _is_too_uncertain(cell: Cell, result: CellResult) -> bool:
+    if "precision" not in cell.settings or len(result.samples) < cell.repetitions:
+        return False
+    width = estimate([sample.goodput_mbps for sample in result.samples]).relative_half_width
+    return width is None or 100 * width > float(cell.settings["precision"].removesuffix("%"))

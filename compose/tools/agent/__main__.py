@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from agent import facts, files, network, processes
+from agent import facts, files, network, processes, sampling, tcp
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     operation.__name__: operation
@@ -29,12 +29,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         network.probe_tcp_server,
         network.protocol_counters,
         network.renew_namespace,
-        network.start_sampling,
-        network.stop_sampling,
         processes.run_in_turn,
         processes.run_side_by_side,
         processes.start_service,
         processes.stop_service,
+        sampling.start_metering,
+        sampling.start_sampling,
+        sampling.stop_metering,
+        sampling.stop_sampling,
+        tcp.receive_tcp_flow,
+        tcp.send_tcp_flow,
     )
 }
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 def describe_host() -> dict[str, object]:
     memory = _fields("/proc/meminfo")
+    governors = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/cpufreq/scaling_governor")
     return {
         "cpu": _fields("/proc/cpuinfo").get("model name", os.uname().machine),
         "cores": _one_cpu_per_core(),
         "allowed_cpus": sorted(os.sched_getaffinity(0)),
         "kernel": os.uname().release,
+        "governor": ", ".join(sorted({file.read_text().strip() for file in governors})),
         "available_memory_bytes": int(memory["MemAvailable"].split()[0]) << 10,
         "free_hugepages": int(memory.get("HugePages_Free", "0")),
     }

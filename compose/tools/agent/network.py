@@ -4,9 +4,10 @@ import contextlib
 import ctypes
 import os
 import socket
-import threading
 import time
 from pathlib import Path
+
+from agent import sampling
 
 CLONE_NEWNET = 0x40000000
 GATE_PORT = 57832
@@ -16,7 +17,6 @@ PROBE = b"\xc0WAIT" + bytes(1202)
 
 # Sockets keep a namespace alive, so all of them are closed when it is replaced.
 _in_namespace = contextlib.ExitStack()
-_samplers: list["_Sampler"] = []
 _exchanges: list[socket.socket] = []
 _gates: list[socket.socket] = []
 
@@ -27,7 +27,7 @@ def renew_namespace() -> int:
     Docker finds a container's namespace through its process, so later endpoints join the new one.
     Returns the process ID, by which the other holders can name it.
     """
-    stop_sampling()
+    sampling.stop_all()
     _in_namespace.close()
     _exchanges.clear()
     libc = ctypes.CDLL(None, use_errno=True)
@@ -91,60 +91,3 @@ def protocol_counters() -> dict[str, int]:
         for names, values in zip(rows[::2], rows[1::2], strict=True)
         for name, value in zip(names[1:], values[1:], strict=True)
     }
-
-
-def _at_interface(table: bytes) -> int:
-    row = table.partition(b" eth0:")[2]
-    return int(row.split(None, 1)[0]) if row else 0
-
-
-def _at_ip(table: bytes) -> int:
-    names, values = (row.split() for row in table.splitlines() if row.startswith(b"IpExt:"))
-    return int(values[names.index(b"InOctets")])
-
-
-_BYTE_COUNTERS = {
-    "interface": ("/proc/net/dev", _at_interface),
-    "ip": ("/proc/net/netstat", _at_ip),
-}
-
-
-class _Sampler(threading.Thread):
-    def __init__(self, period_s: float, layer: str) -> None:
-        super().__init__(daemon=True)
-        self.period_s = period_s
-        self.stopped = threading.Event()
-        self.readings: list[tuple[float, int]] = []
-        table, self._count = _BYTE_COUNTERS[layer]
-        self._table = os.open(table, os.O_RDONLY)
-        self._began = time.monotonic()
-        self._read()
-
-    def run(self) -> None:
-        while not self.stopped.wait(self.period_s):
-            self._read()
-        self._read()
-        os.close(self._table)
-
-    def _read(self) -> None:
-        table = os.pread(self._table, 1 << 16, 0)
-        reading = (time.monotonic() - self._began, self._count(table))
-        # Of a quiet stretch, only the first and the last reading matter.
-        if [total for _, total in self.readings[-2:]] == [reading[1]] * 2:
-            self.readings.pop()
-        self.readings.append(reading)
-
-
-def start_sampling(period_s: float, layer: str) -> None:
-    """Starts reading how many bytes have arrived at eth0, or at IPv4."""
-    _samplers.append(_Sampler(period_s, layer))
-    _samplers[-1].start()
-
-
-def stop_sampling() -> list[tuple[float, int]]:
-    if not _samplers:
-        return []
-    sampler = _samplers.pop()
-    sampler.stopped.set()
-    sampler.join()
-    return sampler.readings

@@ -123,7 +123,9 @@ impl Driver<'_> {
     fn a_train_is_cut_into_datagrams(&mut self) {
         let (path, ecn, train) = self.message(1100);
         self.datapath.lend().unwrap()[..1100].copy_from_slice(&train);
-        self.datapath.commit(Transmit { path, ecn, len: 1100, segment_len: 500 }).unwrap();
+        self.datapath
+            .commit(Transmit { segment_len: 500, ..Transmit::single(path, 1100) })
+            .unwrap();
         self.datapath.flush().unwrap();
         self.expect(&train.chunks(500).map(|part| (path, ecn, part.to_vec())).collect::<Vec<_>>());
     }

@@ -108,6 +108,7 @@ pub struct Config {
     pub backend: Backend,
     pub mtu: usize,
     pub ecn: Switch,
+    pub times_departures: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +123,8 @@ pub struct UdpConfig {
     pub gso: Switch,
     pub gro: Switch,
     pub batch: Switch,
+    pub msg_zerocopy: Switch,
+    pub txtime: Switch,
     /// A size that was asked for must be granted in full.
     pub receive_buffer_bytes: Option<usize>,
     pub send_buffer_bytes: Option<usize>,
@@ -163,7 +166,12 @@ impl Config {
         if !(1280..=9216).contains(&mtu) {
             return Err(invalid(format!("QUICRIG_MTU={mtu}: expected 1280 to 9216")));
         }
-        Ok(Self { backend, mtu, ecn: variables.or("QUICRIG_ECN", Switch::Auto)? })
+        Ok(Self {
+            backend,
+            mtu,
+            ecn: variables.or("QUICRIG_ECN", Switch::Auto)?,
+            times_departures: variables.or("QUICRIG_GAPS", Switch::Off)? == Switch::On,
+        })
     }
 
     /// The largest UDP payload that fits the link.
@@ -178,6 +186,8 @@ impl UdpConfig {
             gso: variables.or("QUICRIG_GSO", Switch::Auto)?,
             gro: variables.or("QUICRIG_GRO", Switch::Auto)?,
             batch: variables.or("QUICRIG_BATCH", Switch::Auto)?,
+            msg_zerocopy: variables.or("QUICRIG_MSG_ZEROCOPY", Switch::Off)?,
+            txtime: variables.or("QUICRIG_TXTIME", Switch::Off)?,
             receive_buffer_bytes: variables.optional("QUICRIG_RCVBUF")?,
             send_buffer_bytes: variables.optional("QUICRIG_SNDBUF")?,
         })

@@ -13,9 +13,10 @@ mod xdp;
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use config::{Backend, Config, DpdkConfig, Idle, Switch, UdpConfig, Variables, XdpConfig};
+pub use raw::Gaps;
 
 /// The two ends of a datagram, seen from this host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,11 +58,13 @@ pub struct Transmit {
     pub ecn: Ecn,
     pub len: usize,
     pub segment_len: usize,
+    /// When the stack's pacer wants it to leave. Only kernel sockets with `txtime` hold it back.
+    pub due: Option<Instant>,
 }
 
 impl Transmit {
     pub fn single(path: Path, len: usize) -> Self {
-        Self { path, ecn: Ecn::NotEct, len, segment_len: len }
+        Self { path, ecn: Ecn::NotEct, len, segment_len: len, due: None }
     }
 }
 
@@ -108,6 +111,17 @@ pub trait Datapath {
     fn effective(&self) -> Effective;
 
     fn counters(&self) -> Counters;
+
+    /// The spacing of what was sent, if `Config::times_departures` asks for it. Kernel sockets
+    /// have none, since their packets can be captured.
+    fn gaps(&self) -> Option<&Gaps> {
+        None
+    }
+
+    /// How a setting that is in force fell short of what its name promises.
+    fn caveat(&self) -> Option<String> {
+        None
+    }
 }
 
 pub fn open(config: &Config) -> io::Result<Box<dyn Datapath>> {
@@ -115,14 +129,14 @@ pub fn open(config: &Config) -> io::Result<Box<dyn Datapath>> {
         Backend::Udp(udp) => Ok(Box::new(udp::Udp::open(udp, config)?)),
         #[cfg(feature = "xdp")]
         Backend::Xdp(xdp) => {
-            let port = xdp::Port::open(xdp, config.mtu)?;
+            let port = xdp::Port::open(xdp, config)?;
             Ok(Box::new(raw::Raw::new(port, xdp.addresses.clone(), config)))
         }
         #[cfg(not(feature = "xdp"))]
         Backend::Xdp(_) => Err(io::Error::other("this program was built without AF_XDP")),
         #[cfg(feature = "dpdk")]
         Backend::Dpdk(dpdk) => {
-            let port = dpdk::Port::open(dpdk, config.mtu)?;
+            let port = dpdk::Port::open(dpdk, config)?;
             Ok(Box::new(raw::Raw::new(port, dpdk.addresses.clone(), config)))
         }
         #[cfg(not(feature = "dpdk"))]

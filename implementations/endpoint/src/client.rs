@@ -18,7 +18,7 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     wait_for_path()?;
     let mut datapath = client.open_datapath(&options.datapath)?;
 
-    let mut finished = Vec::new();
+    let (mut finished, mut busy) = (Vec::new(), Duration::ZERO);
     let outcome =
         Fetch::plan(urls, options.testcase, options.sink).into_iter().try_for_each(|fetch| {
             let path = open_path(datapath.as_mut(), fetch.host(), fetch.port())?;
@@ -26,12 +26,12 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
             if options.testcase == TestCase::VersionNegotiation {
                 return expect_version_negotiation(datapath.as_mut(), &mut client);
             }
-            let fetch =
-                event_loop::run_until(datapath.as_mut(), &mut client, Client::take_finished)?;
+            let outcome = Client::take_finished;
+            let fetch = event_loop::run_until(datapath.as_mut(), &mut client, &mut busy, outcome)?;
             finished.push(fetch.context("stopped before the downloads were complete")?);
             Ok(())
         });
-    report::write(options, datapath.as_ref(), &finished)?;
+    report::write(options, datapath.as_ref(), busy, &finished)?;
     outcome
 }
 

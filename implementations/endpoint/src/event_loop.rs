@@ -34,32 +34,49 @@ pub(crate) fn prepare_process() {
     }
 }
 
-/// Turns until `outcome` gives something, or until a signal asks to stop.
+/// Turns until `outcome` gives something, or until a signal asks to stop. The time of the turns
+/// that moved a datagram is added to `busy`.
 pub(crate) fn run_until<T: Transport, O>(
     datapath: &mut dyn Datapath,
     transport: &mut T,
+    busy: &mut Duration,
     mut outcome: impl FnMut(&mut T) -> Option<O>,
 ) -> Result<Option<O>> {
+    let mut began = Instant::now();
     while !is_stop_requested() {
-        // The clock is read per burst, and not before the burst has arrived.
-        let mut arrival = None;
-        let received = datapath.receive(&mut |datagram| {
-            transport.receive(datagram, *arrival.get_or_insert_with(Instant::now));
-        })?;
-        let now = Instant::now();
-        let advanced = transport.advance(now);
-        // Even after an error, so that the peer hears of it.
-        let sent_bytes = transport.send_burst(datapath, now)?;
-        advanced?;
+        let Turn { has_worked, now } = turn(datapath, transport)?;
         if let Some(outcome) = outcome(transport) {
             return Ok(Some(outcome));
         }
-        if received == 0 && sent_bytes == 0 {
+        if !has_worked {
             let until_due = transport.deadline(now).map(|due| due.saturating_duration_since(now));
             datapath.wait(until_due.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))?;
         }
+        let ended = Instant::now();
+        if has_worked {
+            *busy += ended - began;
+        }
+        began = ended;
     }
     Ok(None)
+}
+
+pub(crate) struct Turn {
+    pub has_worked: bool,
+    now: Instant,
+}
+
+pub(crate) fn turn(datapath: &mut dyn Datapath, transport: &mut impl Transport) -> Result<Turn> {
+    // The clock is read per burst, and not before the burst has arrived.
+    let mut arrival = None;
+    let received = datapath.receive(&mut |datagram| {
+        transport.receive(datagram, *arrival.get_or_insert_with(Instant::now));
+    })?;
+    let now = Instant::now();
+    let advanced = transport.advance(now);
+    // Even after an error, so that the peer hears of it.
+    let sent_bytes = transport.send_burst(datapath, now)?;
+    advanced.map(|()| Turn { has_worked: received > 0 || sent_bytes > 0, now })
 }
 
 pub(crate) fn pull_burst(

@@ -6,6 +6,7 @@
 mod client;
 mod event_loop;
 mod fetch;
+mod memory;
 mod options;
 mod report;
 mod request;
@@ -19,9 +20,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 pub use fetch::Fetch;
-pub use options::{CongestionControl, Http, Options, Role, TestCase, Version};
+pub use options::{Cipher, CongestionControl, Http, Options, Role, TestCase, Version};
 use quicrig_datapath::{Config, Datapath, Variables};
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
+pub use report::count_retransmissions;
 pub use request::RequestLine;
 pub use server::SERVER_PORT;
 pub use www::Www;
@@ -102,6 +104,7 @@ fn run<S: Stack>() -> Result<ExitCode> {
         std::fs::create_dir_all(folder)?;
     }
     match options.role {
+        _ if variables.text("QUICRIG_IN_MEMORY").is_some() => memory::run::<S>(&options)?,
         Role::Client => client::run::<S>(&options)?,
         Role::Server => server::run::<S>(&options)?,
     }

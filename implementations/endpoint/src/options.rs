@@ -9,6 +9,7 @@ keywords! { Role { Client = "client", Server = "server" } }
 keywords! { Http { V09 = "0.9", V3 = "3" } }
 keywords! { Version { V1 = "1", VReverso = "vreverso" } }
 keywords! { Sink { File = "file", Hash = "hash", None = "none" } }
+keywords! { Cipher { Aes128 = "aes128", Aes256 = "aes256", ChaCha20 = "chacha20" } }
 keywords! { CongestionControl { Cubic = "cubic", Reno = "reno", Bbr = "bbr" } }
 keywords! {
     TestCase {
@@ -39,6 +40,10 @@ pub struct Options {
     /// The version of QUIC in which a connection starts.
     pub version: Version,
     pub congestion_control: CongestionControl,
+    /// The only cipher suite to offer or accept.
+    pub cipher: Option<Cipher>,
+    /// False if the CPU lacks them, or if the entry point has hidden them from the TLS library.
+    pub has_aes_instructions: bool,
     /// The flow control window of a connection, and of each stream.
     pub window_bytes: u64,
     pub keylog_file: Option<PathBuf>,
@@ -70,6 +75,12 @@ impl Options {
             http: if testcase == TestCase::Http3 { Http::V3 } else { http },
             version: variables.or("QUICRIG_VERSION", Version::V1)?,
             congestion_control: variables.or("QUICRIG_CC", CongestionControl::Cubic)?,
+            cipher: match testcase {
+                TestCase::ChaCha20 => Some(Cipher::ChaCha20),
+                _ => variables.optional("QUICRIG_CIPHER")?,
+            },
+            has_aes_instructions: is_x86_feature_detected!("aes")
+                && variables.text("OPENSSL_ia32cap").is_none(),
             window_bytes: variables.or("QUICRIG_WINDOW", INTEROP_WINDOW_BYTES)?,
             keylog_file: variables.optional("SSLKEYLOGFILE")?,
             qlog_dir: variables.optional("QLOGDIR")?,

@@ -1,5 +1,8 @@
 //! `/logs/report.json`, in which a tuned endpoint says what it did.
 
+use std::sync::Mutex;
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use quicrig_datapath::Datapath;
 use serde_json::{Value, json};
@@ -8,8 +11,24 @@ use crate::{Fetch, Options, Role};
 
 const REPORT_FILE: &str = "/logs/report.json";
 
-pub(crate) fn write(options: &Options, datapath: &dyn Datapath, fetches: &[Fetch]) -> Result<()> {
+/// Nothing, unless the adapter counts them.
+static RETRANSMISSIONS: Mutex<Option<u64>> = Mutex::new(None);
+
+/// A server's adapter calls this as a connection ends, with the packets that it took for lost.
+pub fn count_retransmissions(packets: u64) {
+    *RETRANSMISSIONS.lock().expect("a panic aborts").get_or_insert(0) += packets;
+}
+
+pub(crate) fn write(
+    options: &Options,
+    datapath: &dyn Datapath,
+    busy: Duration,
+    fetches: &[Fetch],
+) -> Result<()> {
     let mut effective = datapath.effective();
+    effective.insert("mtu", options.datapath.mtu.to_string());
+    effective.insert("aes", if options.has_aes_instructions { "on" } else { "off" }.to_owned());
+    effective.extend(options.cipher.map(|cipher| ("cipher", cipher.word().to_owned())));
     effective.insert("http", options.http.word().to_owned());
     effective.insert("version", options.version.word().to_owned());
     effective.insert("cc", options.congestion_control.word().to_owned());
@@ -18,7 +37,7 @@ pub(crate) fn write(options: &Options, datapath: &dyn Datapath, fetches: &[Fetch
         effective.insert("sink", options.sink.word().to_owned());
     }
     let counters = datapath.counters();
-    let report = json!({
+    let mut report = json!({
         "format": 1,
         "effective": effective,
         "counters": {
@@ -30,14 +49,20 @@ pub(crate) fn write(options: &Options, datapath: &dyn Datapath, fetches: &[Fetch
             "tx_bytes": counters.tx_bytes,
             "tx_calls": counters.tx_calls,
             "tx_dropped": counters.tx_dropped,
+            "busy_ns": busy.as_nanos() as u64,
             "private_memory_bytes": private_memory_bytes(),
         },
+        "caveats": datapath.caveat().as_slice(),
+        "gaps_ns": datapath.gaps().map(Vec::from_iter),
         "transfer": transfer(fetches),
     });
+    if let Some(packets) = *RETRANSMISSIONS.lock().expect("a panic aborts") {
+        report["counters"]["retransmissions"] = packets.into();
+    }
     std::fs::write(REPORT_FILE, format!("{report:#}\n")).context(REPORT_FILE)
 }
 
-fn transfer(fetches: &[Fetch]) -> Option<Value> {
+pub(crate) fn transfer(fetches: &[Fetch]) -> Option<Value> {
     let finished = || fetches.iter().flat_map(|fetch| &fetch.finished);
     let first_request = fetches.first()?.first_request?;
     let last_byte = finished().map(|file| file.at).max()?;

@@ -1,6 +1,7 @@
 //! The server's life: listen, serve until stopped, report.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -18,8 +19,11 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     if is_moving {
         datapath.listen(PREFERRED_PORT)?;
     }
-    event_loop::run_until(datapath.as_mut(), &mut server, |_| None::<()>)?;
-    report::write(options, datapath.as_ref(), &[])
+    let mut busy = Duration::ZERO;
+    event_loop::run_until(datapath.as_mut(), &mut server, &mut busy, |_| None::<()>)?;
+    // The connections that are still open count their retransmissions as they end.
+    drop(server);
+    report::write(options, datapath.as_ref(), busy, &[])
 }
 
 fn preferred_addresses() -> Result<Vec<SocketAddr>> {

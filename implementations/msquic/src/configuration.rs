@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result};
 use quicrig_datapath::Switch;
-use quicrig_endpoint::{CongestionControl, Options, Role, TestCase};
+use quicrig_endpoint::{Cipher, CongestionControl, Options, Role, TestCase};
 
 use crate::api::{self, Handle, call, check};
 use crate::sys;
@@ -63,9 +63,10 @@ impl Configuration {
         let mut credentials = sys::QUIC_CREDENTIAL_CONFIG {
             Flags: sys::QUIC_CREDENTIAL_FLAG_SET_ALLOWED_CIPHER_SUITES,
             // Given the choice, MsQuic takes AES-256, and would be the only stack measured with it.
-            AllowedCipherSuites: match options.testcase {
-                TestCase::ChaCha20 => sys::QUIC_ALLOWED_CIPHER_SUITE_CHACHA20_POLY1305_SHA256,
-                _ => sys::QUIC_ALLOWED_CIPHER_SUITE_AES_128_GCM_SHA256,
+            AllowedCipherSuites: match options.cipher.unwrap_or(Cipher::Aes128) {
+                Cipher::Aes128 => sys::QUIC_ALLOWED_CIPHER_SUITE_AES_128_GCM_SHA256,
+                Cipher::Aes256 => sys::QUIC_ALLOWED_CIPHER_SUITE_AES_256_GCM_SHA384,
+                Cipher::ChaCha20 => sys::QUIC_ALLOWED_CIPHER_SUITE_CHACHA20_POLY1305_SHA256,
             },
             ..Default::default()
         };

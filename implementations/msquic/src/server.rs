@@ -106,6 +106,8 @@ unsafe extern "C" fn on_connection(
                 let exchange = Box::into_raw(Box::new(exchange));
                 call!(SetCallbackHandler(stream, on_stream as *mut c_void, exchange.cast()));
             }
+            // The shutdown may not be complete before the process is stopped.
+            sys::QUIC_CONNECTION_EVENT_SHUTDOWN_INITIATED_BY_PEER => count_losses(connection),
             sys::QUIC_CONNECTION_EVENT_SHUTDOWN_COMPLETE => {
                 call!(ConnectionClose(connection));
                 drop(Box::from_raw(visit));
@@ -114,6 +116,18 @@ unsafe extern "C" fn on_connection(
         }
     }
     SUCCESS
+}
+
+/// # Safety
+/// The connection must be live.
+unsafe fn count_losses(connection: Handle) {
+    let mut counts = sys::QUIC_STATISTICS_V2::default();
+    let (parameter, mut len) = (sys::QUIC_PARAM_CONN_STATISTICS_V2, size_of_val(&counts) as u32);
+    let place = (&raw mut counts).cast();
+    // SAFETY: the caller vouches for the connection, and the place has the parameter's type.
+    if unsafe { call!(GetParam(connection, parameter, &mut len, place)) } == SUCCESS {
+        quicrig_endpoint::count_retransmissions(counts.SendSuspectedLostPackets);
+    }
 }
 
 unsafe extern "C" fn on_stream(

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
-    CongestionControl, Datagram, Ecn, Options, Path, Role, TestCase, Transmit, Transport,
+    Cipher, CongestionControl, Datagram, Ecn, Options, Path, Role, TestCase, Transmit, Transport,
 };
 
 use crate::address::Address;
@@ -92,6 +92,10 @@ impl<A: Application> Engine<A> {
             (CString::new(Options::CERTIFICATE_FILE)?, CString::new(Options::KEY_FILE)?);
         let if_server =
             |file: &CString| if options.role == Role::Server { file.as_ptr() } else { null() };
+        if !options.has_aes_instructions {
+            // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
+            unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
+        }
         // SAFETY: the call has no preconditions.
         let epoch = (Instant::now(), unsafe { sys::picoquic_current_time() });
         // SAFETY: picoquic copies the strings, and the application outlives the context.
@@ -127,9 +131,11 @@ impl<A: Application> Engine<A> {
             CongestionControl::Reno => c"newreno",
             CongestionControl::Bbr => c"bbr",
         };
-        let cipher = match options.testcase {
-            TestCase::ChaCha20 => sys::PICOQUIC_CHACHA20_POLY1305_SHA256,
-            _ => 0,
+        let cipher = match options.cipher {
+            Some(Cipher::Aes128) => sys::PICOQUIC_AES_128_GCM_SHA256,
+            Some(Cipher::Aes256) => sys::PICOQUIC_AES_256_GCM_SHA384,
+            Some(Cipher::ChaCha20) => sys::PICOQUIC_CHACHA20_POLY1305_SHA256,
+            None => 0,
         };
         let quic = self.quic;
         // SAFETY: the context is live, and each call copies what it is given.
@@ -145,7 +151,7 @@ impl<A: Application> Engine<A> {
             sys::picoquic_set_default_handshake_timeout(quic, Options::IDLE_TIMEOUT_MS * 1000);
             ensure!(
                 cipher == 0 || sys::picoquic_set_cipher_suite(quic, cipher as c_int) == 0,
-                "picotls lacks ChaCha20"
+                "picotls lacks the cipher suite"
             );
             let mut parameters =
                 transport_parameters(*sys::picoquic_get_default_tp(quic), options, preferred);
@@ -263,7 +269,7 @@ impl<A: Application> Transport for Engine<A> {
         }
         let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
         let segment_len = if segment_len == 0 { len } else { segment_len };
-        Some(Transmit { path, ecn: self.ecn, len, segment_len })
+        Some(Transmit { path, ecn: self.ecn, len, segment_len, due: None })
     }
 
     fn deadline(&self, now: Instant) -> Option<Instant> {

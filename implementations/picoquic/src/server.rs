@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bytes::buf::Chain;
 use bytes::{Buf, Bytes};
-use quicrig_endpoint::{Http, RequestLine, Www};
+use quicrig_endpoint::{Http, RequestLine, Www, count_retransmissions};
 
 use crate::engine::{Application, Connection, Event};
 use crate::{http3, sys};
@@ -22,6 +22,7 @@ pub struct Responses {
 #[derive(Default)]
 struct Session {
     has_started_http3: bool,
+    has_answered: bool,
     requests: BTreeMap<u64, Request>,
     unsent: BTreeMap<u64, Response>,
 }
@@ -56,6 +57,7 @@ impl Application for Responses {
                     Ok(Some(response)) => {
                         *request = Request::Answered;
                         session.unsent.insert(stream, response);
+                        session.has_answered = true;
                         // SAFETY: a connection is live during its events.
                         unsafe {
                             sys::picoquic_mark_active_stream(
@@ -85,7 +87,13 @@ impl Application for Responses {
                 }
             }
             Event::Reset { stream } => session.refuse(connection, stream),
-            Event::Closed => drop(self.sessions.remove(&connection)),
+            // A connection may be told more than once that it is closed.
+            Event::Closed => {
+                if self.sessions.remove(&connection).is_some_and(|session| session.has_answered) {
+                    // SAFETY: a connection is live during its events.
+                    count_retransmissions(unsafe { (*connection).nb_retransmission_total });
+                }
+            }
             Event::Ready | Event::Data { .. } => {}
         }
     }

@@ -120,7 +120,7 @@ pub extern "C" fn quicrig_commit(
         if path.local.is_ipv4() != path.peer.is_ipv4() {
             return Err(misuse("the two ends of a path are of different families"));
         }
-        datapath.commit(Transmit { path, ecn: marked.ecn(), len, segment_len })
+        datapath.commit(Transmit { path, ecn: marked.ecn(), len, segment_len, due: None })
     })
 }
 

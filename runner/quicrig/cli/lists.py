@@ -26,6 +26,7 @@ class Listed(StrEnum):
     STACKS = "stacks"
     TESTS = "tests"
     PROFILES = "profiles"
+    EXPERIMENTS = "experiments"
 
 
 def list_(
@@ -36,13 +37,14 @@ def list_(
     replace: Replacements = None,
     testcases: Testcases = None,
 ) -> None:
-    """List the stacks, tests or profiles."""
+    """List the stacks, tests, profiles or experiments."""
     rows = {
         Listed.STACKS: lambda: listings.stacks(
             load_entries(implementations, items(replace), upstream_images), session()[0]
         ),
         Listed.TESTS: lambda: listings.tests(testcases or ()),
         Listed.PROFILES: listings.profiles,
+        Listed.EXPERIMENTS: listings.experiments,
     }[what]()
     if as_json:
         print(json.dumps(rows, indent=2))

@@ -2,16 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from quicrig.cli.common import (
     Debug,
     Implementations,
     KnownFailures,
-    ProfileName,
     Replacements,
     Sources,
     Testcases,
@@ -23,15 +22,24 @@ from quicrig.cli.common import (
     session,
 )
 from quicrig.cli.stopping import Stopped
-from quicrig.errors import UsageError
+from quicrig.errors import UsageError, unknown
+from quicrig.experiments import experiment_file, load_selections
 from quicrig.profiles import built_in_profiles
-from quicrig.results import RUN_FILE, Selection
+from quicrig.progress import Progress
+from quicrig.recorder import require_unused
+from quicrig.results import RUN_FILE, Collector, Selection
 from quicrig.run import Request, perform
+from quicrig.selection import entries_of, make_plan
 from quicrig.summary import run_status
 from quicrig.tables import print_run
+from quicrig.units import format_duration
 
 
 def run(
+    experiment: Annotated[
+        str | None,
+        Argument(help="An experiment's name or YAML file. The options override what it says."),
+    ] = None,
     server: Annotated[Words, Option("--server", "-s", metavar="A,B", help="Default: all.")] = None,
     client: Annotated[Words, Option("--client", "-c", metavar="A,B", help="Default: all.")] = None,
     test: Annotated[
@@ -43,7 +51,22 @@ def run(
     log_dir: Annotated[
         Path | None, Option("--log-dir", "-l", metavar="DIR", help="Where the run is recorded.")
     ] = None,
-    profile: ProfileName = "local",
+    profile: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FILE", help="What carries a high-rate test's packets. Default: local."
+        ),
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Run the experiment's quick variant.")] = False,
+    estimate: Annotated[
+        bool, Option("--estimate", help="Say how long it would take, and run nothing.")
+    ] = False,
+    same_stack: Annotated[
+        bool, Option("--same-stack", help="Only the pairs of a stack with itself.")
+    ] = False,
+    collect: Annotated[
+        Words, Option(metavar="perf,gaps", help="Also profile the CPU, or time the packets.")
+    ] = None,
     fixed: Annotated[
         Words, Option("--set", metavar="KEY=VALUE", help="A setting, such as size=256MiB.")
     ] = None,
@@ -81,38 +104,91 @@ def run(
     """Run tests for each pair of server and client, and print the matrix.
 
     Example: quicrig run -s quiche -c picoquic,quiche-dpdk -t handshake,bulkgoodput -l runs/first
+
+    Example: quicrig run offloads --quick -l runs/offloads
     """
     if protocol.casefold() != "quic":
         raise UsageError(f"the protocol {protocol!r} is not supported. Only `-p quic` is.")
     if resume and log_dir is None:
         raise UsageError("--resume needs the run's directory. Add `-l DIR`.")
-    is_file = profile not in built_in_profiles() and Path(profile).exists()
-    selection = Selection(
-        servers=items(server),
-        clients=items(client),
-        tests=items(test),
-        must_include=must_include.strip(),
-        settings=tuple(fixed or ()),
-        sweeps=tuple(sweep or ()),
-        profile=str(Path(profile).absolute()) if is_file else profile,
-        implementations=str(implementations.absolute()) if implementations else "",
-        upstream_images=upstream_images,
-        replacements=items(replace),
-        sources=absolute_sources(sources),
-        testcases=tuple(str(folder.absolute()) for folder in testcases or ()),
-        shard=shard,
-        pin=str(pin.absolute()) if pin else "",
-        known_failures=str(known_failures.absolute()) if known_failures else "",
-    )
+    if quick and experiment is None:
+        raise UsageError("--quick is for an experiment. `quicrig list experiments` names them.")
+    collectors = tuple(dict.fromkeys(word.casefold() for word in items(collect)))
+    for word in set(collectors) - set(get_args(Collector)):
+        raise unknown("collector", word, get_args(Collector))
+    if profile and profile not in built_in_profiles() and Path(profile).exists():
+        profile = str(Path(profile).absolute())
+    options = {
+        "servers": items(server),
+        "clients": items(client),
+        "tests": items(test),
+        "must_include": must_include.strip(),
+        "settings": tuple(fixed or ()),
+        "sweeps": tuple(sweep or ()),
+        "profile": profile,
+        "same_stack": same_stack,
+        "collect": collectors,
+        "implementations": str(implementations.absolute()) if implementations else "",
+        "upstream_images": upstream_images,
+        "replacements": items(replace),
+        "sources": absolute_sources(sources),
+        "testcases": tuple(str(folder.absolute()) for folder in testcases or ()),
+        "shard": shard,
+        "pin": str(pin.absolute()) if pin else "",
+        "known_failures": str(known_failures.absolute()) if known_failures else "",
+    }
+    given = Selection.model_validate({key: value for key, value in options.items() if value})
+    parts = {"": given}
+    if experiment is not None:
+        parts = load_selections(experiment_file(experiment), given, quick)
+    if json_file and len(parts) > 1:
+        raise UsageError("-j takes one run, and each part of this experiment is one. Leave it out.")
     directory = log_dir or Path(time.strftime("logs_%Y-%m-%dT%H:%M:%S"))
-    request = Request(selection, directory, resume, jobs, retries, bool(save_files), json_file)
     docker, progress = session(debug)
-    try:
-        recorded = perform(request, docker, progress)
-    except Stopped:
-        if (directory / RUN_FILE).exists():
-            progress.say(f"Finished cells are kept. To go on: quicrig run --resume -l {directory}")
-        raise
-    print_run(recorded, new_console(), markdown)
-    progress.say(f"Recorded in {directory}")
-    raise typer.Exit(run_status(recorded))
+    if experiment or estimate:
+        _say_duration(parts, progress)
+    if estimate:
+        return
+    if not resume:
+        require_unused(directory, ", or continue the run in it with --resume")
+    statuses = []
+    for name, selection in parts.items():
+        is_begun = resume and (not name or (directory / name / RUN_FILE).exists())
+        request = Request(
+            selection, directory / name, is_begun, jobs, retries, bool(save_files), json_file
+        )
+        try:
+            recorded = perform(request, docker, progress)
+        except Stopped:
+            if any(directory.glob(f"*/{RUN_FILE}" if name else RUN_FILE)):
+                how = (
+                    f"repeat this command with --resume -l {directory}"
+                    if name
+                    else f"quicrig run --resume -l {directory}"
+                )
+                progress.say(f"Finished cells are kept. To go on: {how}")
+            raise
+        print_run(recorded, new_console(), markdown)
+        progress.say(f"Recorded in {request.directory}")
+        statuses.append(run_status(recorded))
+    raise typer.Exit(max(statuses))
+
+
+def _say_duration(parts: dict[str, Selection], progress: Progress) -> None:
+    """Planning every part first also shows a mistake in the last before the first has run."""
+    total_s = 0.0
+    for selection in parts.values():
+        cells = make_plan(selection, entries_of(selection)).cells
+        seconds = sum(cell.total_s for cell in cells)
+        total_s += seconds
+        skipped = sum(bool(cell.skip_reason) for cell in cells)
+        count = len(cells) - skipped
+        progress.say(
+            f"{selection.experiment or 'This run'}: {count} cell{'s' * (count != 1)}"
+            + (f" and {skipped} skipped" if skipped else "")
+            + f", about {format_duration(seconds)}"
+        )
+    progress.say(
+        f"About {format_duration(total_s)} in all, one cell at a time, once the images are built.",
+        "bold",
+    )

@@ -10,12 +10,12 @@ from pathlib import Path
 from quicrig import collect
 from quicrig.addresses import peer_of
 from quicrig.attach import Place, Wiring, transmit_offload
-from quicrig.errors import FatalHostError, HostError
+from quicrig.errors import FatalHostError
 from quicrig.evidence import ROLES, Role
 from quicrig.hardware import wiring
 from quicrig.hardware.testbed import Testbed
-from quicrig.lane import Lane, LaneSpec
-from quicrig.machine import Machine, describe_machine, require_room
+from quicrig.lane import CAPTURE_FILE, Lane, LaneSpec, capture_command
+from quicrig.machine import Machine, describe_machine, require_cores, require_room
 from quicrig.notation import LOCAL
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
@@ -46,12 +46,14 @@ class Cards:
         for site in testbed.sites:
             engine, places = site.access.engine, site.station.ends
             images = (c.stack(role).entry.found for c in cells for role in ROLES if role in places)
-            for image in dict.fromkeys([spec.tools_image, *(i.id for i in images if i)]):
+            own = [spec.tools_image, *([spec.perf_image] if spec.perf_image else [])]
+            for image in dict.fromkeys([*own, *(i.id for i in images if i)]):
                 site.access.supply(image, progress)
             labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner}
             tools, is_here = engine.image(spec.tools_image), site.access.system.host.name == LOCAL
             machine = here if is_here else describe_machine(engine.docker, tools, labels)
             require_room(cells, machine.available_memory_bytes, places)
+            require_cores(cells, machine, places)
             self._cpus |= dict.fromkeys(places, machine.cpu)
 
     def borrowed(self) -> AbstractContextManager[None]:
@@ -151,6 +153,7 @@ class Cards:
             # Some drivers renew an interface's counters only every few seconds.
             counted_at="ip" if cell.client.datapath == "udp" else None,
             addresses=neighbours,
+            mtu=int(cell.settings.get("mtu", self._stations["server"].ends["server"].mtu)),
             server_start_timeout_s=LINK_TIMEOUT_S,
             hardware=hardware,
         )
@@ -195,9 +198,8 @@ class Cards:
                     f"the capture port {capture.port} has no link. Check its cable."
                 )
             time.sleep(0.2)
-        command = wiring.capture_command(capture.snap_length)
-        holder.call("start_service", command=command, output=wiring.CAPTURE_FILE)
+        command = capture_command(capture.snap_length)
+        holder.call("start_service", command=command, output=CAPTURE_FILE)
         yield
-        if problem := holder.call("stop_service"):
-            raise HostError(f"the capture failed: {problem}")
+        collect.stop_capture(holder)
         collect.copy_logs(holder, folder)

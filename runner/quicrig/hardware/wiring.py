@@ -10,9 +10,7 @@ from quicrig.attach import LOOPBACK_UP, Command, Needs, dpdk_variables, on_netde
 from quicrig.evidence import Role
 from quicrig.hardware.facts import Facts
 from quicrig.hardware.placement import End
-from quicrig.lane import MAX_LOG_BYTES
 
-CAPTURE_FILE = "/logs/trace.pcapng"
 # Without an address, the capture's interface never sends.
 LISTEN_ONLY = (
     ("ip", "link", "set", "eth0", "addrgenmode", "none"),
@@ -48,12 +46,6 @@ def bring_up(own: Neighbour, peer: Neighbour) -> Iterator[Command]:
         # A stock image also deletes the route to its subnet.
         yield "ip", "route", "add", address, "dev", "eth0"
         yield "ip", "neighbour", "add", address, "lladdr", peer.mac, "dev", "eth0"
-
-
-def capture_command(snap_length: int) -> Command:
-    room_kb = MAX_LOG_BYTES * 9 // 10_000
-    limits = ("-s", str(snap_length), "-B", "64", "-a", f"filesize:{room_kb}")
-    return "dumpcap", "-q", "-i", "eth0", *limits, "-w", CAPTURE_FILE
 
 
 def needs_of(

@@ -60,7 +60,8 @@ BASE = Recipe("base", resources.COMPOSE / "base")
 _ON_BASE = {"BASE_IMAGE": BASE}
 TOOLS = Recipe("tools", resources.COMPOSE / "tools", _ON_BASE, expected_s=45)
 SIM = Recipe("sim", resources.COMPOSE / "sim", {**_ON_BASE, "TOOLS_IMAGE": TOOLS}, expected_s=90)
+PERF = Recipe("perf", resources.COMPOSE / "perf", {"TOOLS_IMAGE": TOOLS}, expected_s=20)
 TOOLCHAIN = Recipe("toolchain", resources.IMPLEMENTATIONS / "toolchain", _ON_BASE, expected_s=140)
 RUNTIME = Recipe("runtime", resources.IMPLEMENTATIONS / "runtime", _ON_BASE)
 
-INFRASTRUCTURE = {recipe.name: recipe for recipe in (BASE, TOOLS, SIM, TOOLCHAIN, RUNTIME)}
+INFRASTRUCTURE = {recipe.name: recipe for recipe in (BASE, TOOLS, SIM, PERF, TOOLCHAIN, RUNTIME)}

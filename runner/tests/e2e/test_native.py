@@ -28,6 +28,7 @@ LINKS = {
     "udp-plain": (PLAIN, OFFLOADED, "batch=off datapath=udp ecn=on gro=off gso=off"),
     "udp-gso-only": (f"{PLAIN} QUICRIG_GSO=on", PLAIN, "gro=off gso=on"),
     "udp-batch-only": (f"{PLAIN} QUICRIG_BATCH=on", PLAIN, "batch=on"),
+    "udp-zero-copy": ("QUICRIG_MSG_ZEROCOPY=on", "QUICRIG_MSG_ZEROCOPY=on", "msg_zerocopy=on"),
     "udp-no-ecn": ("QUICRIG_ECN=off", OFFLOADED, "ecn=off"),
     "udp-to-xdp": (OFFLOADED, XDP, "datapath=udp"),
     "xdp-to-udp": (XDP, OFFLOADED, "datapath=xdp"),

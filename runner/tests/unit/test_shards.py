@@ -3,7 +3,7 @@ import pytest
 from quicrig.errors import UsageError
 from quicrig.results import Selection
 from quicrig.selection import entries_of, make_plan
-from quicrig.shards import Shard, cells_of, expected_s, parse_shard
+from quicrig.shards import Shard, cells_of, parse_shard
 from quicrig.summary import run_status
 from support.cells import planned
 from support.runs import result, run_of
@@ -21,7 +21,7 @@ def matrix():
 def test_shards_hold_every_cell_once_and_take_equally_long(matrix, count):
     shards = [cells_of(Shard(index, count), matrix) for index in range(1, count + 1)]
     assert sorted(cell.key for shard in shards for cell in shard) == sorted(c.key for c in matrix)
-    times = [sum(map(expected_s, shard)) for shard in shards]
+    times = [sum(cell.total_s for cell in shard) for shard in shards]
     assert max(times) < 1.02 * min(times)
 
 

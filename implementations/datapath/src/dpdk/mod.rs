@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use self::shim::Frame;
-use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
-use crate::{Counters, DpdkConfig, Effective, Idle};
+use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::{Config, Counters, DpdkConfig, Effective, Idle};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_SLEEP: Duration = Duration::from_micros(250);
@@ -27,17 +27,18 @@ pub(crate) struct Port {
     /// Committed, and not yet taken by the driver.
     queued: Vec<Frame>,
     counters: Counters,
+    departures: Option<Departures>,
 }
 
 impl Port {
-    pub(crate) fn open(config: &DpdkConfig, mtu: usize) -> io::Result<Self> {
-        let buffer_len = PAYLOAD_OFFSET + mtu;
+    pub(crate) fn open(config: &DpdkConfig, common: &Config) -> io::Result<Self> {
+        let buffer_len = PAYLOAD_OFFSET + common.mtu;
         let hugepages = eal::start(config, buffer_len)?;
         let request = shim::PortRequest {
             mbufs: config.mbufs,
             mbuf_cache: config.mbuf_cache,
             descriptors: config.descriptors,
-            mtu: mtu as u16,
+            mtu: common.mtu as u16,
             buffer_len: buffer_len as u16,
         };
         let (mut inner, mut errno) = (shim::Port::default(), 0);
@@ -55,6 +56,7 @@ impl Port {
             spare: Vec::with_capacity(config.burst.into()),
             queued: Vec::new(),
             counters: Counters::default(),
+            departures: common.times_departures.then(Departures::default),
         };
         // A memif server has no link until its client comes, which may be much later.
         let must_link = !(port.is_memif && config.device.contains("role=server"));
@@ -145,6 +147,9 @@ impl FramePort for Port {
                 unsafe { shim::quicrig_dpdk_send(&self.inner, burst.as_ptr(), burst.len() as u16) };
             self.counters.tx_calls += u64::from(taken > 0);
             sent += usize::from(taken);
+            if let Some(departures) = &mut self.departures {
+                departures.record(taken.into(), Instant::now());
+            }
             if usize::from(taken) < burst.len() {
                 break;
             }
@@ -187,6 +192,10 @@ impl FramePort for Port {
             )
         };
         counters
+    }
+
+    fn departures(&self) -> Option<&Departures> {
+        self.departures.as_ref()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod checksum;
+mod departures;
 pub mod frame;
 mod neighbours;
 
@@ -12,6 +13,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use self::addresses::{Addresses, Mac, Subnet};
+pub use self::departures::{Departures, Gaps};
 use self::frame::{Parsed, Rejection};
 use self::neighbours::Neighbours;
 use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Switch, Transmit};
@@ -48,10 +50,13 @@ pub trait FramePort {
     fn effective(&self) -> Effective;
     /// Only calls and drops; datagrams are counted above the port.
     fn counters(&self) -> Counters;
+    fn departures(&self) -> Option<&Departures>;
 }
 
 /// Lets a few microseconds pass between two polls. Polling flat out takes the core's units from
 /// its other hardware thread, and the rings' cache lines from whoever fills them.
+// A CPU profile tells idle polling by this function's name.
+#[inline(never)]
 pub(crate) fn relax() {
     (0..256).for_each(|_| std::hint::spin_loop());
 }
@@ -222,5 +227,9 @@ impl<P: FramePort> Datapath for Raw<P> {
             tx_dropped: self.counters.tx_dropped + port.tx_dropped,
             ..self.counters
         }
+    }
+
+    fn gaps(&self) -> Option<&Gaps> {
+        self.port.departures().map(Departures::gaps)
     }
 }

@@ -1,8 +1,10 @@
 //! What travels beside a message's payload: the peer's address and the control messages.
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_UDP, c_int};
+use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_SOCKET, SOL_UDP, c_int};
 
 use super::socket::mapped;
 use super::trains::Train;
@@ -11,6 +13,16 @@ use crate::Ecn;
 const WORD: usize = size_of::<usize>();
 /// A control message starts with its length (a word), level and type (an int each).
 const HEADER_LEN: usize = size_of::<libc::cmsghdr>();
+/// From linux/errqueue.h.
+const ORIGIN_ZEROCOPY: u8 = 5;
+const CODE_ZEROCOPY_COPIED: u8 = 1;
+
+/// The kernel has finished with these messages of a socket, by their numbers.
+pub(super) struct Completion {
+    pub first: u32,
+    pub last: u32,
+    pub was_copied: bool,
+}
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
@@ -58,6 +70,9 @@ impl Envelope {
             let segment_len = (train.segment_len as u16).to_ne_bytes();
             used = self.put(used, SOL_UDP, libc::UDP_SEGMENT, &segment_len);
         }
+        if let Some(due) = train.due {
+            used = self.put(used, SOL_SOCKET, libc::SCM_TXTIME, &monotonic_ns(due).to_ne_bytes());
+        }
         self.header(&mut arena[train.start..][..train.len], used)
     }
 
@@ -69,12 +84,8 @@ impl Envelope {
             ecn: Ecn::NotEct,
             segment_len: None,
         };
-        let mut rest = &self.control[..header.msg_controllen];
-        while rest.len() >= HEADER_LEN {
-            let len = usize::from_ne_bytes(leading(rest));
-            let Some(data) = rest.get(HEADER_LEN..len) else { break };
-            let int = |bytes| c_int::from_ne_bytes(leading(bytes));
-            match (int(&rest[WORD..]), int(&rest[WORD + 4..])) {
+        for (level_and_kind, data) in self.messages(header) {
+            match level_and_kind {
                 (IPPROTO_IPV6, libc::IPV6_PKTINFO) => {
                     arrival.local = Ipv6Addr::from(leading::<16>(data)).to_canonical();
                 }
@@ -85,9 +96,32 @@ impl Envelope {
                 (SOL_UDP, libc::UDP_GRO) => arrival.segment_len = Some(int(data) as usize),
                 _ => {}
             }
-            rest = rest.get(len.next_multiple_of(WORD)..).unwrap_or_default();
         }
         arrival
+    }
+
+    /// Reads a message from the error queue, whose control message is a `sock_extended_err`.
+    pub fn completion(&self, header: &libc::msghdr) -> Option<Completion> {
+        let errors = [(IPPROTO_IP, libc::IP_RECVERR), (IPPROTO_IPV6, libc::IPV6_RECVERR)];
+        let (_, data) = self.messages(header).find(|(kind, _)| errors.contains(kind))?;
+        let error = leading::<16>(data);
+        (error[4] == ORIGIN_ZEROCOPY).then(|| Completion {
+            was_copied: error[6] & CODE_ZEROCOPY_COPIED != 0,
+            first: int(&error[8..]) as u32,
+            last: int(&error[12..]) as u32,
+        })
+    }
+
+    /// Each control message's level and type, and its data.
+    fn messages(&self, header: &libc::msghdr) -> impl Iterator<Item = ((c_int, c_int), &[u8])> {
+        let mut rest = &self.control[..header.msg_controllen];
+        std::iter::from_fn(move || {
+            let len = usize::from_ne_bytes(leading(rest));
+            let data = rest.get(HEADER_LEN..len)?;
+            let level_and_kind = (int(&rest[WORD..]), int(&rest[WORD + 4..]));
+            rest = rest.get(len.next_multiple_of(WORD)..).unwrap_or_default();
+            Some((level_and_kind, data))
+        })
     }
 
     fn put(&mut self, at: usize, level: c_int, kind: c_int, data: &[u8]) -> usize {
@@ -114,6 +148,21 @@ impl Envelope {
         };
         libc::mmsghdr { msg_hdr, msg_len: 0 }
     }
+}
+
+/// An `Instant` is a reading of `CLOCK_MONOTONIC` that does not tell its value.
+fn monotonic_ns(instant: Instant) -> u64 {
+    static ZERO: LazyLock<Instant> = LazyLock::new(|| {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call only fills in the structure.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+        Instant::now() - Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+    });
+    (instant - *ZERO).as_nanos() as u64
+}
+
+fn int(bytes: &[u8]) -> c_int {
+    c_int::from_ne_bytes(leading(bytes))
 }
 
 fn leading<const N: usize>(bytes: &[u8]) -> [u8; N] {

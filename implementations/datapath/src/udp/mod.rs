@@ -1,6 +1,7 @@
 //! The backend over kernel sockets.
 
 mod control;
+mod loans;
 mod receiver;
 mod sender;
 mod socket;
@@ -66,7 +67,7 @@ impl Datapath for Udp {
     }
 
     fn lend(&mut self) -> Option<&mut [u8]> {
-        Some(self.sender.lend())
+        self.sender.lend()
     }
 
     fn commit(&mut self, transmit: Transmit) -> io::Result<()> {
@@ -89,6 +90,8 @@ impl Datapath for Udp {
             ("gro", crate::on_or_off(self.features.gro)),
             ("batch", crate::on_or_off(self.config.batch != Switch::Off)),
             ("ecn", crate::on_or_off(self.features.ecn)),
+            ("msg_zerocopy", crate::on_or_off(self.features.msg_zerocopy)),
+            ("txtime", crate::on_or_off(self.features.txtime)),
             ("rcvbuf", self.features.receive_buffer_bytes.to_string()),
             ("sndbuf", self.features.send_buffer_bytes.to_string()),
         ])
@@ -97,5 +100,11 @@ impl Datapath for Udp {
     fn counters(&self) -> Counters {
         let overflowed: u64 = self.sockets.iter().map(Socket::dropped).sum();
         Counters { rx_dropped: self.counters.rx_dropped + overflowed, ..self.counters }
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let loans = self.sender.loans().filter(|loans| loans.copied > 0)?;
+        let percent = (100 * loans.copied).div_ceil(loans.completed);
+        Some(format!("the kernel copied {percent}% of the MSG_ZEROCOPY sends after all"))
     }
 }

@@ -1,8 +1,9 @@
-//! Collects outgoing datagrams in one arena and hands them to the kernel.
+//! Collects outgoing datagrams in an arena and hands them to the kernel.
 
 use std::io;
 
 use super::control::Envelope;
+use super::loans::Loans;
 use super::socket::{Features, Socket, check};
 use super::trains::{self, MAX_TRAIN_BYTES, Train};
 use crate::config::unavailable;
@@ -11,9 +12,14 @@ use crate::{Counters, Ecn, Transmit};
 /// Small enough to stay in the CPU's cache between encryption and the kernel's copy.
 const ARENA_BYTES: usize = 3 * MAX_TRAIN_BYTES;
 const MAX_MESSAGES: usize = 64;
+/// Together they hold more than a socket's send buffer, which then is what limits the sender.
+const ZEROCOPY_ARENAS: usize = 64;
 
 pub(super) struct Sender {
-    arena: Vec<u8>,
+    arenas: Vec<Vec<u8>>,
+    /// The arena being filled. There is none while the kernel is reading all of them.
+    current: Option<usize>,
+    loans: Option<Loans>,
     used: usize,
     trains: Vec<Train>,
     envelopes: Vec<Envelope>,
@@ -21,12 +27,16 @@ pub(super) struct Sender {
     gso: bool,
     gso_is_required: bool,
     ecn: bool,
+    txtime: bool,
 }
 
 impl Sender {
     pub fn new(features: &Features, gso_is_required: bool, batch: bool) -> Self {
+        let arenas = if features.msg_zerocopy { ZEROCOPY_ARENAS } else { 1 };
         Self {
-            arena: vec![0; ARENA_BYTES],
+            arenas: vec![vec![0; ARENA_BYTES]; arenas],
+            current: Some(0),
+            loans: features.msg_zerocopy.then(|| Loans::new(arenas)),
             used: 0,
             trains: Vec::new(),
             envelopes: vec![Envelope::EMPTY; if batch { MAX_MESSAGES } else { 1 }],
@@ -34,6 +44,7 @@ impl Sender {
             gso: features.gso,
             gso_is_required,
             ecn: features.ecn,
+            txtime: features.txtime,
         }
     }
 
@@ -41,13 +52,20 @@ impl Sender {
         self.gso
     }
 
-    pub fn lend(&mut self) -> &mut [u8] {
-        &mut self.arena[self.used..][..MAX_TRAIN_BYTES]
+    pub fn loans(&self) -> Option<&Loans> {
+        self.loans.as_ref()
+    }
+
+    pub fn lend(&mut self) -> Option<&mut [u8]> {
+        Some(&mut self.arenas[self.current?][self.used..][..MAX_TRAIN_BYTES])
     }
 
     pub fn commit(&mut self, mut transmit: Transmit) {
         if !self.ecn {
             transmit.ecn = Ecn::NotEct;
+        }
+        if !self.txtime {
+            transmit.due = None;
         }
         trains::append(&mut self.trains, self.used, &transmit, self.gso);
         self.used += transmit.len;
@@ -59,14 +77,17 @@ impl Sender {
 
     pub fn flush(&mut self, sockets: &[Socket], counters: &mut Counters) -> io::Result<()> {
         let mut next = 0;
-        while let Some(&train) = self.trains.get(next) {
+        while let Some((&train, arena)) = self.trains.get(next).zip(self.current) {
             let port = train.path.local.port();
             let socket = sockets.iter().find(|socket| socket.port == port).ok_or_else(|| {
                 io::Error::other(format!("cannot send from port {port} without listening on it"))
             })?;
             counters.tx_calls += 1;
-            match self.send(socket, next) {
+            match self.send(socket, arena, next) {
                 Ok(sent) => {
+                    if let Some(loans) = &mut self.loans {
+                        loans.lend(arena, port, sent);
+                    }
                     for train in &self.trains[next..next + sent] {
                         counters.tx_datagrams += train.datagrams as u64;
                         counters.tx_bytes += train.len as u64;
@@ -84,7 +105,18 @@ impl Sender {
         }
         self.trains.clear();
         self.used = 0;
+        self.take_back_arenas(sockets);
         Ok(())
+    }
+
+    fn take_back_arenas(&mut self, sockets: &[Socket]) {
+        let Some(loans) = self.loans.as_mut().filter(|loans| loans.are_open()) else { return };
+        for socket in sockets {
+            while let Some(completion) = socket.completion() {
+                loans.complete(socket.port, completion);
+            }
+        }
+        self.current = loans.free_arena();
     }
 
     /// One oversized path MTU probe must not take its train down with it.
@@ -102,19 +134,20 @@ impl Sender {
     }
 
     /// Makes one system call, and returns the number of trains that it sent.
-    fn send(&mut self, socket: &Socket, first: usize) -> io::Result<usize> {
+    fn send(&mut self, socket: &Socket, arena: usize, first: usize) -> io::Result<usize> {
         let trains = self.trains[first..].iter().take_while(|t| t.path.local.port() == socket.port);
         self.headers.clear();
         for (train, envelope) in trains.zip(&mut self.envelopes) {
-            self.headers.push(envelope.for_sending(train, &mut self.arena));
+            self.headers.push(envelope.for_sending(train, &mut self.arenas[arena]));
         }
+        let flags = if self.loans.is_some() { libc::MSG_ZEROCOPY } else { 0 };
         if let [only] = &self.headers[..] {
             // SAFETY: the header points into the envelopes and the arena, which have not moved.
-            let result = unsafe { libc::sendmsg(socket.fd(), &only.msg_hdr, 0) };
+            let result = unsafe { libc::sendmsg(socket.fd(), &only.msg_hdr, flags) };
             return check(result as libc::c_int).map(|_| 1);
         }
         let count = self.headers.len() as libc::c_uint;
         // SAFETY: as above, for `count` headers.
-        check(unsafe { libc::sendmmsg(socket.fd(), self.headers.as_mut_ptr(), count, 0) })
+        check(unsafe { libc::sendmmsg(socket.fd(), self.headers.as_mut_ptr(), count, flags) })
     }
 }

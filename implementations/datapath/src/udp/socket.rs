@@ -8,6 +8,7 @@ use std::time::Duration;
 use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_SOCKET, SOL_UDP, c_int};
 use socket2::{Domain, Type};
 
+use super::control::{Completion, Envelope};
 use crate::{Switch, UdpConfig};
 
 /// 32 times Linux's default, which loses packets at a few Gbit/s.
@@ -23,6 +24,8 @@ pub(super) struct Features {
     pub gso: bool,
     pub gro: bool,
     pub ecn: bool,
+    pub msg_zerocopy: bool,
+    pub txtime: bool,
     pub receive_buffer_bytes: usize,
     pub send_buffer_bytes: usize,
 }
@@ -49,6 +52,12 @@ impl Socket {
                 socket.set(IPPROTO_IP, libc::IP_RECVTOS, 1)?;
                 socket.set(IPPROTO_IPV6, libc::IPV6_RECVTCLASS, 1)
             })?,
+            msg_zerocopy: (config.msg_zerocopy)
+                .resolve("msg_zerocopy", || socket.set(SOL_SOCKET, libc::SO_ZEROCOPY, 1))?,
+            txtime: config.txtime.resolve("txtime", || {
+                let clock_and_flags = [libc::CLOCK_MONOTONIC, 0];
+                socket.set(SOL_SOCKET, libc::SO_TXTIME, clock_and_flags)
+            })?,
             receive_buffer_bytes: socket.resize(&RECEIVE_BUFFER, config.receive_buffer_bytes)?,
             send_buffer_bytes: socket.resize(&SEND_BUFFER, config.send_buffer_bytes)?,
         };
@@ -65,6 +74,15 @@ impl Socket {
         memory[libc::SK_MEMINFO_DROPS as usize].into()
     }
 
+    /// The next notice of `MSG_ZEROCOPY`, if one has come.
+    pub fn completion(&self) -> Option<Completion> {
+        let mut envelope = Envelope::EMPTY;
+        let mut header = envelope.for_receiving(&mut []).msg_hdr;
+        // SAFETY: the header points into the envelope, which has not moved, and at no payload.
+        let result = unsafe { libc::recvmsg(self.fd(), &mut header, libc::MSG_ERRQUEUE) };
+        check(result as c_int).ok().and_then(|_| envelope.completion(&header))
+    }
+
     fn resize(&self, buffer: &Buffer, asked_bytes: Option<usize>) -> io::Result<usize> {
         let wanted = asked_bytes.unwrap_or(DEFAULT_BUFFER_BYTES);
         // The kernel doubles the value. Halving it gives the size the meaning of `rmem_default`.
@@ -79,8 +97,8 @@ impl Socket {
         Ok(granted)
     }
 
-    fn set(&self, level: c_int, option: c_int, value: c_int) -> io::Result<()> {
-        let len = size_of::<c_int>() as libc::socklen_t;
+    fn set<T>(&self, level: c_int, option: c_int, value: T) -> io::Result<()> {
+        let len = size_of::<T>() as libc::socklen_t;
         // SAFETY: the pointer and length describe `value`, which outlives the call.
         check(unsafe { libc::setsockopt(self.fd(), level, option, (&raw const value).cast(), len) })
             .map(drop)

@@ -1,10 +1,14 @@
 //! Groups consecutive datagrams into trains, each of which the kernel can segment in one go.
 
+use std::time::{Duration, Instant};
+
 use crate::{Ecn, Path, Transmit};
 
 /// With its headers a train must stay under 64 KiB, or the kernel cuts it up early.
 pub(super) const MAX_TRAIN_BYTES: usize = 65_000;
 const MAX_TRAIN_DATAGRAMS: usize = 64;
+/// A train leaves as one, so its last datagram is early by up to this much.
+const MAX_EARLINESS: Duration = Duration::from_micros(50);
 
 /// A run of datagrams in the arena, all `segment_len` long but for the last.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +19,7 @@ pub(super) struct Train {
     pub len: usize,
     pub segment_len: usize,
     pub datagrams: usize,
+    pub due: Option<Instant>,
 }
 
 impl Train {
@@ -25,6 +30,7 @@ impl Train {
             && self.datagrams < MAX_TRAIN_DATAGRAMS
             && self.ecn == transmit.ecn
             && self.path == transmit.path
+            && transmit.due <= self.due.map(|due| due + MAX_EARLINESS)
     }
 
     /// The same datagrams, each on its own.
@@ -48,8 +54,8 @@ pub(super) fn append(trains: &mut Vec<Train>, start: usize, transmit: &Transmit,
                 last.datagrams += 1;
             }
             _ => {
-                let Transmit { path, ecn, .. } = *transmit;
-                trains.push(Train { path, ecn, start, len, segment_len: len, datagrams: 1 });
+                let Transmit { path, ecn, due, .. } = *transmit;
+                trains.push(Train { path, ecn, start, len, segment_len: len, datagrams: 1, due });
             }
         }
     }
@@ -87,6 +93,16 @@ mod tests {
     fn a_train_keeps_within_the_kernels_limits() {
         assert_eq!(lengths(trains_of(&[(2, 10); 70], true)), [640, 60]);
         assert_eq!(lengths(trains_of(&[(2, 1472); 45], true)), [44 * 1472, 1472]);
+    }
+
+    #[test]
+    fn a_datagram_that_is_due_much_later_starts_a_train() {
+        let (mut trains, now) = (Vec::new(), Instant::now());
+        for (index, after_us) in [0, 40, 80, 90].into_iter().enumerate() {
+            let due = Some(now + Duration::from_micros(after_us));
+            append(&mut trains, index * 9, &Transmit { due, ..Transmit::single(path(2), 9) }, true);
+        }
+        assert_eq!(lengths(trains), [18, 18]);
     }
 
     #[test]

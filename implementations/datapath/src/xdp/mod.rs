@@ -9,13 +9,13 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use self::shim::{Device, Frame};
 use self::socket::{RING_LEN, Socket};
 use self::tap::Tap;
-use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
-use crate::{Counters, Effective, Idle, XdpConfig};
+use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::{Config, Counters, Effective, Idle, XdpConfig};
 
 const BURST: usize = 64;
 /// What the kernel keeps free ahead of a received frame.
@@ -35,10 +35,11 @@ pub(crate) struct Port {
     spare: Vec<u64>,
     queued: Vec<Frame>,
     counters: Counters,
+    departures: Option<Departures>,
 }
 
 impl Port {
-    pub(crate) fn open(config: &XdpConfig, mtu: usize) -> io::Result<Self> {
+    pub(crate) fn open(config: &XdpConfig, common: &Config) -> io::Result<Self> {
         let name = CString::new(config.device.as_str())?;
         let failed = |step: &'static str| {
             move |cause: io::Error| {
@@ -47,7 +48,7 @@ impl Port {
             }
         };
         let device = describe(&name).map_err(failed("use the interface"))?;
-        let buffer_len = PAYLOAD_OFFSET + mtu;
+        let buffer_len = PAYLOAD_OFFSET + common.mtu;
         let frame_len = frame_len(buffer_len).map_err(failed("use the MTU"))?;
         let mut socket = Socket::create(frame_len).map_err(failed("register its frames"))?;
         socket.load_program().map_err(failed("load its program"))?;
@@ -74,6 +75,7 @@ impl Port {
             spare: (RING_LEN..2 * RING_LEN).map(|index| (index * frame_len) as u64).collect(),
             queued: Vec::with_capacity(BURST),
             counters: Counters::default(),
+            departures: common.times_departures.then(Departures::default),
         })
     }
 }
@@ -158,6 +160,9 @@ impl FramePort for Port {
     fn flush(&mut self) {
         if !self.queued.is_empty() {
             self.socket.submit(&self.queued);
+            if let Some(departures) = &mut self.departures {
+                departures.record(self.queued.len(), Instant::now());
+            }
             self.queued.clear();
         }
         // Without zero-copy, a call sends only so many frames.
@@ -202,6 +207,10 @@ impl FramePort for Port {
         let mut counters = self.counters;
         self.socket.add_drops(&mut counters.rx_dropped, &mut counters.tx_dropped);
         counters
+    }
+
+    fn departures(&self) -> Option<&Departures> {
+        self.departures.as_ref()
     }
 }
 

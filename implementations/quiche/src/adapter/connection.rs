@@ -89,7 +89,10 @@ pub fn run_timers(connection: &mut Connection, now: Instant) {
 
 pub fn transmit(connection: &mut Connection, buffer: &mut [u8]) -> Option<Transmit> {
     match connection.send(buffer) {
-        Ok((len, info)) => Some(Transmit::single(Path { local: info.from, peer: info.to }, len)),
+        Ok((len, info)) => {
+            let path = Path { local: info.from, peer: info.to };
+            Some(Transmit { due: Some(info.at), ..Transmit::single(path, len) })
+        }
         Err(quiche::Error::Done) => None,
         Err(error) => {
             abort(connection, &error.into());

@@ -35,6 +35,12 @@ struct Session {
     responses: Responses,
 }
 
+impl Drop for Session {
+    fn drop(&mut self) {
+        quicrig_endpoint::count_retransmissions(self.quic.stats().lost as u64);
+    }
+}
+
 impl QuicheServer {
     pub fn new(options: &Options, www: Www) -> Result<Self> {
         let mut config = connection::configure(options, library::version(options)?)?;

@@ -1,0 +1,111 @@
+"""Counters that are read again and again while a transfer runs."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from agent.cycles import CycleCounter
+
+_TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+
+_running: dict[str, "_Sampler"] = {}
+
+
+class _Sampler(threading.Thread):
+    def __init__(self, period_s: float, read: Callable[[], Any], opened: ExitStack) -> None:
+        super().__init__(daemon=True)
+        self.stopped = threading.Event()
+        self.readings: list[tuple[float, Any]] = []
+        self._period_s, self._read, self._opened = period_s, read, opened
+        self._began = time.monotonic()
+        self._take()
+        self.start()
+
+    def run(self) -> None:
+        with self._opened:
+            while not self.stopped.wait(self._period_s):
+                self._take()
+            self._take()
+
+    def _take(self) -> None:
+        value = self._read()
+        # Of a quiet stretch, only the first and the last reading matter.
+        if [earlier for _, earlier in self.readings[-2:]] == [value] * 2:
+            self.readings.pop()
+        self.readings.append((time.monotonic() - self._began, value))
+
+
+def start_sampling(period_s: float, layer: str) -> None:
+    """Starts reading how many bytes have arrived at eth0, or at IPv4."""
+    opened = ExitStack()
+    table = _table("/proc/net/dev" if layer == "interface" else "/proc/net/netstat", opened)
+
+    def read() -> int:
+        return (_of_interface if layer == "interface" else _of_ip)(table())[0]
+
+    _running["sampling"] = _Sampler(period_s, read, opened)
+
+
+def stop_sampling() -> list[tuple[float, int]]:
+    return _stop("sampling")
+
+
+def start_metering(period_s: float, cpus: list[int]) -> None:
+    """Starts reading what these CPUs do, beside the traffic that tells when the transfer runs."""
+    opened = ExitStack()
+    stat, ip, dev = (_table(f"/proc/{f}", opened) for f in ("stat", "net/netstat", "net/dev"))
+    cycles = opened.enter_context(CycleCounter(cpus))
+    names = [b"cpu%d" % cpu for cpu in cpus]
+
+    def read() -> dict[str, float | None]:
+        rows = {name: rest for name, _, rest in (r.partition(b" ") for r in stat().splitlines())}
+        ticks = [[int(word) for word in rows[name].split()] for name in names]
+        return {
+            # Idle time is kept exactly, whereas the other columns are sampled at each tick.
+            "idle_s": sum(cpu[3] + cpu[4] for cpu in ticks) / _TICKS_PER_S,
+            "stolen_s": sum(cpu[7] for cpu in ticks) / _TICKS_PER_S,
+            "runnable": int(rows[b"procs_running"]),
+            "cycles": cycles.read(),
+            "ip_bytes": sum(_of_ip(ip())),
+            "nic_drops": _of_interface(dev())[1],
+        }
+
+    _running["metering"] = _Sampler(period_s, read, opened)
+
+
+def stop_metering() -> list[tuple[float, dict[str, float | None]]]:
+    return _stop("metering")
+
+
+def stop_all() -> None:
+    for name in list(_running):
+        _stop(name)
+
+
+def _stop(name: str) -> list[tuple[float, Any]]:
+    if (sampler := _running.pop(name, None)) is None:
+        return []
+    sampler.stopped.set()
+    sampler.join()
+    return sampler.readings
+
+
+def _table(path: str, opened: ExitStack) -> Callable[[], bytes]:
+    descriptor = os.open(path, os.O_RDONLY)
+    opened.callback(os.close, descriptor)
+    return lambda: os.pread(descriptor, 1 << 18, 0)
+
+
+def _of_interface(table: bytes) -> tuple[int, int | None]:
+    """The bytes that eth0 has received, and the packets that it has dropped or missed."""
+    row = table.partition(b" eth0:")[2].split(None, 5)
+    return (int(row[0]), int(row[3]) + int(row[4])) if row else (0, None)
+
+
+def _of_ip(table: bytes) -> tuple[int, int]:
+    """The bytes that IPv4 has received and sent."""
+    names, values = (row.split() for row in table.splitlines() if row.startswith(b"IpExt:"))
+    return int(values[names.index(b"InOctets")]), int(values[names.index(b"OutOctets")])

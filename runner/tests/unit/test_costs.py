@@ -1,0 +1,102 @@
+"""Costs, the limiting side and doubts, from made-up readings whose right answers are known."""
+
+import pytest
+
+from quicrig.estimates import estimate
+from quicrig.evidence import Endpoint, EndpointReport, Evidence, Reading
+from quicrig.measuring.costs import PERIOD_S, cost_of, limit_of, with_costs
+from quicrig.results import Cost, Sample
+from quicrig.testcase import GiB, Verdict
+
+
+def readings(busy, *, carries=True, runnable=2, stolen=0):
+    """One second of start-up at full load, two of transfer at `busy`, and one of rest."""
+    taken, idle_s, moved = [], 0, 0
+    for step in range(80):
+        is_transfer = 20 <= step < 60
+        time_s = step * PERIOD_S
+        cycles = int(3e9 * (time_s - idle_s))
+        taken.append(Reading(time_s, idle_s, stolen * time_s, runnable, cycles, moved, step // 40))
+        load = busy if is_transfer else 0.9 if step < 20 else 0
+        idle_s += PERIOD_S * (1 - load - stolen)
+        moved += GiB // 40 if is_transfer and carries else 0
+    return tuple(taken)
+
+
+def report(effective=None, caveats=(), **counters):
+    return EndpointReport(format=1, effective=effective or {}, counters=counters, caveats=caveats)
+
+
+def test_a_sleeping_endpoint_is_charged_for_its_core_while_the_traffic_flows():
+    sent = report(tx_datagrams=900, tx_calls=20, retransmissions=7)
+    endpoint = Endpoint(report=sent, own_cores=1, readings=readings(0.4), socket_drops=3)
+    cost = cost_of("server", endpoint, 2, GiB)
+    assert (cost.cpu_s_per_gib, cost.busy_share) == pytest.approx((0.8, 0.4))
+    assert cost.cycles_per_byte == pytest.approx(2.4e9 / GiB)
+    assert (cost.packets_per_burst, cost.retransmissions) == (45, 7)
+    assert cost.drops == {"socket": 3, "nic": 1}
+
+
+def test_a_polling_endpoint_pays_for_the_whole_core_and_says_what_was_useful():
+    said = report(busy_ns=1_200_000_000, rx_dropped=5)
+    endpoint = Endpoint(report=said, polls=True, own_cores=1, readings=readings(1, carries=False))
+    cost = cost_of("client", endpoint, 2, GiB // 2)
+    assert (cost.cpu_s_per_gib, cost.busy_share) == pytest.approx((4, 0.6))
+    assert cost.drops == {"ring": 5, "nic": 1}
+
+
+@pytest.mark.parametrize(
+    "endpoint",
+    [
+        Endpoint(own_cores=0, readings=readings(0.4)),
+        Endpoint(own_cores=1, readings=readings(0.4)[18:23]),
+        Endpoint(own_cores=1, polls=True, readings=readings(1)[:3]),
+        Endpoint(own_cores=1),
+    ],
+)
+def test_what_could_not_be_measured_is_not_made_up(endpoint):
+    cost = cost_of("server", endpoint, 2, GiB)
+    assert (cost.cpu_s_per_gib, cost.cycles_per_byte, cost.busy_share) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("server", "client", "link_mbps", "limit"),
+    [
+        (0.99, 0.6, None, "server"),
+        (0.9, 0.99, 25_000, "client"),
+        (0.97, 0.99, None, "both"),
+        (0.5, 0.6, None, "neither"),
+        (0.99, None, None, ""),
+        (0.99, None, 10_000, "link"),
+    ],
+)
+def test_the_limit(server, client, link_mbps, limit):
+    costs = {"server": Cost(busy_share=server), "client": Cost(busy_share=client)}
+    assert limit_of(costs, 9_300, link_mbps) == limit
+
+
+@pytest.mark.parametrize(
+    ("server", "duration_s", "said"),
+    [
+        (Endpoint(readings=readings(0.5)), 2, None),
+        (Endpoint(), 0.3, "too short"),
+        (Endpoint(readings=readings(0.5, runnable=4)), 2, "the host was busy"),
+        (Endpoint(readings=readings(0.5, stolen=0.08)), 2, "hypervisor"),
+        (Endpoint(report=report(caveats=["copied"])), 2, "server: copied"),
+        (Endpoint(report=report({"mtu": "9000"}, tx_bytes=1400, tx_datagrams=1)), 2, "MTU of 9000"),
+        (Endpoint(report=report({"mtu": "1500"}, tx_bytes=1400, tx_datagrams=1)), 2, None),
+    ],
+)
+def test_doubts_become_warnings(server, duration_s, said):
+    verdict = Verdict(sample=Sample(goodput_mbps=1, bytes=GiB, duration_s=duration_s))
+    warnings = with_costs(verdict, Evidence({}, {}, server=server), None).warnings
+    assert [said in warning for warning in warnings] == [True] * bool(said)
+
+
+def test_an_estimate_has_an_interval_from_five_samples_on_and_always_the_same():
+    assert estimate([4, 1, 3, 2]).interval is None
+    found = estimate([10, 12, 11, 13, 14, 30, 9, 12, 12])
+    assert (found.median, found.quartiles) == (12, (11, 13))
+    assert found.mean == pytest.approx(123 / 9)
+    assert 9 < found.interval[0] < 12 < found.interval[1] < 30
+    assert found == estimate([30, 9, 12, 12, 10, 12, 11, 13, 14])
