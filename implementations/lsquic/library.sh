@@ -51,7 +51,7 @@ compile() {
   # names the flag ENG_COALESCE, which a release build neither defines nor reads.
   local flags=(
     -O3 -DNDEBUG -fPIE -w -DHAVE_BORINGSSL -DLSQUIC_QIR=1 -DENG_COALESCE=0
-    -DLSQUIC_LOWEST_LOG_LEVEL=LSQ_LOG_WARN -DLSQUIC_CONN_STATS=0 -DLSQUIC_DEBUG_NEXT_ADV_TICK=0
+    -DLSQUIC_LOWEST_LOG_LEVEL=LSQ_LOG_WARN -DLSQUIC_CONN_STATS=1 -DLSQUIC_DEBUG_NEXT_ADV_TICK=0
     -DXXH_HEADER_NAME='"lsquic_xxhash.h"'
     -DLSQPACK_ENC_LOGGER_HEADER='"lsquic_qpack_enc_logger.h"'
     -DLSQPACK_DEC_LOGGER_HEADER='"lsquic_qpack_dec_logger.h"'

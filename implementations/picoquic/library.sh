@@ -13,14 +13,19 @@ if [ -d source ]; then
   mv source picoquic
 fi
 
+# Otherwise position-independent code inlines no function that another file can see.
+export CFLAGS=-fno-semantic-interposition
+
 cmake -S picotls -B picotls -DCMAKE_BUILD_TYPE=Release -DWITH_FUSION=ON -DCMAKE_POSITION_INDEPENDENT_CODE=ON
 cmake --build picotls --parallel "$(nproc)" \
   --target picotls-core picotls-fusion picotls-minicrypto picotls-openssl
 
 cmake -S picoquic -B picoquic -DCMAKE_BUILD_TYPE=Release -DPTLS_WITH_FUSION=ON \
   -DCMAKE_POSITION_INDEPENDENT_CODE=ON -Dpicoquic_BUILD_TESTS=OFF -DBUILD_PICO_SIM=OFF
-cmake --build picoquic --parallel "$(nproc)" --target picoquic-core picoquic-log picohttp-core
+cmake --build picoquic --parallel "$(nproc)" --target picoquicdemo
 
+# The benchmark's baseline. It reaches no stack's image.
+install -D -s -t /opt/picoquic/bin picoquic/picoquicdemo
 install -D -m 644 -t /opt/picoquic/lib picotls/lib*.a picoquic/lib*.a
 for folder in loglib picohttp picoquic; do
   install -D -m 644 -t /opt/picoquic/include picoquic/"$folder"/*.h

@@ -9,11 +9,12 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use quicrig_endpoint::{Datagram, Options, Transmit, Transport};
+use quicrig_endpoint::{Datagram, Options, Transmit, Transport, count_retransmissions};
 
 use crate::address::Address;
 use crate::callbacks::{self, Application};
 use crate::outbox::{self, Outbox};
+use crate::statistics::Statistics;
 use crate::tls::Tls;
 use crate::{settings, sys};
 
@@ -29,6 +30,7 @@ pub struct Engine<A> {
     pub application: Rc<RefCell<A>>,
     pub tls: Tls,
     outbox: Rc<RefCell<Outbox>>,
+    statistics: Statistics,
     datagrams_since_tick: usize,
 }
 
@@ -37,7 +39,7 @@ impl<A: Application> Engine<A> {
         start_library()?;
         let (tls, settings) = (Tls::new(options)?, settings::new(options, preferred)?);
         let (application, outbox) = (Rc::new(RefCell::new(application)), Rc::default());
-        let alpn = CString::new(options.alpn())?;
+        let (alpn, statistics) = (CString::new(options.alpn())?, Statistics::new()?);
         let api = sys::lsquic_engine_api {
             ea_settings: &settings,
             ea_stream_if: const { &callbacks::table::<A>() },
@@ -48,12 +50,13 @@ impl<A: Application> Engine<A> {
             ea_pmi_ctx: untyped(&outbox),
             ea_get_ssl_ctx: Some(tls_context),
             ea_alpn: alpn.as_ptr(),
+            ea_stats_fh: statistics.stream(),
             ..Default::default()
         };
         // SAFETY: LSQUIC copies the settings and the name. All else is static or outlives it.
         let raw = unsafe { sys::lsquic_engine_new(settings::engine_flags(options), &api) };
         ensure!(!raw.is_null(), "LSQUIC could not start");
-        Ok(Self { raw, application, tls, outbox, datagrams_since_tick: 0 })
+        Ok(Self { raw, application, tls, outbox, statistics, datagrams_since_tick: 0 })
     }
 
     pub fn has_sent_all(&self) -> bool {
@@ -115,7 +118,10 @@ impl<A: Application> Transport for Engine<A> {
 impl<A> Drop for Engine<A> {
     fn drop(&mut self) {
         // SAFETY: nothing uses the engine afterwards, and what its callbacks need is dropped later.
-        unsafe { sys::lsquic_engine_destroy(self.raw) }
+        unsafe { sys::lsquic_engine_destroy(self.raw) };
+        if let Some(packets) = self.statistics.retransmissions() {
+            count_retransmissions(packets);
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod engine;
 mod outbox;
 mod server;
 mod settings;
+mod statistics;
 mod stream;
 mod tls;
 
