@@ -15,8 +15,21 @@ tar -xf "$crate" --strip-components=1
 
 # The crate's bindings expect this patch of its own.
 patch --silent -p1 -d deps/boringssl < patches/boring-pq.patch
+# Packets are protected by the target `fipsmodule` and by assembly. The rest compiles in a third of
+# the time with its headers parsed once, less optimisation and no debug information.
+printf '#include <%s>\n' algorithm array atomic limits memory optional string_view utility \
+  openssl/span.h openssl/x509.h > common.h
+cat > quicker.cmake << END
+function(hasten target)
+  target_compile_options(\${target} PRIVATE -O1 -w)
+  target_precompile_headers(\${target} PRIVATE "\$<\$<COMPILE_LANGUAGE:CXX>:$work/common.h>")
+endfunction()
+cmake_language(DEFER CALL hasten crypto)
+cmake_language(DEFER CALL hasten ssl)
+END
 cmake -S deps/boringssl -B build -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
-  -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+  -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_CXX_FLAGS_RELEASE='-O3 -DNDEBUG -g0' \
+  -DCMAKE_PROJECT_INCLUDE="$work/quicker.cmake"
 cmake --build build --parallel "$(nproc)" --target crypto ssl
 
 install -D -t /opt/boringssl/lib build/libcrypto.a build/libssl.a
