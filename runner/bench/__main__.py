@@ -1,13 +1,15 @@
-"""`make bench` runs every part; `make bench ONLY="goodput judging"` runs those named."""
+"""`make bench` runs every part; `make bench ONLY="speed judging"` runs those named."""
 
 import sys
 
-from bench.goodput import goodput, large_file
 from bench.runner import cell_cost, judging, memory, parallel
+from bench.speed import speed
+from bench.steadiness import back_to_back, large_file
 from quicrig.errors import unknown
 
 PARTS = {
-    part.__name__: part for part in (goodput, large_file, cell_cost, judging, parallel, memory)
+    part.__name__: part
+    for part in (speed, large_file, back_to_back, cell_cost, judging, parallel, memory)
 }
 
 

@@ -1,50 +1,89 @@
-"""What offloads and kernel bypass give each stack, and that a very large file is no different."""
+"""What offloads and kernel bypass give each stack, against stock programs and its own limit."""
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from bench.harness import Target, quicrig_run
+from bench.in_memory import limits_mbps
 
-STACKS = ("quiche", "picoquic")
 ROUNDS = 5
-MODES = {
-    "plain": "-s {0} -c {0} --set gso=off --set gro=off --set batch=off",
-    "GSO and GRO": "-s {0} -c {0} --set gso=on --set gro=on",
-    "DPDK on memif": "-s {0}-dpdk -c {0}-dpdk --profile local-memif",
-}
-SPEED_UPS = {"GSO and GRO": 2.0, "DPDK on memif": 2.5}
+STACKS = ("lsquic", "msquic", "picoquic", "quiceh", "quiche")
+# MsQuic's own sockets have no switch for single datagrams, and quiceh is quiche's near twin.
+SWITCHABLE = ("lsquic", "picoquic", "quiche")
+DEMO = Path(__file__).with_name("picoquicdemo")
+PLAIN = "--set gso=off --set gro=off --set batch=off"
+MEMIF = "--profile local-memif"
+
+# A mode, a server and a client.
+Key = tuple[str, str, str]
 
 
-def goodput() -> Iterator[Target]:
-    rates: dict[tuple[str, str], list[float]] = defaultdict(list)
+def _rates(mode: str, options: str) -> dict[Key, float]:
+    cells = quicrig_run(f"{options} -t bulkgoodput --set repetitions=1").run.cells
+    return {(mode, cell.server, cell.client): cell.samples[0].goodput_mbps for cell in cells}
+
+
+def _pairs(stacks: tuple[str, ...], suffix: str = "") -> str:
+    names = ",".join(stack + suffix for stack in stacks)
+    return f"-s {names} -c {names}"
+
+
+def _lines() -> list[tuple[str, str]]:
+    same = "--same-stack"
+    lines = [
+        ("stock", "-s nginx,ngtcp2 -c ngtcp2 --set sink=none"),
+        ("demo", f"--implementations {DEMO} -s picoquicdemo -c picoquicdemo --set sink=none"),
+        ("plain", f"{_pairs(SWITCHABLE)} {same} {PLAIN}"),
+        ("sockets", f"{_pairs(STACKS)} {same} --set gso=on --set gro=on"),
+        ("xdp", _pairs(("lsquic",), "-xdp")),
+        ("memif", f"{_pairs(STACKS, '-dpdk')} {same} {MEMIF}"),
+    ]
+    # A trial picks the best mixed pair. Its figure is not used, since it would be a lucky one.
+    for mode, suffix, profile in (("sockets", "", ""), ("memif", "-dpdk", MEMIF)):
+        trial = _rates(mode, f"{_pairs(STACKS, suffix)} {profile} --set size=256MiB")
+        _, server, client = max((key for key in trial if key[1] != key[2]), key=trial.__getitem__)
+        lines.append((mode, f"-s {server} -c {client} {profile}"))
+    return lines
+
+
+def speed() -> Iterator[Target]:
+    rates: dict[Key, list[float]] = defaultdict(list)
+    lines = _lines()
     # Interleaved, so that drift hits every mode alike.
     for _ in range(ROUNDS):
-        for stack in STACKS:
-            for mode, options in MODES.items():
-                line = f"{options.format(stack)} -t bulkgoodput --set repetitions=1"
-                rates[stack, mode].append(quicrig_run(line).run.cells[0].samples[0].goodput_mbps)
-    for stack in STACKS:
-        plain = statistics.median(rates[stack, "plain"])
-        for mode, at_least in SPEED_UPS.items():
-            rate = statistics.median(rates[stack, mode])
-            figures = f"{rate:,.0f} against {plain:,.0f} Mbit/s"
-            yield Target(f"{stack}, {mode} against plain sockets", rate / plain, figures, at_least)
+        for mode, options in lines:
+            for key, rate in _rates(mode, options).items():
+                rates[key].append(rate)
+        for stack, rate in limits_mbps(SWITCHABLE).items():
+            rates["in memory", stack, stack].append(rate)
+    for (mode, server, client), samples in rates.items():
+        print(f"{mode:10}{server:>14} to {client:14}", *(f"{rate:7,.0f}" for rate in samples))
+    yield from targets({key: statistics.median(samples) for key, samples in rates.items()})
 
 
-def large_file() -> Iterator[Target]:
-    for stack in STACKS:
-        peaks = []
-        for size in ("1GiB", "8GiB"):
-            timed = quicrig_run(
-                f"-s {stack} -c {stack} -t bulkgoodput --set repetitions=1 --set size={size}"
-            )
-            [sample] = timed.run.cells[0].samples
-            sides = filter(None, (sample.server, sample.client))
-            peaks.append(
-                timed.peak_memory_mib
-                + sum(s.counters["private_memory_bytes"] for s in sides) / 2**20
-            )
-        figures = f"{peaks[1]:.0f} against {peaks[0]:.0f} MiB, at {sample.goodput_mbps:,.0f} Mbit/s"
-        name = f"{stack}, memory of runner and endpoints for 8 GiB against 1 GiB"
-        yield Target(name, peaks[1] / peaks[0], figures, at_most=1.25)
+def targets(medians: Mapping[Key, float]) -> Iterator[Target]:
+    def own(mode: str, stack: str) -> Key:
+        name = stack + {"memif": "-dpdk", "xdp": "-xdp"}.get(mode, "")
+        return mode, name, name
+
+    def best(mode: str) -> Key:
+        return max((key for key in medians if key[0] == mode), key=medians.__getitem__)
+
+    def ratio(ours: Key, baseline: Key, at_least: float) -> Target:
+        name = " against ".join(f"{key[1]} to {key[2]} ({key[0]})" for key in (ours, baseline))
+        figures = f"{medians[ours]:,.0f} against {medians[baseline]:,.0f} Mbit/s"
+        return Target(name, medians[ours] / medians[baseline], figures, at_least)
+
+    for stack in ("picoquic", "quiche"):
+        yield ratio(own("sockets", stack), own("plain", stack), 2.0)
+    yield ratio(best("memif"), best("stock"), 2.0)
+    yield ratio(best("sockets"), best("stock"), 1.3)
+    yield ratio(own("sockets", "picoquic"), own("demo", "picoquicdemo"), 2.0)
+    for stack in SWITCHABLE:
+        yield ratio(own("memif", stack), own("plain", stack), 3.0)
+    for stack in SWITCHABLE:
+        yield ratio(own("memif", stack), own("in memory", stack), 0.8)
+    yield ratio(own("memif", "msquic"), own("sockets", "msquic"), 1.1)
+    yield ratio(own("xdp", "lsquic"), own("plain", "lsquic"), 1.5)

@@ -1,0 +1,52 @@
+"""A stack's own limit: what its busier end reaches when both are in one process, with no I/O."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from quicrig.certificates import make_chain
+from quicrig.plan import BULK_WINDOW
+from quicrig.settings import as_told
+from quicrig.stacks import CONTRACT
+
+SIZE_BYTES = 1 << 30
+DIGEST = "import xxhash; print(xxhash.xxh3_128_hexdigest(open('/www/file', 'rb').read()))"
+VARIABLES = {
+    "ROLE": "client",
+    "TESTCASE": "transfer",
+    "REQUESTS": "https://server4:443/file",
+    "QUICRIG_CONTRACT": CONTRACT,
+    "QUICRIG_TEST": "bulkgoodput",
+    "QUICRIG_SINK": "hash",
+    "QUICRIG_WINDOW": as_told("window", BULK_WINDOW),
+    "QUICRIG_IN_MEMORY": "on",
+}
+
+
+def limits_mbps(stacks: Iterable[str]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        folder = Path(name)
+        for file, text in make_chain(is_long=False).items():
+            (folder / file).write_text(text)
+        with (folder / "file").open("wb") as content:
+            content.writelines(os.urandom(1 << 20) for _ in range(SIZE_BYTES >> 20))
+        digest = _in_container(folder, "quicrig/tools", "python3", "-c", DIGEST).strip()
+        return {stack: _limit_mbps(folder, stack, digest) for stack in stacks}
+
+
+def _limit_mbps(folder: Path, stack: str, digest: str) -> float:
+    variables = (f"--env={name}={value}" for name, value in VARIABLES.items())
+    report = json.loads(_in_container(folder, *variables, f"quicrig/{stack}"))
+    if [file["xxh3_128"] for file in report["transfer"]["files"]] != [digest]:
+        sys.exit(f"{stack} in memory: the download differs from the file")
+    return SIZE_BYTES * 8e3 / int(max(report["busy_ns"].values()))
+
+
+def _in_container(folder: Path, *arguments: str) -> str:
+    mounts = (f"--volume={folder}:{at}:ro" for at in ("/www", "/certs"))
+    command = ["docker", "run", "--rm", "--network=none", "--cpuset-cpus=0", *mounts, *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
