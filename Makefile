@@ -20,6 +20,8 @@ demo: base
 
 test: .venv/dev images
 	@command -v chromium > /dev/null || .ci/install chromium
+	@# The tests start quicrig hundreds of times, perhaps where Python may not cache it by itself.
+	@$(BIN)/python -m compileall -q runner/quicrig testcases
 ifdef PYTEST_ARGS
 	$(BIN)/pytest $(PYTEST_ARGS)
 else

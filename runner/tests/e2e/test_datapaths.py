@@ -1,5 +1,7 @@
 """`bulkgoodput` with every tuned stack on every datapath. Nothing here judges speed."""
 
+from collections import Counter
+
 import pytest
 
 from support import cli
@@ -74,13 +76,14 @@ def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):
     assert "zerocopy=on was asked for" in finished.cell()["reason"]
 
 
-@pytest.mark.parametrize("stack", ["quiceh", "quiceh-xdp", "quiceh-dpdk"])
-def test_quiceh_speaks_both_versions(tmp_path, stack):
+def test_quiceh_speaks_both_versions_on_every_datapath(tmp_path):
+    pairs = f"{among(['quiceh', 'quiceh-xdp', 'quiceh-dpdk'])} --same-stack"
     sweeps = "--sweep version=1,vreverso --sweep http=0.9,3"
-    finished = cli.run(tmp_path / "run", f"{among([stack])} {SMALL} {sweeps}")
-    assert_verified_on_a_veth(finished, 4)
-    versions = [side["effective"]["version"] for _, side in sides(finished)]
-    assert versions == ["1"] * 4 + ["vreverso"] * 4
+    finished = cli.run(tmp_path / "run", f"{pairs} {SMALL} {sweeps}")
+    assert_verified_on_a_veth(finished, 12)
+    spoken = Counter((stack, side["effective"]["version"]) for stack, side in sides(finished))
+    assert {version for _, version in spoken} == {"1", "vreverso"}
+    assert list(spoken.values()) == [4] * 6
 
 
 def test_a_pair_that_cannot_speak_vreverso_is_skipped(tmp_path):
@@ -91,17 +94,19 @@ def test_a_pair_that_cannot_speak_vreverso_is_skipped(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("setting", ["http=3", "sink=file", "sink=none", "cc=bbr", "cc=reno"])
-def test_settings_work_in_quiche_and_picoquic(tmp_path, setting):
-    finished = cli.run(tmp_path / "run", f"{among(['quiche', 'picoquic'])} {SMALL} --set {setting}")
-    finished.assert_passed(4)
-    assert {cell["samples"][0]["verified"] for cell in finished.cells} == {setting != "sink=none"}
+@pytest.mark.parametrize(
+    "settings", ["--set http=3 --sweep sink=file,none", "--set sink=file --sweep cc=bbr,reno"]
+)
+def test_settings_work_in_quiche_and_picoquic(tmp_path, settings):
+    finished = cli.run(tmp_path / "run", f"{among(['quiche', 'picoquic'])} {SMALL} {settings}")
+    finished.assert_passed(8)
+    for cell in finished.cells:
+        assert cell["samples"][0]["verified"] == (cell["settings"]["sink"] != "none")
 
 
-@pytest.mark.parametrize("stack", TUNED)
-def test_no_endpoint_keeps_the_file_in_memory(tmp_path, stack):
-    line = f"{among([stack])} -t bulkgoodput --set size=512MiB --set repetitions=1"
+def test_no_endpoint_keeps_the_file_in_memory(tmp_path):
+    line = f"{among(TUNED)} --same-stack -t bulkgoodput --set size=512MiB --set repetitions=1"
     finished = cli.run(tmp_path / "run", line)
-    finished.assert_passed(1)
+    finished.assert_passed(len(TUNED))
     for _, side in sides(finished):
         assert 0 < side["counters"]["private_memory_bytes"] < 128 << 20

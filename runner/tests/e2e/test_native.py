@@ -50,29 +50,28 @@ def builder(image):
 
 
 @pytest.fixture(scope="module")
-def conformance(builder):
-    docker(
-        "exec",
-        builder,
-        "cargo",
-        "build",
-        "--release",
-        "--frozen",
-        "-p",
-        "quicrig-datapath",
-        "--example=conformance",
-    )
+def rust_tests(builder):
+    """What one `cargo test` printed. It builds the examples too."""
+    packages = ("quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", "quiche-endpoint")
+    # Tests unwind, so every crate is compiled again. The profile's name keeps the build tools.
+    quick = ["lto=false", "opt-level=0", "package.qlog.opt-level=0"]
+    quick += ["package.quicrig-datapath.opt-level=1", "overflow-checks=true"]
+    command = ["cargo", "test", "--release", "--frozen", *(f"--package={p}" for p in packages)]
+    command += [f"--config=profile.release.{setting}" for setting in quick]
+    return docker("exec", builder, "sh", "-c", f"{shlex.join(command)} 2>&1")
+
+
+@pytest.fixture(scope="module")
+def conformance(rust_tests):
     return "/target/release/examples/conformance"
 
 
 @pytest.mark.parametrize(
-    "package", ["quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", "quiche-endpoint"]
+    "crate", ["quicrig_datapath", "quicrig_endpoint", "quicrig_sdk", "quiche_endpoint"]
 )
-def test_unit_tests(builder, package):
-    output = docker(
-        "exec", builder, "cargo", "test", "--release", "--frozen", "--tests", "-p", package
-    )
-    assert re.search(r"test result: ok\. [1-9]\d* passed", output), output
+def test_unit_tests(rust_tests, crate):
+    results = dict(re.findall(r"deps/(\w+)-\w+\).*?test result: (\w+\. \d+)", rust_tests, re.S))
+    assert re.fullmatch(r"ok\. [1-9]\d*", results[crate]), rust_tests
 
 
 @pytest.mark.parametrize("link", LINKS)
