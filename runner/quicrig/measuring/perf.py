@@ -1,5 +1,6 @@
 """Runs perf on a role's cores, in a container of its own beside the endpoint's."""
 
+import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -55,6 +56,9 @@ class Profiler:
         """The event, and the samples as `call_stacks.parse` takes them."""
         script = ["perf", "script", f"--input={_DATA}", f"--fields={FIELDS}", "--no-inline"]
         script += [f"--symfs={_FILES}", "--kallsyms=/proc/kallsyms"]
+        # perf itself cannot read the names that Rust gives its functions.
+        pipeline = f"{shlex.join(script)} --no-demangle | c++filt --no-params --no-verbose"
+        script = ["bash", "-o", "pipefail", "-c", pipeline]
         commands = {_SCRIPT: script, "/work/events.txt": ["perf", "evlist", f"--input={_DATA}"]}
         sizes = self._holder.call("run_side_by_side", commands=commands, extra_s=PULL_TIMEOUT_S)
         samples, events = (
