@@ -15,7 +15,7 @@ x-holder: &holder
   labels: *labels
 
 x-files: &files
-  driver_opts: {type: tmpfs, device: tmpfs, o: "size=${FILES_BYTES},nr_inodes=65536"}
+  driver_opts: {type: tmpfs, device: tmpfs, o: "size=${FILES_BYTES},nr_inodes=65536${FILES_PAGES}"}
   labels: *labels
 
 x-logs: &logs

@@ -14,7 +14,9 @@ from quicrig.settings import as_told
 from quicrig.stacks import CONTRACT
 
 SIZE_BYTES = 1 << 30
-DIGEST = "import xxhash; print(xxhash.xxh3_128_hexdigest(open('/www/file', 'rb').read()))"
+DIGEST = "import xxhash; print(xxhash.xxh3_128_hexdigest(open('/certs/file', 'rb').read()))"
+# In huge pages, as in a lane.
+WWW = "dst=/www,volume-opt=type=tmpfs,volume-opt=device=tmpfs,volume-opt=o=huge=within_size"
 VARIABLES = {
     "ROLE": "client",
     "TESTCASE": "transfer",
@@ -39,14 +41,16 @@ def limits_mbps(stacks: Iterable[str]) -> dict[str, float]:
 
 
 def _limit_mbps(folder: Path, stack: str, digest: str) -> float:
-    variables = (f"--env={name}={value}" for name, value in VARIABLES.items())
-    report = json.loads(_in_container(folder, *variables, f"quicrig/{stack}"))
+    options = [f"--env={name}={value}" for name, value in VARIABLES.items()]
+    options += [f"--mount={WWW}", "--entrypoint=sh"]
+    script = "cp /certs/file /www && exec bash /usr/local/bin/entrypoint.sh"
+    report = json.loads(_in_container(folder, *options, f"quicrig/{stack}", "-c", script))
     if [file["xxh3_128"] for file in report["transfer"]["files"]] != [digest]:
         sys.exit(f"{stack} in memory: the download differs from the file")
     return SIZE_BYTES * 8e3 / int(max(report["busy_ns"].values()))
 
 
 def _in_container(folder: Path, *arguments: str) -> str:
-    mounts = (f"--volume={folder}:{at}:ro" for at in ("/www", "/certs"))
-    command = ["docker", "run", "--rm", "--network=none", "--cpuset-cpus=0", *mounts, *arguments]
+    command = ["docker", "run", "--rm", "--network=none", "--cpuset-cpus=0"]
+    command += [f"--volume={folder}:/certs:ro", *arguments]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -34,6 +34,8 @@ class LaneSpec:
     files_bytes: int
     # Only for `--collect perf`.
     perf_image: str = ""
+    # Small pages cost a server a tenth of its time, in page faults.
+    has_huge_files: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,7 @@ class Lane:
             "RUN_OWNER": spec.owner,
             "SIM_IMAGE": spec.sim_image or "",
             "FILES_BYTES": str(spec.files_bytes + MAX_LOG_BYTES),
+            "FILES_PAGES": ",huge=within_size" if spec.has_huge_files else "",
             "LOGS_BYTES": str(MAX_LOG_BYTES),
         }
         for engine in dict.fromkeys(self.engines.values()):

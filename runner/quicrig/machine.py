@@ -25,6 +25,8 @@ class Machine(Record):
     cores: tuple[int, ...]
     available_memory_bytes: int
     free_hugepages: int
+    # Whether the kernel can keep a file in transparent huge pages.
+    has_huge_files: bool = False
 
     @property
     def default_jobs(self) -> int:

@@ -151,6 +151,8 @@ class HostInfo(Record):
     kernel: str = ""
     engine: str = ""
     governor: str = ""
+    # Whether the kernel can keep a served file in transparent huge pages.
+    has_huge_files: bool | None = None
 
 
 class Average(Record):

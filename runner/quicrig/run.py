@@ -100,6 +100,7 @@ def _carry_out(
         spec = dataclasses.replace(spec, perf_image=INFRASTRUCTURE["perf"].reference)
     with_simulator = dataclasses.replace(spec, sim_image=INFRASTRUCTURE["sim"].reference)
     simulated = VirtualLinks(docker, with_simulator, plan.profile, cores)
+    spec = dataclasses.replace(spec, has_huge_files=machine.has_huge_files)
     direct: Carrier = VirtualLinks(docker, spec, plan.profile, cores)
     if testbed:
         on_cards = [cell for cell in runnable if cell.is_direct]
@@ -207,6 +208,7 @@ def _header(run_id: str, selection: Selection, plan: Plan, machine: Machine, eng
             kernel=machine.kernel,
             engine=engine,
             governor=machine.governor,
+            has_huge_files=machine.has_huge_files,
         ),
         experiment=selection.experiment,
         servers=tuple(stack.name for stack in plan.servers),

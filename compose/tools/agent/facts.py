@@ -15,6 +15,7 @@ def describe_host() -> dict[str, object]:
         "governor": ", ".join(sorted({file.read_text().strip() for file in governors})),
         "available_memory_bytes": int(memory["MemAvailable"].split()[0]) << 10,
         "free_hugepages": int(memory.get("HugePages_Free", "0")),
+        "has_huge_files": Path("/sys/kernel/mm/transparent_hugepage/shmem_enabled").exists(),
     }
 
 

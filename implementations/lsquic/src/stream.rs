@@ -3,6 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::io;
 
+use quicrig_endpoint::copy_reading_ahead;
+
 use crate::sys;
 
 pub const H3_REQUEST_CANCELLED: u64 = 0x10c;
@@ -53,9 +55,14 @@ impl Stream {
     }
 
     /// Returns how many bytes the windows and the pacer had room for.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: the stream is live, and LSQUIC copies the bytes into its packets.
-        check(unsafe { sys::lsquic_stream_write(self.0, bytes.as_ptr().cast(), bytes.len()) })
+    pub fn write(&self, mut bytes: &[u8]) -> io::Result<usize> {
+        let mut reader = sys::lsquic_reader {
+            lsqr_read: Some(take_unsent),
+            lsqr_size: Some(count_unsent),
+            lsqr_ctx: (&raw mut bytes).cast(),
+        };
+        // SAFETY: the stream is live, and LSQUIC uses the reader only during the call.
+        check(unsafe { sys::lsquic_stream_writef(self.0, &mut reader) })
     }
 
     pub fn write_headers(&self, fields: &[(&str, &str)]) -> io::Result<()> {
@@ -94,6 +101,21 @@ impl Stream {
 
 fn check(result: isize) -> io::Result<usize> {
     result.try_into().map_err(|_| io::Error::last_os_error())
+}
+
+unsafe extern "C" fn take_unsent(unsent: *mut c_void, room: *mut c_void, len: usize) -> usize {
+    // SAFETY: `write` passed its slice, and LSQUIC lends `len` bytes until we return.
+    let (unsent, room) =
+        unsafe { (&mut *unsent.cast::<&[u8]>(), std::slice::from_raw_parts_mut(room.cast(), len)) };
+    let len = len.min(unsent.len());
+    copy_reading_ahead(&mut room[..len], unsent);
+    *unsent = &unsent[len..];
+    len
+}
+
+unsafe extern "C" fn count_unsent(unsent: *mut c_void) -> usize {
+    // SAFETY: `write` passed its slice.
+    unsafe { *unsent.cast::<&[u8]>() }.len()
 }
 
 unsafe extern "C" fn on_piece<F: FnMut(&[u8])>(

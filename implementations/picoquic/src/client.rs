@@ -49,7 +49,7 @@ impl Client for Engine<Downloads> {
             _ => sys::PICOQUIC_V1_VERSION,
         };
         let (no_id, now) =
-            (sys::picoquic_connection_id_t::default(), self.microseconds(Instant::now()));
+            (sys::picoquic_connection_id_t::default(), self.clock.set(Instant::now()));
         // SAFETY: the context is live, the connection is checked before use, and picoquic copies
         // what it is given.
         let (connection, has_early_data) = unsafe {

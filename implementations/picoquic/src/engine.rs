@@ -14,7 +14,9 @@ use quicrig_endpoint::{
 };
 
 use crate::address::Address;
+use crate::clock::Clock;
 use crate::sys;
+use crate::train::{self, Train};
 
 const MAX_CONNECTIONS: u32 = 4096;
 /// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
@@ -80,8 +82,8 @@ pub struct Engine<A> {
     /// Shared with picoquic, which calls back while it handles packets.
     pub application: Rc<RefCell<A>>,
     ecn: Ecn,
-    /// One moment on both clocks, so that no packet needs a clock reading of its own.
-    epoch: (Instant, u64),
+    pub clock: Clock,
+    train: Train,
 }
 
 impl<A: Application> Engine<A> {
@@ -96,9 +98,8 @@ impl<A: Application> Engine<A> {
             // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
             unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
         }
-        // SAFETY: the call has no preconditions.
-        let epoch = (Instant::now(), unsafe { sys::picoquic_current_time() });
-        // SAFETY: picoquic copies the strings, and the application outlives the context.
+        let clock = Clock::new();
+        // SAFETY: picoquic copies the strings. The application and the clock outlive the context.
         let quic = unsafe {
             sys::picoquic_create(
                 MAX_CONNECTIONS,
@@ -111,15 +112,15 @@ impl<A: Application> Engine<A> {
                 None,
                 null_mut(),
                 null_mut(),
-                epoch.1,
-                null_mut(),
+                clock.set(Instant::now()),
+                clock.reading(),
                 TICKET_FILE.as_ptr(),
                 null(),
                 0,
             )
         };
         ensure!(!quic.is_null(), "picoquic could not start; are the files in /certs readable?");
-        let engine = Self { quic, application, ecn: options.ecn(), epoch };
+        let engine = Self { quic, application, ecn: options.ecn(), clock, train: Train::default() };
         engine.configure(options, preferred)?;
         engine.start_logs(options)?;
         Ok(engine)
@@ -146,7 +147,9 @@ impl<A: Application> Engine<A> {
             // Pacing then releases whole trains, which is what makes segmentation pay.
             sys::picoquic_set_packet_train_mode(quic, 1);
             sys::picoquic_set_cookie_mode(quic, (options.testcase == TestCase::Retry).into());
-            sys::picoquic_set_mtu_max(quic, options.datapath.mtu as u32);
+            // picoquic takes a larger value too, and then writes past the end of its packets.
+            let mtu = sys::PICOQUIC_MAX_PACKET_SIZE.min(options.datapath.mtu as u32);
+            sys::picoquic_set_mtu_max(quic, mtu);
             sys::picoquic_set_max_data_control(quic, options.window_bytes);
             sys::picoquic_set_default_handshake_timeout(quic, Options::IDLE_TIMEOUT_MS * 1000);
             ensure!(
@@ -183,9 +186,36 @@ impl<A: Application> Engine<A> {
         Ok(())
     }
 
-    pub fn microseconds(&self, now: Instant) -> u64 {
-        let elapsed = now - self.epoch.0;
-        self.epoch.1 + elapsed.as_secs() * 1_000_000 + u64::from(elapsed.subsec_micros())
+    /// Has picoquic write a train of datagrams.
+    fn prepare(&self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
+        let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
+        let (mut len, mut segment_len, mut interface) = (0, 0, 0);
+        let (now, mut connection) = (self.clock.set(now), null_mut());
+        // SAFETY: the context is live, the other pointers are valid for the call, and picoquic
+        // names only a connection that it has kept.
+        unsafe {
+            sys::picoquic_prepare_next_packet_ex(
+                self.quic,
+                now,
+                buffer.as_mut_ptr(),
+                buffer.len(),
+                &mut len,
+                to.pointer(),
+                from.pointer(),
+                &mut interface,
+                null_mut(),
+                &mut connection,
+                &mut segment_len,
+            );
+            // At the end of a train picoquic 1.1.53 forgets its loss timers, and would hang if the
+            // train were lost. Waking it once more makes it set them.
+            if len > 0 && !connection.is_null() {
+                sys::picoquic_set_app_wake_time(connection, now);
+            }
+        }
+        let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
+        let segment_len = if segment_len == 0 { len } else { segment_len };
+        Some(Transmit { path, ecn: self.ecn, len, segment_len, due: None })
     }
 }
 
@@ -231,52 +261,33 @@ impl<A: Application> Transport for Engine<A> {
                 to.pointer(),
                 0,
                 ecn as u8,
-                self.microseconds(now),
+                self.clock.set(now),
             );
         }
     }
 
-    fn advance(&mut self, _now: Instant) -> Result<()> {
+    fn advance(&mut self, now: Instant) -> Result<()> {
+        self.clock.set(now);
         self.application.borrow_mut().advance()
     }
 
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
-        let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
-        let (mut len, mut segment_len, mut interface) = (0, 0, 0);
-        let (now, mut connection) = (self.microseconds(now), null_mut());
-        let fits_a_train = buffer.len() >= 2 * sys::PICOQUIC_MAX_PACKET_SIZE as usize;
-        // SAFETY: the context is live, the other pointers are valid for the call, and picoquic
-        // names only a connection that it has kept.
-        unsafe {
-            sys::picoquic_prepare_next_packet_ex(
-                self.quic,
-                now,
-                buffer.as_mut_ptr(),
-                buffer.len(),
-                &mut len,
-                to.pointer(),
-                from.pointer(),
-                &mut interface,
-                null_mut(),
-                &mut connection,
-                if fits_a_train { &raw mut segment_len } else { null_mut() },
-            );
-            // At the end of a train picoquic 1.1.53 forgets its loss timers, and would hang if the
-            // train were lost. Waking it once more makes it set them.
-            if fits_a_train && len > 0 && !connection.is_null() {
-                sys::picoquic_set_app_wake_time(connection, now);
-            }
+        if buffer.len() >= train::TRAIN_BYTES {
+            return self.prepare(buffer, now);
         }
-        let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
-        let segment_len = if segment_len == 0 { len } else { segment_len };
-        Some(Transmit { path, ecn: self.ecn, len, segment_len, due: None })
+        let mut train = std::mem::take(&mut self.train);
+        let transmit = train.next(buffer, |room| self.prepare(room, now));
+        self.train = train;
+        transmit
     }
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
+        if !self.train.is_empty() {
+            return Some(now);
+        }
         // SAFETY: the context is live.
-        let delay = unsafe {
-            sys::picoquic_get_next_wake_delay(self.quic, self.microseconds(now), 1_000_000)
-        };
+        let delay =
+            unsafe { sys::picoquic_get_next_wake_delay(self.quic, self.clock.set(now), 1_000_000) };
         Some(now + Duration::from_micros(delay.try_into().unwrap_or(0)))
     }
 }

@@ -2,9 +2,11 @@
 
 mod address;
 mod client;
+mod clock;
 mod engine;
 mod http3;
 mod server;
+mod train;
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod sys {

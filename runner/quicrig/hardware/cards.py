@@ -55,6 +55,8 @@ class Cards:
             require_room(cells, machine.available_memory_bytes, places)
             require_cores(cells, machine, places)
             self._cpus |= dict.fromkeys(places, machine.cpu)
+            if not machine.has_huge_files:
+                self._spec = dataclasses.replace(self._spec, has_huge_files=False)
 
     def borrowed(self) -> AbstractContextManager[None]:
         return self._testbed.borrowed(self._spec.run_id, self._spec.owner, self._progress.say)

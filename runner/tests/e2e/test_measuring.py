@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import cli
+from support.stacks import TUNED, among
 
 SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1 --same-stack"
 EXPERIMENT = """\
@@ -89,10 +90,9 @@ def test_the_cipher_the_instructions_and_the_cores_can_be_chosen(tmp_path):
 
 
 def test_a_large_mtu_is_used_or_the_result_says_that_it_was_not(tmp_path):
-    line = f"-s quiche,picoquic -c quiche,picoquic {SMALL} --set mtu=9000"
-    finished = cli.run(tmp_path / "run", line)
-    finished.assert_passed(2)
-    used, unused = finished.cells
+    finished = cli.run(tmp_path / "run", f"{among(TUNED)} {SMALL} --set mtu=9000")
+    finished.assert_passed(len(TUNED))
+    used, unused = (finished.cell(server=name) for name in ("quiche", "picoquic"))
     counters = used["samples"][0]["server"]["counters"]
     assert counters["tx_bytes"] / counters["tx_datagrams"] > 7000
     warning = "the server's packets stayed well below the MTU of 9000"

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use self::shim::Frame;
+use crate::raw::frame::Checksums;
 use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Config, Counters, DpdkConfig, Effective, Idle};
 
@@ -86,8 +87,13 @@ impl FramePort for Port {
         self.inner.mac
     }
 
-    fn offloads_checksums(&self) -> bool {
-        self.inner.offloads_checksums
+    fn checksums(&self) -> Checksums {
+        match self.inner.offloads_checksums {
+            true => Checksums::Hardware,
+            // Shared memory damages nothing, and a card would spare the CPU this work too.
+            false if self.is_memif => Checksums::Omitted,
+            false => Checksums::Software,
+        }
     }
 
     fn receive(&mut self, mut deliver: impl FnMut(&mut [u8], bool)) {

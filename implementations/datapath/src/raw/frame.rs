@@ -190,9 +190,13 @@ pub fn udp_headers_len(peer: IpAddr) -> usize {
     ETHERNET_LEN + UDP_LEN + if peer.is_ipv4() { IPV4_LEN } else { IPV6_LEN }
 }
 
-/// Fills in the headers of a frame whose payload is already in place. With `offload`, the
-/// checksum field holds only the sum of the pseudo header, which a card then completes.
-pub fn write_udp(frame: &mut [u8], from: Mac, to: Mac, path: Path, ecn: Ecn, offload: bool) {
+crate::keywords! {
+    Checksums { Software = "software", Hardware = "hardware", Omitted = "omitted" }
+}
+
+/// Fills in the headers of a frame whose payload is already in place. For hardware, the checksum
+/// field holds only the sum of the pseudo header. IPv6 allows no checksum to be omitted.
+pub fn write_udp(frame: &mut [u8], from: Mac, to: Mac, path: Path, ecn: Ecn, sums: Checksums) {
     let source = Neighbour { ip: path.local.ip(), mac: from };
     let destination = Neighbour { ip: path.peer.ip(), mac: to };
     let datagram = write_ip(frame, source, destination, UDP, ecn);
@@ -202,7 +206,11 @@ pub fn write_udp(frame: &mut [u8], from: Mac, to: Mac, path: Path, ecn: Ecn, off
     datagram[4..6].copy_from_slice(&(len as u16).to_be_bytes());
     datagram[6..8].fill(0);
     let sum = Sum::pseudo_header(source.ip, destination.ip, UDP, len);
-    let checksum = if offload { sum.folded() } else { sum.with(datagram).checksum() };
+    let checksum = match sums {
+        Checksums::Omitted if source.ip.is_ipv4() => return,
+        Checksums::Hardware => sum.folded(),
+        _ => sum.with(datagram).checksum(),
+    };
     // Zero would mean "no checksum" (RFC 768).
     datagram[6..8].copy_from_slice(&if checksum == [0, 0] { [0xff, 0xff] } else { checksum });
 }

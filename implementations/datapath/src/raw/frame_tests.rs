@@ -21,7 +21,14 @@ fn datagram(random: &mut Rng) -> (Vec<u8>, Parsed) {
     let start = udp_headers_len(peer.ip());
     let mut frame = vec![0; start + random.usize(1..1500)];
     random.fill(&mut frame);
-    write_udp(&mut frame, THEIRS, OURS, Path { local: peer, peer: local }, ecn, false);
+    write_udp(
+        &mut frame,
+        THEIRS,
+        OURS,
+        Path { local: peer, peer: local },
+        ecn,
+        Checksums::Software,
+    );
     let payload = start..frame.len();
     (frame, Parsed::Udp { path: Path { local, peer }, ecn, payload })
 }
@@ -55,10 +62,30 @@ fn a_card_can_complete_an_offloaded_checksum() {
             panic!()
         };
         let mut frame = expected.clone();
-        write_udp(&mut frame, THEIRS, OURS, Path { local: path.peer, peer: path.local }, ecn, true);
+        write_udp(
+            &mut frame,
+            THEIRS,
+            OURS,
+            Path { local: path.peer, peer: path.local },
+            ecn,
+            Checksums::Hardware,
+        );
         let checksum = Sum::default().with(&frame[payload.start - UDP_LEN..]).checksum();
         frame[payload.start - 2..payload.start].copy_from_slice(&checksum);
         assert_eq!(frame, expected);
+    }
+}
+
+#[test]
+fn only_ipv4_omits_a_checksum_and_both_parse_back() {
+    let mut random = Rng::with_seed(5);
+    for _ in 0..500 {
+        let (mut frame, expected) = datagram(&mut random);
+        let Parsed::Udp { path, ecn, payload } = expected.clone() else { panic!() };
+        let reversed = Path { local: path.peer, peer: path.local };
+        write_udp(&mut frame, THEIRS, OURS, reversed, ecn, Checksums::Omitted);
+        assert_eq!(frame[payload.start - 2..payload.start] == [0, 0], path.peer.is_ipv4());
+        assert_eq!(parse(&frame, OURS, false), Ok(expected));
     }
 }
 

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use self::addresses::{Addresses, Mac, Subnet};
 pub use self::departures::{Departures, Gaps};
-use self::frame::{Parsed, Rejection};
+use self::frame::{Checksums, Parsed, Rejection};
 use self::neighbours::Neighbours;
 use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Switch, Transmit};
 
@@ -33,7 +33,7 @@ pub enum Offload {
 
 pub trait FramePort {
     fn mac(&self) -> Mac;
-    fn offloads_checksums(&self) -> bool;
+    fn checksums(&self) -> Checksums;
     /// Asks for a UDP port's datagrams, where the interface is shared with the kernel.
     fn claim(&mut self, _port: u16) -> io::Result<()> {
         Ok(())
@@ -90,8 +90,10 @@ impl<P: FramePort> Raw<P> {
         let fits = len <= self.max_payload[usize::from(peer.is_ipv6())];
         let next_hop = self.addresses.next_hop(peer).filter(|_| fits);
         let to = next_hop.and_then(|hop| self.neighbours.lookup(hop));
+        // A frame that has to wait for its neighbour is sent as it is.
+        let checksums = if to.is_some() { self.port.checksums() } else { Checksums::Software };
         let offload = match peer {
-            _ if to.is_none() || !self.port.offloads_checksums() => Offload::None,
+            _ if checksums != Checksums::Hardware => Offload::None,
             IpAddr::V4(_) => Offload::Udp4,
             IpAddr::V6(_) => Offload::Udp6,
         };
@@ -102,7 +104,7 @@ impl<P: FramePort> Raw<P> {
         let range = PAYLOAD_OFFSET - frame::udp_headers_len(peer)..PAYLOAD_OFFSET + len;
         let frame = &mut buffer[range.clone()];
         let ecn = if self.ecn { ecn } else { Ecn::NotEct };
-        frame::write_udp(frame, mac, to.unwrap_or_default(), path, ecn, offload != Offload::None);
+        frame::write_udp(frame, mac, to.unwrap_or_default(), path, ecn, checksums);
         if to.is_some() {
             self.port.commit(range, offload);
         } else if self.neighbours.hold(next_hop, frame.to_vec(), Instant::now()) {
@@ -212,8 +214,7 @@ impl<P: FramePort> Datapath for Raw<P> {
 
     fn effective(&self) -> Effective {
         let mut effective = self.port.effective();
-        let checksums = if self.port.offloads_checksums() { "hardware" } else { "software" };
-        effective.insert("checksums", checksums.to_owned());
+        effective.insert("checksums", self.port.checksums().word().to_owned());
         effective.insert("ecn", crate::on_or_off(self.ecn));
         effective
     }

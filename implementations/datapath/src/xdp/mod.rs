@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use self::shim::{Device, Frame};
 use self::socket::{RING_LEN, Socket};
 use self::tap::Tap;
+use crate::raw::frame::Checksums;
 use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Config, Counters, Effective, Idle, XdpConfig};
 
@@ -106,8 +107,8 @@ impl FramePort for Port {
         self.device.mac
     }
 
-    fn offloads_checksums(&self) -> bool {
-        false
+    fn checksums(&self) -> Checksums {
+        Checksums::Software
     }
 
     fn claim(&mut self, port: u16) -> io::Result<()> {

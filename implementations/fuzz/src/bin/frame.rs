@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             let start = frame::udp_headers_len(path.peer.ip());
             let mut again = [&vec![0; start], &bytes[payload]].concat();
             let reversed = Path { local: path.peer, peer: path.local };
-            frame::write_udp(&mut again, THEIRS, OURS, reversed, ecn, false);
+            frame::write_udp(&mut again, THEIRS, OURS, reversed, ecn, frame::Checksums::Software);
             let expected = Parsed::Udp { path, ecn, payload: start..again.len() };
             assert_eq!(frame::parse(&again, OURS, false), Ok(expected));
         }
