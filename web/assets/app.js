@@ -1,91 +1,142 @@
-// Draws the page from the URL, and again whenever the URL changes.
+// Draws the page from the URL, and again whenever the URL or a followed run changes.
 "use strict";
 
-const VIEWS = ["stacks", "interop", "goodput", "runs"];
+const FOLLOW_PERIOD_MS = 1500;
+const VIEWS = new Map([
+  ["overview", { label: "Overview", draw: overviewView }],
+  ["interop", { label: "Interop", draw: interopView }],
+  ["goodput", { label: "Goodput", draw: goodputView }],
+  ["experiments", { label: "Experiments", draw: experimentsView }],
+  ["history", { label: "History", draw: historyView, isAcrossRuns: true }],
+  ["runs", { label: "Runs", draw: runsView }],
+]);
 
+const part = (id) => document.getElementById(id);
 const main = document.querySelector("main");
-const dialog = document.getElementById("detail");
-const drawnFrom = new Map();
-let lastView = null;
+let lastRender = 0;
+let drawn = { view: null, inputs: null };
 
-/** Redraws a part only if its inputs changed, so opening a cell keeps scroll and focus. */
-function draw(id, inputs, view) {
-  const signature = JSON.stringify(inputs);
-  if (drawnFrom.get(id) === signature) return;
-  drawnFrom.set(id, signature);
-  const focused = document.activeElement;
-  fill(document.getElementById(id), view());
-  if (!focused.isConnected) document.getElementById(focused.id)?.focus();
+/** Gives null in place of data that is missing, and notes why. */
+async function unlessMissing(promise, problems) {
+  try {
+    return await promise;
+  } catch (error) {
+    if (!(error instanceof MissingData)) throw error;
+    problems.push(error.message);
+    return null;
+  }
 }
 
 async function render() {
-  const fragment = location.hash;
-  const state = readState();
-  const keys = state.has("run") ? distinct(state.getAll("run")).filter(Boolean) : site.latest;
+  const thisRender = ++lastRender;
   main.setAttribute("aria-busy", "true");
-  const loaded = await Promise.all(keys.map(loadRun));
-  if (location.hash !== fragment) return;
+  const state = readState();
+  const address = state.get("cell");
+  state.delete("cell");
+  const name = chosenKey(VIEWS, state, "view");
+  const view = VIEWS.get(name);
+  const keys = state.has("run") ? distinct(state.getAll("run")).filter(Boolean) : site.latest;
+  const problems = [];
+  const wanted = view.isAcrossRuns ? [] : keys;
+  const runs = (await Promise.all(wanted.map((key) => unlessMissing(loadRun(key), problems)))).filter(Boolean);
+  const cell = address && (await unlessMissing(loadCell(address), problems));
+  // Opening a cell leaves the view as it is, with its scroll position and its focus.
+  const inputs = JSON.stringify([`${state}`, keys, site.revision, DARK_SCHEME.matches, problems]);
+  const content = inputs !== drawn.inputs && (await unlessMissing(view.draw(runs, state), problems));
+  if (thisRender !== lastRender) return;
 
-  const runs = loaded.map(({ run }) => run).filter(Boolean);
-  const problems = loaded.map(({ problem }) => problem).filter(Boolean);
-  const cell = runs.map((run) => run.cellsById.get(state.get("cell"))).find(Boolean);
-  if (state.has("cell") && !cell) problems.push("This link names a result that these runs do not hold.");
-
-  draw("summary", [keys, problems], () => summaryView(runs, problems));
-  draw("stacks", keys, () => stacksView(runs));
-  draw("interop", [keys, INTEROP_FILTERS.map(({ key }) => state.get(key))], () => interopView(runs, state));
-  draw("goodput", keys, () => goodputView(runs));
-  draw("runs", keys, () => runsView(keys));
-  if (state.get("view") !== lastView) goToView(state.get("view"));
+  showFrame(name, keys);
+  if (content !== false) {
+    fill(part("context"),
+      !view.isAcrossRuns && runsOnShow(runs),
+      site.unreadable.map((message) => notice("Unreadable run", message, true)),
+      distinct(problems).map((message) => notice("Not shown", message, true)),
+      name !== "runs" && runs.map(runNotices));
+    showView(name, `${state}`, content);
+    drawn = { view: name, state: `${state}`, inputs };
+  }
   showDetail(cell);
-  main.setAttribute("aria-busy", "false");
+  await finishShown();
+  if (thisRender === lastRender) main.setAttribute("aria-busy", "false");
 }
 
-function goToView(view) {
-  lastView = view;
-  if (!VIEWS.includes(view)) return;
-  const section = document.getElementById(view);
-  section.scrollIntoView();
-  section.focus({ preventScroll: true });
+function showFrame(name, keys) {
+  document.title = `${VIEWS.get(name).label} · quicrig`;
+  for (const link of part("views").children) {
+    link.href = fragmentOfView(link.dataset.view);
+    link.ariaCurrent = link.dataset.view === name ? "page" : null;
+  }
+  // It names the runs, so that it shows the same after later reports.
+  part("permalink").href = fragmentWith({ run: keys.length > 0 ? keys : "" });
+  part("live").hidden = !isLive;
+}
+
+function showView(name, state, content) {
+  const container = part("view");
+  const focused = document.activeElement;
+  const scrollers = () => [...container.querySelectorAll(".scroller")];
+  const isSamePlace = state === drawn.state;
+  const offsets = isSamePlace ? scrollers().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]) : [];
+  // Charts come later than the rest, and until then the page must not shrink under the reader.
+  container.style.minHeight = isSamePlace ? `${container.offsetHeight}px` : "";
+  disposeCharts(container);
+  fill(container, content);
+  offsets.forEach((offset, place) => scrollers()[place]?.scrollTo(...offset));
+  if (drawn.view !== null && drawn.view !== name) {
+    scrollTo(0, 0);
+    container.focus({ preventScroll: true });
+  } else if (!focused.isConnected) {
+    (part(focused.id) ?? container).focus({ preventScroll: true });
+  }
 }
 
 function showDetail(cell) {
+  const dialog = part("detail");
   if (!cell) return dialog.close();
+  const shown = `${cell.run.revision} ${addressOf(cell)}`;
+  if (dialog.open && dialog.dataset.shown === shown) return;
+  dialog.dataset.shown = shown;
   fill(dialog, detailView(cell, closeDetail));
-  if (!dialog.open) dialog.showModal();
+  if (dialog.open) part("close-detail").focus({ preventScroll: true });
+  else dialog.showModal();
 }
 
 function closeDetail() {
   changeState({ cell: null });
 }
 
-function openDetail(event) {
-  const button = event.target.closest("[data-cell]");
-  if (!button) return;
-  // The link names its runs, so that it still works after later reports.
-  const state = readState();
-  changeState({ run: state.has("run") ? state.getAll("run") : site.latest, cell: button.dataset.cell });
+async function follow() {
+  while (isLive) {
+    await new Promise((resume) => setTimeout(resume, FOLLOW_PERIOD_MS));
+    const before = JSON.stringify(site);
+    await loadSite();
+    if (!isLive || JSON.stringify(site) !== before) await render();
+  }
 }
 
-function start() {
-  main.addEventListener("click", openDetail);
-  dialog.addEventListener("cancel", closeDetail);
-  dialog.addEventListener("click", (event) => event.target === dialog && closeDetail());
-  for (const link of document.querySelectorAll("[data-view]")) {
-    link.addEventListener("click", (event) => {
-      event.preventDefault();
-      lastView = null;
-      changeState({ view: link.dataset.view });
-    });
-  }
+function listen() {
+  main.addEventListener("click", ({ target }) => {
+    const opener = target.closest("[data-cell]");
+    if (opener) changeState({ cell: opener.dataset.cell });
+  });
+  part("detail").addEventListener("cancel", closeDetail);
+  part("detail").addEventListener("click", ({ target }) => target === part("detail") && closeDetail());
+  part("skip").addEventListener("click", () => part("view").focus());
+  DARK_SCHEME.addEventListener("change", render);
   addEventListener("hashchange", render);
   addEventListener("statechange", render);
-  render();
 }
 
-if (site?.format === SITE_FORMAT) {
-  start();
-} else {
-  fill(main, notice("No results", "site.js is missing or in another format. `quicrig report RUN -o SITE` writes it.", true));
-  main.setAttribute("aria-busy", "false");
+async function start() {
+  if (!(await loadSite())) {
+    fill(part("view"), emptyState("No results", "site.js is missing or in another format. This writes it:", "quicrig report RUN -o SITE"));
+    main.setAttribute("aria-busy", "false");
+    return;
+  }
+  fill(part("views"), [...VIEWS].map(([name, { label }]) => el("a", { "data-view": name }, label)));
+  listen();
+  await render();
+  await follow();
 }
+
+start();

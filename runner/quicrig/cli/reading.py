@@ -1,6 +1,7 @@
 """The commands that read what was recorded."""
 
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -10,18 +11,52 @@ from quicrig.cli.common import AsJson, session
 from quicrig.images import INFRASTRUCTURE, Builder
 from quicrig.inspection import dissect_file, require_readable
 from quicrig.progress import printable
-from quicrig.site import write_site
+from quicrig.site import follow, prune_site, require_site, serving, start_site, write_site
 from quicrig.trace import describe, summarise
 
 
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Directories that `run` wrote.")],
     output: Annotated[Path, Option("--output", "-o", metavar="SITE", help="The site's folder.")],
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="RUN...", help="Directories that `run` wrote.")
+    ] = None,
+    keep_logs: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="Remove the site's logs of all but its newest N runs."),
+    ] = None,
 ) -> None:
-    """Write the dashboard, a static site."""
-    for problem in write_site(runs, output):
-        print(f"quicrig: left out: {printable(problem)}", file=sys.stderr)
+    """Write the dashboard, a static site, or add runs to one."""
+    if runs or keep_logs is None:
+        for problem in write_site(runs or [], output):
+            _remark(f"left out: {problem}")
+    if keep_logs is not None:
+        pruned = prune_site(output, keep_logs)
+        print(f"Removed the logs of {pruned} {'run' if pruned == 1 else 'runs'}")
     print(f"Open {(output / 'index.html').absolute().as_uri()}")
+
+
+def serve(
+    site: Annotated[Path, Argument(help="A folder that `report` wrote.")],
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    followed: Annotated[
+        list[Path] | None,
+        Option("--follow", metavar="RUN", help="Keep reporting this run into the site."),
+    ] = None,
+) -> None:
+    """Serve the dashboard on loopback, until Ctrl-C."""
+    if not followed:
+        require_site(site)
+    with serving(site, port, is_following=bool(followed)) as url:
+        if followed:
+            start_site(site)
+        print(f"Serving {url}", flush=True)
+        if followed:
+            follow(followed, site, _remark)
+        threading.Event().wait()
+
+
+def _remark(text: str) -> None:
+    print(f"quicrig: {printable(text)}", file=sys.stderr)
 
 
 def inspect(

@@ -1,5 +1,8 @@
-"""The static dashboard: the files of web/, and one script and a copy of the logs for each run."""
+"""The static dashboard: the files of web/, and what they show of each run."""
 
-from quicrig.site.writer import write_site
+from quicrig.site.following import follow
+from quicrig.site.manifest import require_site
+from quicrig.site.server import serving
+from quicrig.site.writer import prune_site, start_site, write_site
 
-__all__ = ["write_site"]
+__all__ = ["follow", "prune_site", "require_site", "serving", "start_site", "write_site"]

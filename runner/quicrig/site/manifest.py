@@ -22,17 +22,31 @@ class RunEntry(Record):
     name: str
     start_time: float | None
     profile: str
+    experiment: str
     host: HostInfo
-    stacks: tuple[str, ...]
+    stack_count: int
     outcomes: dict[str, int]
+    has_logs: bool = True
 
 
 class Manifest(Record):
     format: int = SITE_FORMAT
+    # The oldest first.
     runs: tuple[RunEntry, ...] = ()
+    # Changes with any run, and with it the history and the badges.
+    revision: str = ""
     # Both are about the last report: the keys that the first view shows, and what was left out.
     latest: tuple[str, ...] = ()
     unreadable: tuple[str, ...] = ()
+    # Each stack's name with its file in badges/.
+    badges: tuple[tuple[str, str], ...] = ()
+
+
+def require_site(site: Path) -> None:
+    if not (site / MANIFEST_FILE).is_file():
+        raise UsageError(
+            f"{site} is not a quicrig site. `quicrig report RUN... -o SITE` writes one."
+        )
 
 
 def load_manifest(site: Path) -> Manifest:

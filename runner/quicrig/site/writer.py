@@ -1,12 +1,10 @@
 """Writes a site, or adds runs to one."""
 
-import fcntl
-import hashlib
+import importlib.util
+import itertools
 import json
-import os
 import shutil
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,150 +12,162 @@ from pathlib import Path
 from quicrig.errors import HostError, UsageError
 from quicrig.resources import WEB
 from quicrig.results import Run, load_run
-from quicrig.site.logs import copy_log
-from quicrig.site.manifest import MANIFEST_FILE, Manifest, RunEntry, load_manifest
+from quicrig.site.badges import badge, badge_file
+from quicrig.site.standing import FirstView, Status
+from quicrig.site.files import (
+    data_script,
+    locked,
+    remove_folder,
+    replace_file,
+    replacing_folder,
+    short_hash,
+)
+from quicrig.site.history import History
+from quicrig.site.manifest import (
+    MANIFEST_FILE,
+    Manifest,
+    RunEntry,
+    load_manifest,
+    require_site,
+)
+from quicrig.site.run_folder import LOGS, read_digest, write_run
+
+SITE_SCRIPT = "site.js"
 
 
 @dataclass(frozen=True)
 class _Source:
+    key: str
     run: Run
     folder: Path
 
 
 def write_site(runs: Sequence[Path], site: Path) -> list[str]:
     """Adds the runs to the site, and returns one message for each run that could not be read."""
-    sources, unreadable = _read_runs(runs)
-    if not sources:
+    unreadable: list[str] = []
+    sources = _read_runs(runs, unreadable)
+    first = next(sources, None)
+    if first is None:
         raise UsageError("\n".join(unreadable) or "no run to report. Name a run's directory.")
+    with _opened(site) as manifest:
+        written = [
+            write_run(source.run, source.folder, site / "runs" / source.key)
+            for source in itertools.chain([first], sources)
+        ]
+        _publish(site, manifest.runs, written, unreadable)
+    return unreadable
+
+
+def start_site(site: Path) -> None:
+    """Makes a site without runs, unless there is a site."""
+    with _opened(site) as manifest:
+        if not manifest.runs:
+            _publish(site, (), [], [])
+
+
+def prune_site(site: Path, keep_logs: int) -> int:
+    """Removes the logs of all but the newest runs, and returns how many runs lost theirs."""
+    require_site(site)
+    with _opened(site) as manifest:
+        old = manifest.runs[: max(0, len(manifest.runs) - keep_logs)]
+        pruned = tuple(entry.model_copy(update={"has_logs": False}) for entry in old)
+        # The page must stop linking to the logs before they go.
+        _save(site, manifest.model_copy(update={"runs": pruned + manifest.runs[len(old) :]}))
+        for entry in old:
+            remove_folder(site / "runs" / entry.key / LOGS)
+    return sum(entry.has_logs for entry in old)
+
+
+def _read_runs(locations: Sequence[Path], unreadable: list[str]) -> Iterator[_Source]:
+    """One at a time, since a hundred large runs do not fit in memory."""
+    taken: dict[str, Path] = {}
+    for location in locations:
+        try:
+            run = load_run(location)
+            folder = (location if location.is_dir() else location.parent).resolve()
+            key = short_hash(run.id or [str(folder), run.start_time])
+            # Runs that are named together and differ, such as shards, stay whatever their ids.
+            while key in taken and load_run(taken[key]) != run:
+                key = short_hash(key)
+        except UsageError as error:
+            unreadable.append(str(error))
+        except OSError as error:
+            unreadable.append(f"{location}: {error.strerror}.")
+        else:
+            if key not in taken:
+                taken[key] = location
+                yield _Source(key, run, folder)
+
+
+@contextmanager
+def _opened(site: Path) -> Iterator[Manifest]:
     try:
         site.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(
-            f"cannot make the folder {site}: {error.strerror}. Name another with -o."
+            f"cannot make the folder {site}: {error.strerror}. Name another."
         ) from None
     try:
-        with _locked(site):
-            _update(site, sources, unreadable)
+        with locked(site):
+            manifest = load_manifest(site)
+            # First of all, so that an interrupted report leaves a folder that the next accepts.
+            _save(site, manifest)
+            yield manifest
     except OSError as error:
         raise HostError(f"cannot write the site {site}: {error}") from None
-    return unreadable
 
 
-def _read_runs(locations: Sequence[Path]) -> tuple[dict[str, _Source], list[str]]:
-    sources: dict[str, _Source] = {}
-    unreadable = []
-    for location in locations:
-        try:
-            run = load_run(location)
-        except UsageError as error:
-            unreadable.append(str(error))
+def _publish(
+    site: Path, earlier: Iterable[RunEntry], written: Sequence[RunEntry], unreadable: list[str]
+) -> None:
+    by_key = {entry.key: entry for entry in (*earlier, *written)}
+    entries = sorted(by_key.values(), key=lambda entry: entry.start_time or 0)
+    reported = {entry.key for entry in written}
+    history, first_view, status = History([entry.key for entry in entries]), FirstView(), Status()
+    for entry in reversed(entries):
+        digest = read_digest(site / "runs" / entry.key)
+        if digest is None:
+            unreadable.append(f"the site's copy of {entry.name} is damaged. Report it again.")
             continue
-        except OSError as error:
-            unreadable.append(f"{location}: {error.strerror}.")
-            continue
-        folder = (location if location.is_dir() else location.parent).resolve()
-        key = _digest(run.id or [str(folder), run.start_time])
-        # Runs that are named together and differ, such as shards, both stay whatever their ids.
-        while key in sources and sources[key].run != run:
-            key = _digest(key)
-        sources.setdefault(key, _Source(run, folder))
-    return sources, unreadable
-
-
-@contextmanager
-def _locked(site: Path) -> Iterator[None]:
-    """Two reports at once would each drop the other's runs from the manifest."""
-    descriptor = os.open(site, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _update(site: Path, sources: dict[str, _Source], unreadable: list[str]) -> None:
-    earlier = load_manifest(site)
-    # First of all, so that a report that is interrupted leaves a folder that the next accepts.
-    _replace_file(site / MANIFEST_FILE, _to_json(earlier))
-    entries = {entry.key: entry for entry in earlier.runs}
-    for key, source in sources.items():
-        entries[key] = _write_run(site, key, source)
-    with _replacing_folder(site / "assets") as assets:
-        for file in (WEB / "assets").iterdir():
-            shutil.copyfile(file, assets / file.name)
-    _replace_file(site / "index.html", (WEB / "index.html").read_text(encoding="utf-8"))
+        history.add(entry.key, digest)
+        status.offer(digest)
+        if entry.key in reported:
+            first_view.offer(entry.key, digest)
+    with replacing_folder(site / "history") as folder:
+        for name, part in history.parts():
+            (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
+    with replacing_folder(site / "badges") as folder:
+        for stack, outcomes in status.outcomes.items():
+            (folder / badge_file(stack)).write_text(badge(stack, outcomes), encoding="utf-8")
+    _copy_page(site)
     manifest = Manifest(
-        runs=tuple(entries.values()), latest=tuple(sources), unreadable=tuple(unreadable)
+        runs=tuple(entries),
+        revision=short_hash([[entry.key, entry.revision] for entry in entries]),
+        latest=tuple(reversed(first_view.keys)),
+        unreadable=tuple(unreadable),
+        badges=tuple((stack, badge_file(stack)) for stack in status.outcomes),
     )
-    _replace_file(site / "site.js", _script("receiveSite", manifest.model_dump()))
-    _replace_file(site / MANIFEST_FILE, _to_json(manifest))
+    _save(site, manifest)
 
 
-def _write_run(site: Path, key: str, source: _Source) -> RunEntry:
-    run = source.run
-    data = run.model_dump()
-    with _replacing_folder(site / "runs" / key) as folder:
-        for cell in data["cells"]:
-            for attempt in cell["attempts"]:
-                attempt["files"] = [
-                    copy_log(source.folder, attempt["logs"], name, folder / "logs")
-                    for name in attempt["files"]
-                ]
-        script = _script("receiveRun", {"key": key, "run": data})
-        (folder / "run.js").write_text(script, encoding="ascii")
-    in_cells = [name for cell in run.cells for name in (cell.server, cell.client)]
-    return RunEntry(
-        key=key,
-        revision=_digest(script),
-        name=source.folder.name,
-        start_time=run.start_time,
-        profile=run.profile,
-        host=run.host,
-        stacks=tuple(dict.fromkeys([*run.servers, *run.clients, *in_cells])),
-        outcomes=Counter(cell.outcome.value for cell in run.cells),
-    )
+def _copy_page(site: Path) -> None:
+    # Importing plotly would take a second, and only its file is wanted.
+    plotly = importlib.util.find_spec("plotly")
+    if plotly is None or plotly.origin is None:
+        raise HostError("the package plotly, which draws the charts, is missing. Install it.")
+    with replacing_folder(site / "assets") as assets:
+        library = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
+        shutil.copyfile(library, assets / library.name)
+        # Contents alone: an installed package's folders may be read-only.
+        for file in filter(Path.is_file, (WEB / "assets").rglob("*")):
+            copy = assets / file.relative_to(WEB / "assets")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    replace_file(site / "index.html", (WEB / "index.html").read_text(encoding="utf-8"))
+    # Or GitHub Pages leaves out the logs of a stack whose name starts with an underscore.
+    replace_file(site / ".nojekyll", "")
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
-
-
-def _to_json(manifest: Manifest) -> str:
-    return json.dumps(manifest.model_dump(), indent=1) + "\n"
-
-
-def _script(function: str, data: object) -> str:
-    """Pages on file:// cannot fetch, so data comes as a call.
-
-    JSON.parse keeps a key `__proto__` as data, where an object literal would not.
-    """
-    text = json.dumps(data, separators=(",", ":"))
-    return f"{function}(JSON.parse({json.dumps(text)}));\n"
-
-
-def _replace_file(file: Path, text: str) -> None:
-    draft = file.with_name(f".{file.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(file)
-
-
-@contextmanager
-def _replacing_folder(folder: Path) -> Iterator[Path]:
-    """Lends an empty folder, which takes the place of `folder` once it is complete."""
-    draft = folder.with_name(f".{folder.name}.new")
-    _remove_folder(draft)
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        _remove_folder(folder)
-        draft.rename(folder)
-    finally:
-        _remove_folder(draft)
-
-
-def _remove_folder(folder: Path) -> None:
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.exists():
-        shutil.rmtree(folder)
+def _save(site: Path, manifest: Manifest) -> None:
+    replace_file(site / MANIFEST_FILE, json.dumps(manifest.model_dump(), indent=1) + "\n")
+    replace_file(site / SITE_SCRIPT, data_script(manifest.model_dump()))

@@ -6,12 +6,20 @@ function readState() {
 }
 
 /** Each change is a value, a list of values, or null to remove the key. */
-function changeState(changes) {
-  const state = readState();
+function fragmentWith(changes, state = readState()) {
   for (const [key, values] of Object.entries(changes)) {
     state.delete(key);
     for (const value of [values ?? []].flat()) state.append(key, value);
   }
-  history.pushState(null, "", `#${state}`);
+  return `#${state}`;
+}
+
+/** A view starts without the choices made in another, but with the same runs. */
+function fragmentOfView(view, choices = {}) {
+  return fragmentWith({ view, run: readState().getAll("run"), ...choices }, new URLSearchParams());
+}
+
+function changeState(changes) {
+  history.pushState(null, "", fragmentWith(changes));
   dispatchEvent(new Event("statechange"));
 }

@@ -1,0 +1,41 @@
+"""A stack's status badge. No I/O."""
+
+import re
+from collections import Counter
+from html import escape
+
+from quicrig.progress import printable
+from quicrig.site.files import short_hash
+
+_PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+_CHARACTER_WIDTH = 6.6
+_PADDING = 7
+
+
+def badge_file(stack: str) -> str:
+    """Depends on the name alone, so that a README's link stays good."""
+    return f"{stack}.svg" if _PLAIN_NAME.fullmatch(stack) else f"~{short_hash(stack)}.svg"
+
+
+def badge(stack: str, outcomes: Counter[str]) -> str:
+    passed, judged = outcomes["passed"], outcomes["passed"] + outcomes["failed"]
+    status = f"{passed} of {judged} passed" if judged else "no verdict"
+    if not judged:
+        colour = "#667085"
+    elif passed == judged:
+        colour = "#1a7f45"
+    else:
+        colour = "#9a6200" if passed >= 0.9 * judged else "#c22a2a"
+    name = printable(stack)
+    label = name if len(name) <= 40 else f"{name[:39]}…"
+    left, right = (round(len(text) * _CHARACTER_WIDTH) + 2 * _PADDING for text in (label, status))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">'
+        f"<title>{escape(name)}: {status}</title>"
+        f'<rect width="{left + right}" height="20" rx="3" fill="{colour}"/>'
+        f'<path d="M3 0H{left}V20H3a3 3 0 0 1-3-3V3a3 3 0 0 1 3-3" fill="#26324a"/>'
+        '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11" '
+        'text-anchor="middle">'
+        f'<text x="{left / 2}" y="14">{escape(label)}</text>'
+        f'<text x="{left + right / 2}" y="14">{status}</text></g></svg>\n'
+    )

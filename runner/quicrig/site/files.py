@@ -1,0 +1,66 @@
+"""Writes a site's files so that neither a reader nor an interruption finds one half done."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def short_hash(value: object) -> str:
+    """A file name that stands for any text."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+
+
+def compact_json(data: object) -> str:
+    return json.dumps(data, separators=(",", ":"))
+
+
+def data_script(data: object) -> str:
+    """Pages on file:// cannot fetch, so data comes as a call.
+
+    JSON.parse keeps a key `__proto__` as data, where an object literal would not.
+    """
+    return f"receiveData(JSON.parse({json.dumps(compact_json(data))}));\n"
+
+
+@contextmanager
+def locked(site: Path, *, shared: bool = False) -> Iterator[None]:
+    """Two reports at once would each drop the other's runs from the manifest."""
+    descriptor = os.open(site, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(file: Path, text: str) -> None:
+    draft = file.with_name(f".{file.name}.new")
+    draft.unlink(missing_ok=True)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(file)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Lends an empty folder, which takes the place of `folder` once it is complete."""
+    draft = folder.with_name(f".{folder.name}.new")
+    remove_folder(draft)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        remove_folder(folder)
+        draft.rename(folder)
+    finally:
+        remove_folder(draft)
+
+
+def remove_folder(folder: Path) -> None:
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        shutil.rmtree(folder)

@@ -1,0 +1,50 @@
+"""Tells the present state from what newer runs have superseded. No I/O.
+
+Both classes are offered the runs one at a time, the newest first.
+"""
+
+from collections import Counter
+
+from quicrig.site.digest import Digest
+
+MAX_RUNS_IN_FIRST_VIEW = 12
+
+
+class FirstView:
+    """The runs that the page opens with."""
+
+    def __init__(self) -> None:
+        self.keys: list[str] = []
+        self._cells: set[tuple[str, str]] = set()
+        self._stacks: set[str] = set()
+
+    def offer(self, key: str, digest: Digest) -> None:
+        """An older run is superseded unless it has a further stack, or mostly further cells."""
+        if len(self.keys) == MAX_RUNS_IN_FIRST_VIEW:
+            return
+        cells = {row[:2] for row in digest.rows}
+        adds = digest.images.keys() - self._stacks or 2 * len(cells - self._cells) > len(cells)
+        if adds or not self.keys:
+            self.keys.append(key)
+            self._cells |= cells
+            self._stacks |= digest.images.keys()
+
+
+class Status:
+    """For each stack, the latest outcome of every cell that its newest image has run."""
+
+    def __init__(self) -> None:
+        self.outcomes: dict[str, Counter[str]] = {}
+        self._newest_images: dict[str, list[str]] = {}
+        self._cells: set[tuple[str, str]] = set()
+
+    def offer(self, digest: Digest) -> None:
+        for stack, image in digest.images.items():
+            self._newest_images.setdefault(stack, image)
+            self.outcomes.setdefault(stack, Counter())
+        current = {s for s, image in digest.images.items() if image == self._newest_images[s]}
+        for row in digest.rows:
+            if row[:2] not in self._cells:
+                self._cells.add(row[:2])
+                for stack in current & {row.server, row.client}:
+                    self.outcomes[stack][row.outcome] += 1

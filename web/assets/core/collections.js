@@ -1,0 +1,35 @@
+// Small steps on lists. Names from a run are only ever keys of Maps, never of objects.
+"use strict";
+
+const distinct = (values) => [...new Set(values)];
+const compareText = new Intl.Collator("en", { numeric: true }).compare;
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** The groups alone, for keys that are lists. */
+function groupsOf(items, keysOf) {
+  return [...groupBy(items, (item) => JSON.stringify(keysOf(item))).values()];
+}
+
+function largest(items, valueOf) {
+  return items.reduce((best, item) => (valueOf(item) > valueOf(best) ? item : best), items[0]);
+}
+
+/** Interpolates between ranks, as numpy does. Null for an empty list. */
+function quantile(values, share) {
+  if (values.length === 0) return null;
+  const sorted = [...values].sort((a, b) => a - b);
+  const rank = (sorted.length - 1) * share;
+  const [below, above] = [sorted[Math.floor(rank)], sorted[Math.ceil(rank)]];
+  return below + (above - below) * (rank % 1);
+}
+
+const medianOf = (values) => quantile(values, 0.5);

@@ -1,0 +1,68 @@
+// Loads the site's data on demand. It comes as scripts, since a page on file:// cannot fetch.
+"use strict";
+
+const SITE_FORMAT = 1;
+
+let site = null;
+let isLive = false;
+const requests = new Map();
+
+/** Something that the page should have had. Its message is shown. */
+class MissingData extends Error {}
+
+// The site's scripts call these two.
+globalThis.receiveData = (data) => (document.currentScript.data = data);
+globalThis.markAsLive = () => (isLive = true);
+
+/** Resolves to what the script passed to receiveData, if it did. */
+function runScript(src) {
+  return new Promise((resolve) => {
+    function settle({ target: script }) {
+      script.remove();
+      resolve(script.data);
+    }
+    document.head.append(el("script", { src, onload: settle, onerror: settle }));
+  });
+}
+
+/** Keeps one revision of each file, so that following a run does not fill the memory. */
+function loadData(path, revision, subject, prepare = (data) => data) {
+  if (requests.get(path)?.revision !== revision) {
+    const data = runScript(`${path}?${revision}`).then((received) => {
+      if (received) return prepare(received);
+      throw new MissingData(`The data of ${subject} is missing or damaged. Report it again.`);
+    });
+    requests.set(path, { revision, data });
+  }
+  return requests.get(path).data;
+}
+
+/** Whether the list of runs could be read. */
+async function loadSite() {
+  isLive = false;
+  const manifest = await runScript(`site.js?${Date.now()}`);
+  if (manifest?.format !== SITE_FORMAT) return false;
+  site = manifest;
+  return true;
+}
+
+const runEntry = (key) => site.runs.find((entry) => entry.key === key);
+
+async function loadRun(key) {
+  const entry = runEntry(key);
+  if (!entry) throw new MissingData(`This link names the run ${key}, which is not in this site.`);
+  const prepare = (outline) => prepareRun(entry, outline);
+  return await loadData(`runs/${key}/run.js`, entry.revision, entry.name, prepare);
+}
+
+/** The cell that a link names, with its attempts and its samples in full. */
+async function loadCell(address) {
+  const [key] = address.split("/");
+  const run = await loadRun(key);
+  const cell = run.cellsById.get(address.slice(key.length + 1));
+  if (!cell) throw new MissingData(`This link names a result that ${run.name} does not hold.`);
+  const details = await loadData(`runs/${key}/${cell.server.details}`, run.revision, run.name);
+  return { ...cell, ...details.find(({ id }) => id === cell.id) };
+}
+
+const loadHistory = (name) => loadData(`history/${name}.js`, site.revision, "the history");

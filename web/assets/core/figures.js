@@ -1,0 +1,114 @@
+// What a measurement's samples add up to, and the conditions that they were taken under.
+"use strict";
+
+const MARKS = new Map([
+  ["stock", "an image that is not tuned for speed took part"],
+  ["unverified", "the bytes were not checked"],
+  ["link-limited", "the link set the pace, not the stacks"],
+]);
+const LIMITS = new Map([
+  ["server", "the server's CPU"],
+  ["client", "the client's CPU"],
+  ["both", "the CPUs of both sides"],
+  ["link", "the link"],
+  ["neither", "neither side's CPU, nor the link"],
+]);
+const COSTS = new Map([
+  ["cpu_s_per_gib", { label: "CPU time", unit: "s/GiB", format: formatFigure }],
+  ["cycles_per_byte", { label: "Cycles", unit: "per byte", format: formatFigure }],
+  ["busy_share", { label: "Busy", unit: "share of the time", format: formatShare }],
+  ["packets_per_burst", { label: "Packets", unit: "per burst", format: formatFigure }],
+  ["retransmissions", { label: "Retransmissions", unit: "per transfer", format: formatCount }],
+]);
+
+const isSimulated = (cell) => cell.test.simulated_mbps !== null;
+/** The samples of a cell that failed are no result. */
+const hasFigure = (cell) => cell.outcome === "passed" && cell.samples.length > 0;
+const ratesOf = (cell) => cell.samples.map((sample) => sample.goodput_mbps);
+
+function summarise(values) {
+  const [min, lower, median, upper, max] = [0, 0.25, 0.5, 0.75, 1].map((share) => quantile(values, share));
+  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
+  return { min, lower, median, upper, max, mean, count: values.length };
+}
+
+const goodputOf = (cell) => (hasFigure(cell) ? summarise(ratesOf(cell)) : null);
+const medianGoodput = (cell) => (hasFigure(cell) ? medianOf(ratesOf(cell)) : null);
+
+function costsOf(cell, role, name) {
+  return cell.samples.map((sample) => sample.costs?.[role]?.[name]).filter((value) => !isAbsent(value));
+}
+
+const medianCost = (cell, role, name) => medianOf(costsOf(cell, role, name));
+
+/** What limited most samples, and how many. */
+function limitOf(cell) {
+  const told = cell.samples.filter((sample) => sample.limit);
+  const most = largest([...groupBy(told, (sample) => sample.limit).values()], (group) => group.length);
+  return most ? { side: most[0].limit, count: most.length } : null;
+}
+
+/** Against the same pair on kernel sockets, in the same run and with the same settings. */
+function speedUpOf(cell) {
+  const { run, server, client } = cell;
+  const isOnKernel = (pair) => ROLES.every((role) => pair[role].datapath === "udp");
+  if (!hasFigure(cell) || isSimulated(cell) || isOnKernel(cell)) return null;
+  const variant = cell.id.slice(`${server.name}/${client.name}`.length);
+  const kernel = run.cellsById.get(`${server.kernelName}/${client.kernelName}${variant}`);
+  const isBaseline = kernel && isOnKernel(kernel) && kernel.profile === cell.profile;
+  return isBaseline && medianGoodput(kernel) > 0 ? medianGoodput(cell) / medianGoodput(kernel) : null;
+}
+
+function comparisonOf(cell) {
+  const capacity = cell.test.simulated_mbps;
+  if (capacity) return `${formatShare(medianGoodput(cell) / capacity)} of link`;
+  const speedUp = speedUpOf(cell);
+  return speedUp === null ? "" : `${formatRatio(speedUp)} kernel`;
+}
+
+function describeLink(link, simulatedMbps = null) {
+  if (simulatedMbps !== null) return `simulated, ${simulatedMbps} Mbit/s`;
+  const bandwidth = /--bandwidth=([\d.]+)([kMG])bps/.exec(link);
+  return bandwidth ? `simulated, ${bandwidth[1]} ${bandwidth[2]}bit/s` : link;
+}
+
+const linkOf = (cell) => describeLink(cell.link, cell.test.simulated_mbps);
+
+function hardwareOf({ hardware, run }) {
+  if (!hardware) return formatHost(run.host);
+  const [server, client] = ROLES.map((role) => joinKnown([hardware[role].cpu, hardware[role].model], ", "));
+  return server === client ? server : `server ${server}; client ${client}`;
+}
+
+/** Figures compare only if all of these are equal. */
+const footingOf = (cell) => [cell.test.name, cell.profile, cell.link, hardwareOf(cell)];
+
+/** Parts the cells by run, test and footing, and by whatever else `keysOf` gives. */
+function comparableGroups(cells, keysOf = () => []) {
+  return groupsOf(cells, (cell) => [cell.run.key, cell.test.name, keysOf(cell)]).flatMap((group) => {
+    // A merged run may span links. A cell that never ran names none, and joins the first.
+    const first = group.find((cell) => cell.link) ?? group[0];
+    return groupsOf(group, (cell) => footingOf(cell.link ? cell : first));
+  });
+}
+
+/** [term, text] pairs to stand beside the figures of these cells. */
+function conditionsOf(cells) {
+  const all = (valueOf) => joinKnown(distinct(cells.map(valueOf)), "; ");
+  const isDirect = (cell) => cell.test.is_measurement && !isSimulated(cell);
+  const ceiling = (cell) => isDirect(cell) && cell.run.tcp_ceiling_mbps;
+  return [
+    ["Profile", all((cell) => isDirect(cell) && cell.profile)],
+    ["Link", all(linkOf) || "not recorded"],
+    ["Kernel TCP on this link", all((cell) => ceiling(cell) && `${formatFigure(ceiling(cell))} Mbit/s`)],
+    ["Hardware", all(hardwareOf) || "not recorded"],
+    ["Governor", all((cell) => isDirect(cell) && cell.run.host.governor)],
+    ["Run", joinKnown(distinct(cells.map((cell) => cell.run)).map(formatRun), "; ")],
+  ].filter(([, text]) => text);
+}
+
+/** The same in one line, for a figure that stands alone. */
+function whereMeasured(cell) {
+  const known = joinKnown([cell.profile, linkOf(cell), hardwareOf(cell)]);
+  return known || "link and hardware not recorded";
+}

@@ -1,0 +1,52 @@
+// Turns figures and times into text.
+"use strict";
+
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const THREE_DIGITS = new Intl.NumberFormat("en-US", {
+  minimumSignificantDigits: 3,
+  maximumSignificantDigits: 3,
+});
+
+const formatCount = (count) => GROUPED.format(count);
+const formatFigure = (value) => (value >= 100 || value === 0 ? GROUPED : THREE_DIGITS).format(value);
+const formatSeconds = (seconds) => (seconds ? `${formatFigure(seconds)} s` : "");
+const formatShare = (share) => `${Math.round(100 * share)}%`;
+const formatChange = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}%`;
+const formatRatio = (ratio) => `${ratio.toFixed(2)}×`;
+const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+const joinKnown = (parts, separator = " · ") => parts.filter(Boolean).join(separator);
+const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+const capitalise = (text) => text[0].toUpperCase() + text.slice(1);
+const formatSettings = (settings) => settings.map(([key, value]) => `${key}=${value}`).join(" ");
+const formatImageId = (id) => id.replace(/^sha256:/, "").slice(0, 12);
+const formatPair = (server, client) => `${server} → ${client}`;
+
+function formatBytes(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
+}
+
+function formatTime(unixSeconds) {
+  const time = new Date(unixSeconds === null ? NaN : unixSeconds * 1000);
+  if (Number.isNaN(time.getTime())) return "";
+  return `${time.toISOString().slice(0, 16).replace("T", " ")} UTC`;
+}
+
+/** Takes a run, or its entry in the site's list. */
+const formatRun = (run) => joinKnown([run.name, formatTime(run.start_time)], ", ");
+
+function formatHost({ cpu, cores }) {
+  return joinKnown([cpu, cores && plural(cores, "core")], ", ");
+}
+
+function formatSpread({ min, max, count }) {
+  return count === 1 ? "1 sample" : `${formatFigure(min)}–${formatFigure(max)}`;
+}
+
+function formatImageAge(stack) {
+  if (stack.built === null) return stack.image_created;
+  const built = `built ${formatTime(stack.built).slice(0, 10)}`;
+  if (stack.ageDays === null) return built;
+  return `${built}, ${stack.ageDays < 1 ? "under a day" : plural(stack.ageDays, "day")} before the run`;
+}

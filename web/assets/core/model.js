@@ -1,0 +1,107 @@
+// A run as the views use it. No DOM here.
+"use strict";
+
+const ROLES = ["server", "client"];
+const OUTCOMES = new Map([
+  ["passed", { symbol: "✓", meaning: "the check held" }],
+  ["failed", { symbol: "✕", meaning: "an endpoint's fault" }],
+  ["error", { symbol: "!", meaning: "quicrig's or the host's fault" }],
+  ["unsupported", { symbol: "?", meaning: "the endpoint said so" }],
+  ["skipped", { symbol: "–", meaning: "cannot run here" }],
+  ["unfinished", { symbol: "…", meaning: "attempts are still to come" }],
+]);
+const FINAL_OUTCOMES = [...OUTCOMES.keys()].filter((outcome) => outcome !== "unfinished");
+const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk", "DPDK"]]);
+const DAY_S = 86_400;
+const NONE = Object.freeze([]);
+
+const datapathLabel = (datapath) => DATAPATHS.get(datapath) ?? datapath;
+const isFault = (cell) => cell.outcome === "failed" || cell.outcome === "error";
+const pairOf = (cell) => formatPair(cell.server.name, cell.client.name);
+const addressOf = (cell) => `${cell.run.key}/${cell.id}`;
+const cellsOf = (runs) => runs.flatMap((run) => run.cells);
+
+/** Links each cell to its run, stacks and test, and gives it the defaults that it left out. */
+function prepareRun({ key, name, revision }, outline) {
+  const run = { ...outline, key, name, revision };
+  run.stacks = new Map(outline.stacks.map((stack) => [stack.name, prepareStack(stack, run)]));
+  run.tests = new Map(outline.tests.map((test, position) => [test.name, { ...test, position }]));
+  run.cells = outline.cells.map((cell) => ({
+    id: cell.id,
+    run,
+    server: run.stacks.get(cell.server),
+    client: run.stacks.get(cell.client),
+    test: run.tests.get(cell.test),
+    settings: cell.settings ? Object.entries(cell.settings).sort(([a], [b]) => compareText(a, b)) : NONE,
+    outcome: cell.outcome,
+    reason: cell.reason ?? "",
+    warnings: cell.warnings ?? NONE,
+    flaky: cell.flaky ?? false,
+    link: cell.link ?? "",
+    hardware: cell.hardware ?? null,
+    profile: cell.hardware?.profile || run.profile,
+    samples: cell.samples ?? NONE,
+    marks: cell.marks ?? NONE,
+    cpuProfiles: cell.cpu_profiles ?? null,
+    gaps: cell.gaps ?? null,
+  }));
+  run.cellsById = new Map(run.cells.map((cell) => [cell.id, cell]));
+  return run;
+}
+
+function prepareStack(info, run) {
+  const { name } = info;
+  const datapath = info.datapath ?? /-(dpdk|xdp)$/.exec(name)?.[1] ?? "udp";
+  const kernelName = name.endsWith(`-${datapath}`) ? name.slice(0, -datapath.length - 1) : name;
+  const built = Date.parse(info.image_created) / 1000 || null;
+  // At the time of the run, so that it does not change while the page lies on a server.
+  const ageDays = built && run.start_time ? Math.floor((run.start_time - built) / DAY_S) : null;
+  const unknown = { image: "", image_id: "", image_created: "", url: "", version: "", origin: "" };
+  return { ...unknown, libraries: NONE, ...info, datapath, kernelName, built, ageDays };
+}
+
+/** Kernel sockets first, then each bypass; otherwise in the order given. */
+function sortByDatapath(stacks) {
+  const order = distinct([...DATAPATHS.keys(), ...stacks.map((stack) => stack.datapath)]);
+  return [...stacks].sort((a, b) => order.indexOf(a.datapath) - order.indexOf(b.datapath));
+}
+
+function countOutcomes(cells) {
+  const counts = new Map([...OUTCOMES.keys()].map((outcome) => [outcome, 0]));
+  for (const { outcome } of cells) counts.set(outcome, counts.get(outcome) + 1);
+  return counts;
+}
+
+/** Only verdicts on the endpoints count. The percentage is rounded down: 100 means no failure. */
+function passRateOf(counts) {
+  const passed = counts.get("passed");
+  const judged = passed + counts.get("failed");
+  return { passed, judged, percent: judged > 0 ? Math.floor((100 * passed) / judged) : null };
+}
+
+/** For each stack's name, the cells in which it has either role. */
+function cellsByStack(cells) {
+  const byStack = groupBy(cells, (cell) => cell.server.name);
+  for (const cell of cells) {
+    if (cell.client === cell.server) continue;
+    if (!byStack.has(cell.client.name)) byStack.set(cell.client.name, []);
+    byStack.get(cell.client.name).push(cell);
+  }
+  return byStack;
+}
+
+const settingOf = (cell, key) => cell.settings.find(([name]) => name === key)?.[1];
+const settingsAmong = (cell, keys) => formatSettings(cell.settings.filter(([key]) => keys.includes(key)));
+
+/** The settings that are not the same in all of these cells. */
+function differingKeys(cells) {
+  const keys = distinct(cells.flatMap((cell) => cell.settings.map(([key]) => key)));
+  return keys.filter((key) => cells.some((cell) => settingOf(cell, key) !== settingOf(cells[0], key)));
+}
+
+/** The settings for which some pair ran one test with several values. */
+function sweptKeys(cells) {
+  const configured = cells.filter((cell) => cell.settings.length > 0);
+  const variants = groupsOf(configured, (cell) => [cell.server.name, cell.client.name, cell.test.name]);
+  return distinct(variants.flatMap(differingKeys));
+}

@@ -1,0 +1,117 @@
+// Box plots of a cell's samples, for sweeps and for profile against profile.
+"use strict";
+
+const GOODPUT_METRIC = { label: "Goodput", unit: "Mbit/s", format: formatFigure, valuesOf: ratesOf };
+
+/** What can be plotted of a sample, by its name in the URL and in exports. */
+const METRICS = new Map([
+  ["goodput_mbps", GOODPUT_METRIC],
+  ...[...COSTS].flatMap(([name, cost]) => ROLES.map((role) => [
+    `${role}_${name}`,
+    { ...cost, label: `${cost.label}, ${role}`, valuesOf: (cell) => costsOf(cell, role, name) },
+  ])),
+]);
+
+/** The metric that the URL chooses among those that these cells have, and its menu. */
+function chooseMetric(cells, state) {
+  const offered = new Map([...METRICS].filter(([, { valuesOf }]) => cells.some((cell) => valuesOf(cell).length > 0)));
+  const name = chosenKey(offered, state, "metric");
+  const options = [...offered].map(([value, { label }]) => [value, label]);
+  return { metric: { name, ...METRICS.get(name) }, menu: choice("metric", "Figure", options, name) };
+}
+
+/** Groups are {label, rows}, and rows {label, cell}. Each row is compared with its group's first. */
+function boxPanel({ name, title, settings, conditions }, groups, metric, ...more) {
+  const described = groups.map((group) => ({ ...group, rows: describeRows(group.rows, metric) }));
+  const rows = described.flatMap((group) => group.rows);
+  const statistic = (key, label) => numberColumn(key, label, (row) => row.summary?.[key], metric.format);
+  const columns = [
+    ...viaCell(IDENTITY_COLUMNS),
+    { name: "variant", label: "Variant", value: (row) => row.label },
+    { name: "metric", value: () => metric.name },
+    statistic("median", "Median"),
+    statistic("mean", "Mean"),
+    statistic("min", "Lowest"),
+    statistic("max", "Highest"),
+    numberColumn("ratio_to_first", "Ratio", (row) => row.ratio, formatRatio),
+    { name: "samples", label: "Samples", value: (row) => row.values, show: ({ length }) => length, isNumber: true },
+    ...viaCell([MARKS_COLUMN, ...OUTCOME_COLUMNS.slice(0, 2), ...CONDITION_COLUMNS]),
+  ];
+  const figureOf = (theme, width) => boxFigure(described.slice(0, MAX_CHART_GROUPS), metric, theme, width);
+  const marks = rows.flatMap((row) => row.cell.marks);
+  return chartPanel({ name, title, settings, conditions, figureOf, columns, rows, marks },
+    footnote("A box spans the quartiles, with the median as a line and the mean dashed. Dots are samples. ",
+      "On the right stand the median and its ratio to the group's first."),
+    tooManyNote(groups.length),
+    more);
+}
+
+function describeRows(rows, metric) {
+  const valuesOf = ({ cell }) => (hasFigure(cell) ? metric.valuesOf(cell) : []);
+  const first = rows.find((row) => valuesOf(row).length > 0);
+  const base = first && medianOf(valuesOf(first));
+  return rows.map((row) => {
+    const [values, { outcome }] = [valuesOf(row), row.cell];
+    if (values.length === 0) return { ...row, values, note: outcome === "passed" ? "no figure" : outcome };
+    const summary = summarise(values);
+    const ratio = row !== first && base > 0 ? summary.median / base : null;
+    const note = joinKnown([metric.format(summary.median), ratio !== null && formatRatio(ratio)]);
+    return { ...row, values, summary, ratio, note };
+  });
+}
+
+function boxFigure(groups, metric, theme, width) {
+  const { rows, layout } = rowLayout(groups, theme, width);
+  const labels = distinct(rows.map((row) => row.label));
+  const data = rows.filter((row) => row.summary).flatMap(({ cell, label, summary, values, y }) => {
+    const color = seriesColour(theme, labels.indexOf(label));
+    // The quartiles are given, so that the boxes agree with the tables.
+    const box = {
+      type: "box",
+      orientation: "h",
+      y: [y],
+      lowerfence: [summary.min],
+      q1: [summary.lower],
+      median: [summary.median],
+      q3: [summary.upper],
+      upperfence: [summary.max],
+      mean: [summary.mean],
+      width: 0.7,
+      line: { color, width: 1.5 },
+      fillcolor: `${color}30`,
+      hoverinfo: "skip",
+    };
+    const dots = {
+      type: "scatter",
+      mode: "markers",
+      x: values,
+      y: values.map(() => y),
+      marker: { color, size: 5, opacity: 0.75 },
+      customdata: values.map(() => addressOf(cell)),
+      hovertext: values.map((value) => `${metric.format(value)} ${metric.unit}`),
+      hoverinfo: "text",
+    };
+    return [box, dots];
+  });
+  layout.annotations.push(...markAnnotations(rows, theme));
+  return { data, layout: { ...layout, xaxis: metricAxis(metric, theme) } };
+}
+
+/** Marks stand in the plot, at the left, where a box that starts from zero leaves room. */
+function markAnnotations(rows, theme) {
+  return rows.filter(({ cell }) => cell.marks.length > 0).map(({ cell, y }) => ({
+    xref: "paper",
+    x: 0,
+    y,
+    xanchor: "left",
+    xshift: 4,
+    text: cell.marks.join(", "),
+    showarrow: false,
+    font: { size: 10, color: theme.muted },
+  }));
+}
+
+function metricAxis({ label, unit, format }, theme) {
+  const tickformat = format === formatShare ? ".0%" : ",~g";
+  return { title: axisTitle(`${label} (${unit})`, theme), rangemode: "tozero", tickformat };
+}

@@ -1,0 +1,151 @@
+// Charts, drawn by plotly. It is 5 MB, so it loads only when the first chart is shown.
+"use strict";
+
+const DARK_SCHEME = matchMedia("(prefers-color-scheme: dark)");
+const LIGHT_THEME = {
+  text: "#17202e",
+  muted: "#566277",
+  grid: "#e3e7ee",
+  surface: "#ffffff",
+  good: "#1a7f45",
+  bad: "#c22a2a",
+  series: ["#2563c9", "#d9730d", "#0f8b73", "#9b4fc4", "#6b778c", "#c43d6b", "#8a7a00", "#1493b8"],
+};
+const DARK_THEME = {
+  text: "#e6ebf3",
+  muted: "#9ba8bd",
+  grid: "#2a3446",
+  surface: "#171e2a",
+  good: "#5fd18c",
+  bad: "#ff8080",
+  series: ["#6ea5ff", "#f5a054", "#43c6aa", "#c792ea", "#9ba8bd", "#f283a8", "#d4c552", "#5cc8e8"],
+};
+const EXPORT_WIDTH = 900;
+const MAX_TABLE_ROWS = 300;
+const ROW_HEIGHT = 26;
+const CHARACTER_WIDTH = 7.2;
+
+let plotlyRequest = null;
+
+const seriesColour = (theme, index) => theme.series[index % theme.series.length];
+
+/** Plotly reads some HTML in its labels, links included. */
+function plotText(text) {
+  return withoutControls(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/**
+ * A chart with its conditions, its table and its exports. `figureOf(theme, width)` gives plotly's
+ * `data` and `layout`; a point's `customdata` is the address of the cell that a click opens.
+ */
+function chartPanel({ name, title, settings = "", conditions, figureOf, columns, rows, marks = [] }, ...more) {
+  const fullTitle = joinKnown([title, settings]);
+  const told = [...conditions, ...distinct(marks).map((mark) => [mark, MARKS.get(mark)])];
+  const drawSvg = () => chartAsSvg(fullTitle, told, figureOf);
+  const chart = el("div", { class: "chart", role: "img", "aria-label": `${fullTitle}. Its table follows.` });
+  return panel(name, [title, codeIfAny(settings)], exportButtons(name, columns, rows, drawSvg),
+    conditionList(conditions),
+    whenShown(chart, () => drawChart(chart, figureOf)),
+    legend(markLegend(marks)),
+    more,
+    el("details", {}, el("summary", {}, "Figures as a table"), longTable(columns, rows, MAX_TABLE_ROWS)));
+}
+
+async function drawChart(chart, figureOf) {
+  await (plotlyRequest ??= runScript("assets/plotly.min.js"));
+  if (!globalThis.Plotly) {
+    chart.replaceWith(notice("No chart", "assets/plotly.min.js is missing. Report again.", true));
+    return;
+  }
+  if (!chart.isConnected) return;
+  const { data, layout } = themed(figureOf, DARK_SCHEME.matches ? DARK_THEME : LIGHT_THEME, chart.clientWidth);
+  chart.style.height = `${layout.height}px`;
+  await globalThis.Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
+  chart.on("plotly_click", ({ points: [{ customdata }] }) => customdata && changeState({ cell: customdata }));
+}
+
+/** A chart listens to the window until it is told not to. */
+function disposeCharts(container) {
+  for (const chart of container.querySelectorAll(".js-plotly-plot")) globalThis.Plotly.purge(chart);
+}
+
+async function chartAsSvg(title, conditions, figureOf) {
+  const figure = themed(figureOf, LIGHT_THEME, EXPORT_WIDTH);
+  const { height } = figure.layout;
+  const options = { format: "svg", width: EXPORT_WIDTH, height, imageDataOnly: true };
+  const text = await globalThis.Plotly.toImage(figure, options);
+  const drawing = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  return captionedSvg(title, conditions, drawing, EXPORT_WIDTH, height);
+}
+
+function themed(figureOf, theme, width) {
+  const { data, layout } = figureOf(theme, width);
+  const axis = (own) => ({
+    gridcolor: theme.grid,
+    linecolor: theme.grid,
+    zerolinecolor: theme.muted,
+    tickfont: { color: theme.muted },
+    fixedrange: true,
+    automargin: true,
+    ...own,
+  });
+  const common = {
+    font: { family: SVG_FONT, size: 12, color: theme.text },
+    paper_bgcolor: theme.surface,
+    plot_bgcolor: theme.surface,
+    hovermode: "closest",
+    dragmode: false,
+    showlegend: false,
+  };
+  return { data, layout: { ...common, ...layout, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis) } };
+}
+
+const axisTitle = (text, theme) => ({ text, standoff: 8, font: { size: 12, color: theme.muted } });
+
+/** A legend above the plot, with the room that its names need at this width. */
+function legendAbove(names, width) {
+  const entryWidth = (name) => 50 + CHARACTER_WIDTH * name.length;
+  const fitsOneLine = names.reduce((sum, name) => sum + entryWidth(name), 0) < width - 20;
+  const perLine = Math.max(1, Math.floor((width - 20) / Math.max(...names.map(entryWidth))));
+  const place = { xref: "container", x: 0, yref: "container", y: 1, yanchor: "top" };
+  return {
+    room: 16 + 20 * (fitsOneLine ? 1 : Math.ceil(names.length / perLine)),
+    layout: { showlegend: true, legend: { ...place, orientation: "h", traceorder: "normal", maxheight: 1 } },
+  };
+}
+
+/**
+ * Lays out groups of labelled rows, top down: unlike columns, they stay legible on a phone and
+ * need no colour key. A group is {label, rows}, a row {label, note}. Gives the rows with their `y`.
+ */
+function rowLayout(groups, theme, width, legendNames = []) {
+  const widest = (texts, most) => Math.min(most, CHARACTER_WIDTH * Math.max(0, ...texts.map((t) => t.length)));
+  const all = groups.flatMap((group) => group.rows);
+  const left = 14 + widest(all.map((row) => row.label), 0.3 * width);
+  const right = 12 + widest(all.map((row) => row.note ?? ""), 160);
+  const fitted = (text, room) => plotText(shorten(text, Math.floor(room / CHARACTER_WIDTH)));
+  const beside = (x, y, text, more) => ({ xref: "paper", x, y, text, xanchor: "left", showarrow: false, ...more });
+  const [rows, annotations] = [[], []];
+  let y = 0;
+  for (const group of groups) {
+    const heading = `<b>${fitted(group.label, 0.92 * width)}</b>`;
+    annotations.push(beside(0, y + 0.1, heading, { xshift: -left, bgcolor: theme.surface }));
+    for (const row of group.rows) {
+      rows.push({ ...row, y: ++y });
+      if (row.note) annotations.push(beside(1, y, plotText(row.note), { xshift: 6 }));
+    }
+    y += 1.3;
+  }
+  const key = legendNames.length > 0 ? legendAbove(legendNames, width) : { room: 4 };
+  const margin = { l: left, r: right, t: key.room, b: 48 };
+  const yaxis = {
+    range: [y - 0.6, -0.5],
+    tickvals: rows.map((row) => row.y),
+    ticktext: rows.map((row) => fitted(row.label, left - 13)),
+    ticklabelstandoff: 6,
+    showgrid: false,
+    zeroline: false,
+    automargin: false,
+  };
+  return { rows, layout: { ...key.layout, annotations, margin, yaxis, height: ROW_HEIGHT * y + margin.t + margin.b } };
+}

@@ -1,0 +1,43 @@
+// Menus that narrow a view's cells.
+"use strict";
+
+const FILTERS = new Map([
+  ["stack", { label: "Stack, either role", valuesOf: (cell) => [cell.server.name, cell.client.name] }],
+  ["server", { label: "Server", valuesOf: (cell) => [cell.server.name] }],
+  ["client", { label: "Client", valuesOf: (cell) => [cell.client.name] }],
+  ["datapath", {
+    label: "Datapath",
+    valuesOf: (cell) => [cell.server.datapath, cell.client.datapath],
+    show: datapathLabel,
+  }],
+  ["test", { label: "Test", valuesOf: (cell) => [cell.test.name] }],
+  ["outcome", {
+    label: "Outcome",
+    valuesOf: (cell) => [cell.outcome, cell.flaky && "flaky", cell.warnings.length > 0 && "with warnings"],
+  }],
+  ["pairs", {
+    label: "Pairs",
+    valuesOf: (cell) => [cell.server === cell.client ? "one stack" : "two stacks"],
+  }],
+]);
+
+/** Gives the cells that pass the URL's filters, and the menus for those named in `keys`. */
+function filtered(cells, state, keys) {
+  const active = keys.filter((key) => state.get(key));
+  const tests = active.map((key) => [FILTERS.get(key).valuesOf, state.get(key)]);
+  const passes = (cell) => tests.every(([valuesOf, wanted]) => valuesOf(cell).includes(wanted));
+  const clear = () => changeState(Object.fromEntries(keys.map((key) => [key, null])));
+  const clearButton = el("button",
+    { id: "clear-filters", class: "action", "aria-disabled": String(active.length === 0), onclick: clear },
+    "Clear filters");
+  return { shown: cells.filter(passes), menus: [keys.map((key) => filterMenu(key, cells, state)), clearButton] };
+}
+
+function filterMenu(key, cells, state) {
+  const { label, valuesOf, show = String } = FILTERS.get(key);
+  const values = new Set();
+  for (const cell of cells) for (const value of valuesOf(cell)) if (value) values.add(value);
+  return choice(key, label, [["", "All"], ...[...values].map((value) => [value, show(value)])], state.get(key));
+}
+
+const nothingMatches = () => emptyState("No result matches these filters");

@@ -1,0 +1,155 @@
+// Everything about one cell, in a dialog.
+"use strict";
+
+const FILE_KINDS = new Map([
+  ["Captures", /\.pcap(ng)?$/],
+  ["qlog", /\.s?qlog\b|(^|\/)qlog\//],
+  ["Logs", /(?:)/],
+]);
+
+function detailView(cell, close) {
+  const { run, test, server, client } = cell;
+  const section = (title, ...content) => el("section", {}, el("h3", {}, title), content);
+  const overTimeLink = fragmentOfView("history", { server: server.name, client: client.name, test: test.name });
+  return el("div", { class: "sheet" },
+    el("header", {},
+      el("div", {},
+        el("h2", { id: "detail-title" }, test.name),
+        outcomeBadge(cell.outcome),
+        cell.flaky && tag("flaky", "passed only after an attempt that failed"),
+        markTags(cell.marks)),
+      el("button", { id: "close-detail", class: "action", onclick: close, autofocus: true }, "Close"),
+      el("p", {}, "server ", el("b", {}, server.name), " → client ", el("b", {}, client.name))),
+    cell.reason && el("p", { class: `reason of-${cell.outcome}` }, cell.reason),
+    cell.warnings.map((warning) => notice("Warning", warning)),
+    hasFigure(cell) && goodputHeadline(cell),
+    test.description && el("p", { class: "muted" }, test.description),
+    cell.command && section("Run it again", commandBlock(cell.command)),
+    cell.samples.length > 0 && section("Samples", samplesTable(cell)),
+    rolesTable("Cost, median of the samples", costRows(cell), section),
+    cell.attempts.length > 0 && section("Attempts and files",
+      !runEntry(run.key).has_logs && notice("Pruned", "this run's files have been removed from the site."),
+      el("ol", { class: "attempts" }, cell.attempts.map((attempt) => attemptItem(cell, attempt)))),
+    flameGraphLinks(cell, section),
+    section("Conditions", factList([
+      ["Settings", formatSettings(cell.settings)],
+      ...conditionsOf([cell]),
+      ["Scenario", cell.link !== linkOf(cell) && cell.link],
+      ...ROLES.map((role) => [capitalise(role), describeImage(cell[role])]),
+      ...ROLES.map((role) => [`${capitalise(role)}'s card`, cell.hardware && describeCard(cell.hardware[role])]),
+      ["Duration", formatSeconds(cell.duration_s)],
+    ])),
+    rolesTable("Counters, median of the samples", reportedRows(cell, "counters", (values) => formatCount(medianOf(values))), section),
+    rolesTable("Settings in effect", reportedRows(cell, "effective", (values) => distinct(values).join(", ")), section),
+    site.runs.length > 1 && el("p", {}, el("a", { href: overTimeLink }, "This cell over time")));
+}
+
+function describeImage(stack) {
+  const libraries = stack.libraries.slice(1).map(({ name, version }) => joinKnown([name, version], " "));
+  return joinKnown([stack.version, stack.image, formatImageId(stack.image_id), formatImageAge(stack), libraries.join(", ")]);
+}
+
+function describeCard({ host, port, vf, driver, firmware, speed_mbps, mtu }) {
+  return joinKnown([
+    host,
+    port,
+    !isAbsent(vf) && `VF ${vf}`,
+    driver,
+    firmware && `firmware ${firmware}`,
+    speed_mbps && `${formatCount(speed_mbps)} Mbit/s`,
+    mtu && `MTU ${mtu}`,
+  ]);
+}
+
+function goodputHeadline(cell) {
+  const [goodput, limit] = [goodputOf(cell), limitOf(cell)];
+  const basis = goodput.count > 1 ? `median of ${goodput.count}, range ${formatSpread(goodput)}` : formatSpread(goodput);
+  return el("div", { class: "headline" },
+    el("p", {}, el("strong", {}, formatFigure(goodput.median)), " Mbit/s"),
+    el("p", {}, joinKnown([basis, comparisonOf(cell)])),
+    limit && el("p", {}, "Limited by ", el("b", {}, LIMITS.get(limit.side) ?? limit.side), ` in ${limit.count} of ${plural(goodput.count, "sample")}`),
+    el("p", { class: "muted" }, whereMeasured(cell)),
+    isSimulated(cell) && simulatedLinkNotice(cell.test.simulated_mbps),
+    legend(markLegend(cell.marks)));
+}
+
+function samplesTable(cell) {
+  const { samples } = cell;
+  const top = Math.max(...ratesOf(cell));
+  const withBar = (rate) => [el("span", { class: "sample-bar", style: `--share: ${rate / top || 0}` }), formatFigure(rate)];
+  const clockOf = ({ clock, sampling_period_ms: period }) => joinKnown([clock, period && `every ${formatFigure(period)} ms`], ", ");
+  const columns = [
+    { name: "sample", label: "#", value: (sample) => samples.indexOf(sample) + 1 },
+    numberColumn("goodput_mbps", "Mbit/s", (sample) => sample.goodput_mbps, withBar),
+    numberColumn("tcp_goodput_mbps", "TCP Mbit/s", (sample) => sample.tcp_goodput_mbps),
+    numberColumn("bytes", "Size", (sample) => sample.bytes, formatBytes),
+    numberColumn("duration_s", "Time", (sample) => sample.duration_s, formatSeconds),
+    { name: "limit", label: "Limit", value: (sample) => sample.limit },
+    { name: "clock", label: "Clock", value: clockOf },
+    { name: "verified", label: "Verified", value: (sample) => (sample.verified ? "yes" : "no") },
+    { name: "checks", value: (sample) => sample.checks },
+  ];
+  const checks = distinct(samples.flatMap((sample) => sample.checks));
+  return [
+    exportButtons("samples", columns, samples),
+    dataTable(columns, samples, "samples"),
+    checks.length > 0 && footnote(`Checked by the runner: ${checks.join(", ")}.`),
+  ];
+}
+
+/** Rows are [name, the server's text, the client's text]. */
+function rolesTable(title, rows, section) {
+  const columns = ["name", ...ROLES].map((name, place) =>
+    ({ name, label: capitalise(name), value: (row) => row[place], isNumber: place > 0 }));
+  return rows.length > 0 && section(title, exportButtons("endpoints", columns, rows), dataTable(columns, rows, "endpoints"));
+}
+
+function costRows(cell) {
+  const costs = [...COSTS].map(([name, { label, unit, format }]) => [
+    `${label} (${unit})`,
+    ...ROLES.map((role) => medianCost(cell, role, name)).map((value) => (value === null ? null : format(value))),
+  ]);
+  const drops = rowsByKey(cell, (sample, role) => sample.costs[role]?.drops, (values) => formatCount(medianOf(values)));
+  return [...costs.filter(([, server, client]) => server || client), ...drops.map(([place, ...counts]) => [`Drops, ${place}`, ...counts])];
+}
+
+const reportedRows = (cell, field, combine) => rowsByKey(cell, (sample, role) => sample[role]?.[field], combine);
+
+/** `combine` makes one text of the values that a key has in all the samples. */
+function rowsByKey(cell, entriesOf, combine) {
+  const roles = ROLES.map((role) =>
+    groupBy(cell.samples.flatMap((sample) => Object.entries(entriesOf(sample, role) ?? {})), ([key]) => key));
+  return distinct(roles.flatMap((entries) => [...entries.keys()])).map((key) => [
+    key,
+    ...roles.map((entries) => (entries.has(key) ? combine(entries.get(key).map(([, value]) => value)) : null)),
+  ]);
+}
+
+function flameGraphLinks(cell, section) {
+  const rows = profiledRoles(cell).filter((row) => row.profile.flame_graph?.file);
+  const link = (row) => el("li", {}, el("a", { href: flameGraphUrl(row) }, row.label));
+  return rows.length > 0 && section("Flame graphs", el("ul", { class: "files" }, rows.map(link)));
+}
+
+function attemptItem({ run, test }, attempt) {
+  const facts = joinKnown([
+    test.is_measurement && `repetition ${attempt.repetition}`,
+    formatSeconds(attempt.duration_s),
+    attempt.seed !== null && `seed ${attempt.seed}`,
+    attempt.unfaithful && "the simulator fell behind",
+  ]);
+  const byKind = groupBy(attempt.files, (file) => [...FILE_KINDS].find(([, pattern]) => pattern.test(file.name))[0]);
+  const list = (files) => el("ul", { class: "files" }, files.map((file) => el("li", {}, fileLink(run, file))));
+  return el("li", {},
+    el("p", {}, outcomeBadge(attempt.outcome), " ", el("span", { class: "muted" }, facts)),
+    attempt.reason && el("p", { class: "verbatim" }, attempt.reason),
+    runEntry(run.key).has_logs && factList([...byKind].map(([kind, files]) => [kind, list(files)])));
+}
+
+function fileLink(run, file) {
+  if (file.problem) return [file.name, el("span", { class: "muted" }, ` not copied: ${file.problem}`)];
+  return [
+    el("a", { href: `runs/${run.key}/logs/${file.href}` }, file.name),
+    el("span", { class: "muted size" }, ` ${formatBytes(file.bytes)}`),
+  ];
+}

@@ -1,0 +1,68 @@
+// The goodput heat maps: one for each run, measurement, profile and set of settings.
+"use strict";
+
+const GOODPUT_COLUMNS = [
+  ...IDENTITY_COLUMNS,
+  ...["median", "min", "max"].map((key) => ({ name: `${key}_mbps`, value: (cell) => goodputOf(cell)?.[key] })),
+  { name: "samples_mbps", value: ratesOf },
+  { name: "speed_up", value: speedUpOf },
+  { name: "limit", value: (cell) => limitOf(cell)?.side },
+  MARKS_COLUMN,
+  ...OUTCOME_COLUMNS,
+  ...CONDITION_COLUMNS,
+];
+
+function goodputView(runs, state) {
+  const head = viewHead("Goodput",
+    "The median in Mbit/s, the range of the samples, and the speed-up over the same pair on kernel sockets.");
+  const cells = cellsOf(runs).filter((cell) => cell.test.is_measurement);
+  if (cells.length === 0) {
+    return [head, emptyState("No measurement has a result here", "To get some:", "quicrig run -t bulkgoodput -l DIR")];
+  }
+  const { shown, menus } = filtered(cells, state, ["stack", "datapath", "test", "outcome"]);
+  const kept = new Set(shown);
+  const groups = comparableGroups(cells, (cell) => cell.settings);
+  const panels = groups.sort(([a], [b]) => isSimulated(a) - isSimulated(b)).map((group) => {
+    // The scale comes from all of a map's cells, so that a filter changes no colour.
+    const top = Math.max(0, ...group.map(medianGoodput));
+    const own = group.filter((cell) => kept.has(cell));
+    return own.length > 0 && goodputPanel(own, top);
+  });
+  return [head, toolbar(menus), shown.length > 0 ? el("div", { class: "panels" }, panels) : nothingMatches()];
+}
+
+function goodputPanel(cells, top) {
+  const [{ run, test, settings }] = cells;
+  const ran = cells.some((cell) => cell.link) ? cells.filter((cell) => cell.link) : cells;
+  const capacity = test.simulated_mbps;
+  const title = joinKnown([test.name, capacity === null ? ran[0].profile : "a simulated link"], " on ");
+  const label = joinKnown([title, formatSettings(settings), run.name]);
+  const drawSvg = () => heatMapSvg(label, cells, top);
+  return panel("goodput", [title, codeIfAny(formatSettings(settings))], exportButtons("goodput", GOODPUT_COLUMNS, cells, drawSvg),
+    conditionList(conditionsOf(ran)),
+    capacity !== null && simulatedLinkNotice(capacity),
+    matrixTable(cells, label, (own) => own.map((cell) => goodputTile(cell, heatOf(cell, top)))),
+    legend(capacity === null && top > 0 && heatScale(top), markLegend(cells.flatMap((cell) => cell.marks))));
+}
+
+function simulatedLinkNotice(capacity) {
+  return notice("Link-limited", `this shows how much of a simulated ${capacity} Mbit/s link is used, not how fast a stack is.`);
+}
+
+function goodputTile(cell, heat) {
+  const [headline, ...notes] = tileText(cell);
+  if (!hasFigure(cell)) {
+    const summary = joinKnown([cell.outcome, shorten(cell.reason, 120)], ", ");
+    return cellButton(cell, `tile ${cell.outcome}`, summary, headline, notes.map((note) => el("small", {}, note)));
+  }
+  const marks = [...cell.marks, cell.flaky && "flaky", cell.warnings.length > 0 && "warning"].filter(Boolean);
+  return cellButton(cell, `tile heat-${heat ?? "none"}`, [`${headline} Mbit/s`, ...notes, ...marks].join(", "),
+    el("strong", {}, headline),
+    notes.map((note) => el("small", {}, note)),
+    marks.length > 0 && el("span", { class: "badges" }, markTags(marks)));
+}
+
+function heatScale(top) {
+  const steps = HEAT_FILLS.map((_, step) => el("span", { class: `heat-${step}` }));
+  return el("li", { class: "scale" }, "0", el("span", { "aria-hidden": "true" }, steps), `${formatFigure(top)} Mbit/s`);
+}

@@ -1,0 +1,76 @@
+// The site's runs and badges, and the line above every view that says which runs are on show.
+"use strict";
+
+const MAX_LISTED_NOTES = 3;
+
+function runsView(runs) {
+  const keys = runs.map((run) => run.key);
+  const columns = [
+    { name: "run", label: "Run", value: (entry) => entry.name, show: (_, entry) => runToggle(entry, keys) },
+    { name: "started", label: "Started", value: (entry) => formatTime(entry.start_time) },
+    { name: "experiment", label: "Experiment", value: (entry) => entry.experiment },
+    { name: "profile", label: "Profile", value: (entry) => entry.profile },
+    { name: "hardware", label: "Hardware", value: (entry) => formatHost(entry.host) },
+    numberColumn("stacks", "Stacks", (entry) => entry.stack_count, formatCount),
+    { label: "Results", value: (entry) => new Map(Object.entries(entry.outcomes)), show: outcomeCounts },
+    ...FINAL_OUTCOMES.map((name) => ({ name, value: (entry) => entry.outcomes[name] ?? 0 })),
+    { name: "logs", label: "Logs", value: (entry) => (entry.has_logs ? "kept" : "pruned") },
+    { label: "Alone", value: (entry) => entry.key, show: (key) => el("a", { href: fragmentOfView("overview", { run: key }) }, "Open") },
+  ];
+  const entries = [...site.runs].reverse();
+  return [
+    viewHead("Runs", "Tick the runs that Overview, Interop, Goodput and Experiments should show."),
+    entries.length === 0 ? emptyState("This site has no run yet", "To add one:", "quicrig report RUN -o SITE") : [
+      panel("runs", [plural(entries.length, "run")], exportButtons("runs", columns, entries), dataTable(columns, entries, "stacking")),
+      site.badges.length > 0 && badgesPanel(),
+    ],
+  ];
+}
+
+function runToggle({ key, name }, shownKeys) {
+  function onchange({ target }) {
+    const isShown = (entry) => (entry.key === key ? target.checked : shownKeys.includes(entry.key));
+    const keys = site.runs.filter(isShown).map((entry) => entry.key);
+    // An empty value tells "none" from the absent key, which means the latest.
+    changeState({ run: keys.length > 0 ? keys : "" });
+  }
+  return el("label", { class: "toggle" },
+    el("input", { type: "checkbox", id: `run-${key}`, checked: shownKeys.includes(key), onchange }), name);
+}
+
+function badgesPanel() {
+  const item = ([name, file]) => {
+    const [picture, page] = [`badges/${file}`, `index.html#${new URLSearchParams({ view: "interop", stack: name })}`]
+      .map((path) => new URL(path, location.href).href);
+    return el("li", {},
+      el("a", { href: `badges/${file}` }, el("img", { src: `badges/${file}?${site.revision}`, alt: `Status of ${name}`, height: 20 })),
+      copyButton(`[![QUIC interop](${picture})](${page})`));
+  };
+  return panel("badge-list", ["Status badges"], null,
+    el("ul", {}, site.badges.map(item)),
+    footnote("A badge counts the latest outcome of every cell that the stack's newest image has run. Copy gives its Markdown."));
+}
+
+function runsOnShow(runs) {
+  const chip = (run) => el("span", { class: "run-chip" },
+    el("b", {}, run.experiment || run.name), " ", el("span", {}, formatTime(run.start_time)));
+  return el("div", { class: "on-show" },
+    el("span", { class: "muted" }, runs.length > 0 ? "Showing" : "No run is on show."),
+    runs.map(chip),
+    runs.length < site.runs.length && el("a", { href: fragmentOfView("runs") }, `Choose from ${plural(site.runs.length, "run")}`));
+}
+
+function runNotices(run) {
+  const done = run.cells.filter((cell) => cell.outcome !== "unfinished").length;
+  const planned = Math.max(run.planned_cells, run.cells.length);
+  const state = isLive && run.end_time === null ? "in progress" : "incomplete";
+  const notes = run.notes.map((note) => notice(run.name, note));
+  return [
+    done < planned && notice(run.name, [
+      `This run is ${state}: it holds ${formatCount(done)} of ${formatCount(planned)} planned results. `,
+      el("progress", { value: done, max: planned }),
+    ]),
+    planned === 0 && notice(run.name, "This run holds no results."),
+    notes.length <= MAX_LISTED_NOTES ? notes : el("details", { class: "notes" }, el("summary", {}, `${run.name}: ${notes.length} notes`), notes),
+  ];
+}
