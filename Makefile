@@ -31,11 +31,13 @@ lint: .venv/dev images
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	web/lint.sh $(BIN)/deno
 	$(BIN)/quicrig build $(ADAPTED:=-builder)
 	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) $(SHARED_CRATES:%=-p quicrig-%) -p quiche-endpoint -- -D warnings)
 	$(foreach stack,$(filter-out quiche,$(ADAPTED)),$(call cargo,$(stack),$(CLIPPY) -p $(stack)-endpoint -- -D warnings) &&) true
 
-bench: images
+bench: .venv/dev images
+	@command -v chromium > /dev/null || .ci/install chromium
 	cd runner && ../$(BIN)/python -m bench $(ONLY)
 
 images: base

@@ -2,6 +2,7 @@
 
 import sys
 
+from bench.dashboard import dashboard
 from bench.runner import cell_cost, judging, memory, parallel
 from bench.speed import speed
 from bench.steadiness import back_to_back, large_file
@@ -9,7 +10,7 @@ from quicrig.errors import unknown
 
 PARTS = {
     part.__name__: part
-    for part in (speed, large_file, back_to_back, cell_cost, judging, parallel, memory)
+    for part in (speed, large_file, back_to_back, cell_cost, judging, parallel, memory, dashboard)
 }
 
 
