@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from quicrig.results import CellResult, Outcome, Run
-from quicrig.site.outline import described_tests, identified, marks, stack_names, telling_settings
+from quicrig.site.outline import (
+    described_tests,
+    identified,
+    marks,
+    rates_of,
+    stack_names,
+    telling_settings,
+)
 
 
 class Row(NamedTuple):
@@ -36,7 +43,7 @@ def digest_of(run: Run) -> Digest:
         is_direct = test["is_measurement"] and test["simulated_mbps"] is None
         profile = (cell.hardware and cell.hardware.profile) or run.profile
         # The samples of a cell that failed are no result.
-        samples = cell.samples if cell.outcome == Outcome.PASSED else ()
+        rates = rates_of(cell) if cell.outcome == Outcome.PASSED else []
         return Row(
             name,
             profile if is_direct else "",
@@ -45,8 +52,8 @@ def digest_of(run: Run) -> Digest:
             cell.test,
             telling_settings(cell),
             cell.outcome.value,
-            [sample.goodput_mbps for sample in samples],
-            cell.link if samples else "",
+            rates,
+            cell.link if rates else "",
             marks(run, cell, test),
         )
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from quicrig.errors import UsageError
 from quicrig.results import RUN_FILE
-from quicrig.site.writer import write_site
+from quicrig.site.writer import with_parts, write_site
 
 _POLL_S = 0.5
 # The run may be measuring on this machine, so reporting takes a tenth of the time at most.
@@ -17,11 +17,11 @@ _REST_PER_WORK = 9
 def follow(runs: Sequence[Path], site: Path, say: Callable[[str], None]) -> NoReturn:
     """A run need not exist yet: it appears only once its images are built."""
     reported: dict[Path, tuple[int, int]] = {}
-    for run in runs:
+    for run in with_parts(runs):
         if _version_of(run) is None:
             say(f"Waiting for {run / RUN_FILE}")
     while True:
-        versions = {run: version for run in runs if (version := _version_of(run))}
+        versions = {run: version for run in with_parts(runs) if (version := _version_of(run))}
         began = time.thread_time()
         if versions and versions != reported:
             reported = versions

@@ -2,17 +2,16 @@
 
 import itertools
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from quicrig.significance import FALSE_ALARM_RATE, MIN_EFFECT, MIN_SAMPLES, Direction, shift
 from quicrig.site.digest import Digest, Row
 from quicrig.site.files import short_hash
 from quicrig.site.outline import Data
 
 MAX_LISTED_CHANGES = 500
-ALPHA = 0.05
-MIN_EFFECT = 0.05
 # A series spells its outcomes by their initials, a letter for each run.
 _ABSENT = "."
 # The other outcomes say nothing about the stacks.
@@ -25,6 +24,10 @@ class _Series:
     outcomes: bytearray
     # The rows that have a figure, by the position of their run.
     measured: dict[int, Row] = field(default_factory=dict)
+
+    def steps(self) -> Iterator[tuple[int, int]]:
+        """Each run that has a figure, after the last one before it that has."""
+        return itertools.pairwise(sorted(self.measured))
 
 
 class History:
@@ -55,10 +58,11 @@ class History:
             by_server[series.row.server].append(series)
         changes: list[Data] = []
         servers = []
+        compared = Counter(step for series in self._series.values() for step in series.steps())
         for server, own in by_server.items():
             described = []
             for series in own:
-                identity, shifts = _identity(series.row), list(_shifts(series))
+                identity, shifts = _identity(series.row), list(_shifts(series, compared))
                 changes += [identity | change for change in (*_flips(series), *shifts)]
                 described.append(identity | _course(series) | {"shifts": shifts})
             clients = list(dict.fromkeys(series.row.client for series in own))
@@ -71,7 +75,8 @@ class History:
             "changes": changes[:MAX_LISTED_CHANGES],
             "change_count": len(changes),
             "image_changes": list(self._image_changes()),
-            "alpha": ALPHA,
+            "false_alarm_rate": FALSE_ALARM_RATE,
+            "min_samples": MIN_SAMPLES,
             "min_effect": MIN_EFFECT,
         }
         yield "index", index
@@ -82,7 +87,12 @@ class History:
                 # An imported run may know the version alone.
                 known = zip(images[before], images[after], strict=True)
                 if any(old and new and old != new for old, new in known):
-                    yield {"stack": stack, "run": after, "from": images[before], "to": images[after]}
+                    yield {
+                        "stack": stack,
+                        "run": after,
+                        "from": images[before],
+                        "to": images[after],
+                    }
 
 
 def _identity(row: Row) -> Data:
@@ -116,16 +126,10 @@ def _flips(series: _Series) -> Iterator[Data]:
             yield {"run": after, "before": before, "from": old, "to": new}
 
 
-def _shifts(series: _Series) -> Iterator[Data]:
-    """Each run is tested against the last one before it that has a figure."""
-    for before, after in itertools.pairwise(sorted(series.measured)):
+def _shifts(series: _Series, compared: Counter[tuple[int, int]]) -> Iterator[Data]:
+    """`compared` counts the cells of each two runs, so that this is `quicrig compare`'s test."""
+    for before, after in series.steps():
         old, new = series.measured[before].rates_mbps, series.measured[after].rates_mbps
-        base = statistics.median(old)
-        effect = statistics.median(new) / base - 1 if base else 0
-        if abs(effect) < MIN_EFFECT:
-            continue
-        from scipy.stats import mannwhitneyu
-
-        p_value = float(mannwhitneyu(old, new).pvalue)
-        if p_value < ALPHA:
-            yield {"run": after, "before": before, "effect": effect, "p_value": p_value}
+        found = shift(old, new, compared[before, after])
+        if found.direction in (Direction.LOWER, Direction.HIGHER):
+            yield {"run": after, "before": before, "effect": found.change, "p_value": found.p_value}

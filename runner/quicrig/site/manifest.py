@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from quicrig.errors import UsageError
 from quicrig.results import HostInfo, Record
 
-SITE_FORMAT = 1
+SITE_FORMAT = 2
 MANIFEST_FILE = "quicrig-site.json"
 
 
@@ -66,10 +66,11 @@ def load_manifest(site: Path) -> Manifest:
     version = data.get("format") if isinstance(data, dict) else None
     if not isinstance(version, int):
         raise damaged
-    if version > SITE_FORMAT:
+    if version != SITE_FORMAT:
+        advice = "Upgrade it, or name" if version > SITE_FORMAT else "Report the runs into"
         raise UsageError(
             f"{site} has site format {version}; this quicrig writes {SITE_FORMAT}. "
-            "Upgrade it, or name a new folder."
+            f"{advice} a new folder."
         )
     try:
         return Manifest.model_validate(data)

@@ -10,15 +10,17 @@ from quicrig.results import CellResult, Run, TestInfo
 Data = dict[str, Any]
 
 # These say how a cell was run, not what it is, so they do not part it from its past.
-_INCIDENTAL_SETTINGS = ("repetitions", "timeout")
+_INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed")
 _UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
 _UPSTREAM_LINK_MBPS = 10
 _BANDWIDTH = re.compile(r"--bandwidth=(\d+(?:\.\d+)?)([kmg])bps", re.IGNORECASE)
 _MBPS_PER_UNIT = {"k": 0.001, "m": 1, "g": 1000}
+_NOT_IN_HEADER = {"cells", "unfinished", "stacks", "tests", "selection", "matrix"}
 _ONLY_IN_DETAIL: Data = {
     "attempts": True,
     "command": True,
     "duration_s": True,
+    "warmups": True,
     "samples": {"__all__": {"server", "client", "checks", "bytes", "duration_s"}},
 }
 
@@ -26,6 +28,11 @@ _ONLY_IN_DETAIL: Data = {
 def telling_settings(cell: CellResult) -> str:
     pairs = sorted(cell.settings.items())
     return " ".join(f"{key}={value}" for key, value in pairs if key not in _INCIDENTAL_SETTINGS)
+
+
+def rates_of(cell: CellResult) -> list[float]:
+    """Of upstream's results only the mean is known."""
+    return [cell.average.mean_mbps] if cell.average else [s.goodput_mbps for s in cell.samples]
 
 
 def identified(cells: Sequence[CellResult]) -> dict[str, CellResult]:
@@ -54,7 +61,7 @@ def described_tests(run: Run) -> dict[str, Data]:
     tests = {}
     for name, own in cells.items():
         is_known = name in ("bulkgoodput", *_UPSTREAM_MEASUREMENTS)
-        guess = TestInfo(abbreviation=name, is_measurement=is_known or any(c.samples for c in own))
+        guess = TestInfo(abbreviation=name, is_measurement=is_known or any(map(rates_of, own)))
         info = run.tests.get(name, guess)
         link_mbps = _simulated_mbps(name, own) if info.is_measurement else None
         tests[name] = {**info.model_dump(), "name": name, "simulated_mbps": link_mbps}
@@ -66,13 +73,13 @@ def _simulated_mbps(test: str, cells: Sequence[CellResult]) -> float | None:
         if found := _BANDWIDTH.search(cell.link):
             return float(found[1]) * _MBPS_PER_UNIT[found[2].lower()]
     # Upstream records no link. Its forks keep the test's name on links that are far faster.
-    fits = all(s.goodput_mbps <= _UPSTREAM_LINK_MBPS for cell in cells for s in cell.samples)
+    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in rates_of(cell))
     return _UPSTREAM_LINK_MBPS if test in _UPSTREAM_MEASUREMENTS and fits else None
 
 
 def marks(run: Run, cell: CellResult, test: Data) -> list[str]:
     """What a reader must know before comparing the cell's figure with another."""
-    if not cell.samples:
+    if not rates_of(cell):
         return []
     stacks = filter(None, map(run.stacks.get, (cell.server, cell.client)))
     applies = {
@@ -80,13 +87,14 @@ def marks(run: Run, cell: CellResult, test: Data) -> list[str]:
         "unverified": not all(sample.verified for sample in cell.samples),
         "link-limited": test["simulated_mbps"] is not None
         or any(sample.limit == "link" for sample in cell.samples),
+        "mean only": cell.average is not None,
     }
     return [mark for mark in applies if applies[mark]]
 
 
 def outline(run: Run, cells: Mapping[str, CellResult]) -> Data:
     """`cells` holds the finished cells and then the others. Cells leave out their defaults."""
-    header = run.model_dump(exclude={"cells", "unfinished", "stacks", "tests", "selection"})
+    header = run.model_dump(exclude=_NOT_IN_HEADER)
     tests, rows = described_tests(run), []
     for name, cell in cells.items():
         rows.append({**cell.model_dump(exclude=_ONLY_IN_DETAIL, exclude_defaults=True), "id": name})

@@ -65,7 +65,7 @@ def _write_script(file: Path, data: object) -> str:
 
 
 def _detail(name: str, cell: CellResult, source: Path, draft: Path, earlier: Path) -> Data:
-    detail = cell.model_dump(include={"attempts", "command", "duration_s", "samples"})
+    detail = cell.model_dump(include={"attempts", "command", "duration_s", "samples", "warmups"})
     for attempt in detail["attempts"]:
         attempt["files"] = [
             copy_log(source, attempt["logs"], file, draft / LOGS, earlier / LOGS)

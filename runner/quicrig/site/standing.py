@@ -7,6 +7,7 @@ from collections import Counter
 
 from quicrig.site.digest import Digest
 
+# Beyond this, only a run with a further stack gets in.
 MAX_RUNS_IN_FIRST_VIEW = 12
 
 
@@ -15,16 +16,15 @@ class FirstView:
 
     def __init__(self) -> None:
         self.keys: list[str] = []
-        self._cells: set[tuple[str, str]] = set()
+        self._cells: set[tuple[str, str, str]] = set()
         self._stacks: set[str] = set()
 
-    def offer(self, key: str, digest: Digest) -> None:
+    def offer(self, key: str, experiment: str, digest: Digest) -> None:
         """An older run is superseded unless it has a further stack, or mostly further cells."""
-        if len(self.keys) == MAX_RUNS_IN_FIRST_VIEW:
-            return
-        cells = {row[:2] for row in digest.rows}
-        adds = digest.images.keys() - self._stacks or 2 * len(cells - self._cells) > len(cells)
-        if adds or not self.keys:
+        cells = {(experiment, row.cell, row.profile) for row in digest.rows}
+        has_room = len(self.keys) < MAX_RUNS_IN_FIRST_VIEW
+        adds_cells = has_room and 2 * len(cells - self._cells) > len(cells)
+        if adds_cells or digest.images.keys() - self._stacks or not self.keys:
             self.keys.append(key)
             self._cells |= cells
             self._stacks |= digest.images.keys()

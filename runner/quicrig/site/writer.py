@@ -11,9 +11,8 @@ from pathlib import Path
 
 from quicrig.errors import HostError, UsageError
 from quicrig.resources import WEB
-from quicrig.results import Run, load_run
+from quicrig.results import RUN_FILE, Run, folder_of, load_run
 from quicrig.site.badges import badge, badge_file
-from quicrig.site.standing import FirstView, Status
 from quicrig.site.files import (
     data_script,
     locked,
@@ -31,6 +30,7 @@ from quicrig.site.manifest import (
     require_site,
 )
 from quicrig.site.run_folder import LOGS, read_digest, write_run
+from quicrig.site.standing import FirstView, Status
 
 SITE_SCRIPT = "site.js"
 
@@ -45,7 +45,7 @@ class _Source:
 def write_site(runs: Sequence[Path], site: Path) -> list[str]:
     """Adds the runs to the site, and returns one message for each run that could not be read."""
     unreadable: list[str] = []
-    sources = _read_runs(runs, unreadable)
+    sources = _read_runs(with_parts(runs), unreadable)
     first = next(sources, None)
     if first is None:
         raise UsageError("\n".join(unreadable) or "no run to report. Name a run's directory.")
@@ -78,13 +78,27 @@ def prune_site(site: Path, keep_logs: int) -> int:
     return sum(entry.has_logs for entry in old)
 
 
+def with_parts(locations: Sequence[Path]) -> list[Path]:
+    """An experiment's directory stands for its parts, each of which is a run."""
+
+    def parts(location: Path) -> list[Path]:
+        try:
+            files = [] if (location / RUN_FILE).exists() else location.glob(f"*/{RUN_FILE}")
+            return sorted(file.parent for file in files)
+        except OSError:
+            # Reading it as a run will name the fault.
+            return []
+
+    return [part for location in locations for part in parts(location) or [location]]
+
+
 def _read_runs(locations: Sequence[Path], unreadable: list[str]) -> Iterator[_Source]:
     """One at a time, since a hundred large runs do not fit in memory."""
     taken: dict[str, Path] = {}
     for location in locations:
         try:
             run = load_run(location)
-            folder = (location if location.is_dir() else location.parent).resolve()
+            folder = folder_of(location).resolve()
             key = short_hash(run.id or [str(folder), run.start_time])
             # Runs that are named together and differ, such as shards, stay whatever their ids.
             while key in taken and load_run(taken[key]) != run:
@@ -132,7 +146,7 @@ def _publish(
         history.add(entry.key, digest)
         status.offer(digest)
         if entry.key in reported:
-            first_view.offer(entry.key, digest)
+            first_view.offer(entry.key, entry.experiment, digest)
     with replacing_folder(site / "history") as folder:
         for name, part in history.parts():
             (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")

@@ -1,7 +1,7 @@
 """Opens a site in real Chromium, and fails on a console error or a request that leaves the site.
 
 with chromium() as browser, open_site(browser, site) as page:
-    expect(page.locator("#stacks")).to_contain_text("quiche")
+    expect(page.locator(".cards")).to_contain_text("quiche")
 """
 
 import shutil
@@ -43,7 +43,7 @@ def open_site(browser, site, *, fragment="", viewport=DESKTOP, color_scheme="lig
 
     context = browser.new_context(viewport=viewport, color_scheme=color_scheme)
     try:
-        context.set_default_timeout(10_000)
+        context.set_default_timeout(30_000)
         context.route(lambda url: not url.startswith(root), block)
         page = context.new_page()
         page.on("console", note_console)

@@ -5,6 +5,7 @@ const MARKS = new Map([
   ["stock", "an image that is not tuned for speed took part"],
   ["unverified", "the bytes were not checked"],
   ["link-limited", "the link set the pace, not the stacks"],
+  ["mean only", "the imported file gave a mean and a deviation, but no samples"],
 ]);
 const LIMITS = new Map([
   ["server", "the server's CPU"],
@@ -23,8 +24,8 @@ const COSTS = new Map([
 
 const isSimulated = (cell) => cell.test.simulated_mbps !== null;
 /** The samples of a cell that failed are no result. */
-const hasFigure = (cell) => cell.outcome === "passed" && cell.samples.length > 0;
-const ratesOf = (cell) => cell.samples.map((sample) => sample.goodput_mbps);
+const hasFigure = (cell) => cell.outcome === "passed" && (cell.samples.length > 0 || cell.average !== null);
+const ratesOf = (cell) => (cell.average ? [cell.average.mean_mbps] : cell.samples.map((sample) => sample.goodput_mbps));
 
 function summarise(values) {
   const [min, lower, median, upper, max] = [0, 0.25, 0.5, 0.75, 1].map((share) => quantile(values, share));
@@ -32,7 +33,7 @@ function summarise(values) {
   return { min, lower, median, upper, max, mean, count: values.length };
 }
 
-const goodputOf = (cell) => (hasFigure(cell) ? summarise(ratesOf(cell)) : null);
+const goodputOf = (cell) => (hasFigure(cell) ? { ...summarise(ratesOf(cell)), deviation: cell.average?.deviation_mbps } : null);
 const medianGoodput = (cell) => (hasFigure(cell) ? medianOf(ratesOf(cell)) : null);
 
 function costsOf(cell, role, name) {
@@ -74,8 +75,8 @@ function describeLink(link, simulatedMbps = null) {
 
 const linkOf = (cell) => describeLink(cell.link, cell.test.simulated_mbps);
 
-function hardwareOf({ hardware, run }) {
-  if (!hardware) return formatHost(run.host);
+function hardwareOf({ hardware, host }) {
+  if (!hardware) return formatHost(host);
   const [server, client] = ROLES.map((role) => joinKnown([hardware[role].cpu, hardware[role].model], ", "));
   return server === client ? server : `server ${server}; client ${client}`;
 }
@@ -102,7 +103,7 @@ function conditionsOf(cells) {
     ["Link", all(linkOf) || "not recorded"],
     ["Kernel TCP on this link", all((cell) => ceiling(cell) && `${formatFigure(ceiling(cell))} Mbit/s`)],
     ["Hardware", all(hardwareOf) || "not recorded"],
-    ["Governor", all((cell) => isDirect(cell) && cell.run.host.governor)],
+    ["Governor", all((cell) => isDirect(cell) && cell.host.governor)],
     ["Run", joinKnown(distinct(cells.map((cell) => cell.run)).map(formatRun), "; ")],
   ].filter(([, text]) => text);
 }

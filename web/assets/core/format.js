@@ -40,7 +40,8 @@ function formatHost({ cpu, cores }) {
   return joinKnown([cpu, cores && plural(cores, "core")], ", ");
 }
 
-function formatSpread({ min, max, count }) {
+function formatSpread({ min, max, count, deviation }) {
+  if (!isAbsent(deviation)) return `± ${formatFigure(deviation)}`;
   return count === 1 ? "1 sample" : `${formatFigure(min)}–${formatFigure(max)}`;
 }
 

@@ -13,7 +13,7 @@ const FILTERS = new Map([
   ["test", { label: "Test", valuesOf: (cell) => [cell.test.name] }],
   ["outcome", {
     label: "Outcome",
-    valuesOf: (cell) => [cell.outcome, cell.flaky && "flaky", cell.warnings.length > 0 && "with warnings"],
+    valuesOf: (cell) => [cell.outcome, cell.knownFailure && "known failure", cell.flaky && "flaky", cell.warnings.length > 0 && "with warnings"],
   }],
   ["pairs", {
     label: "Pairs",

@@ -59,6 +59,7 @@ const CONDITION_COLUMNS = [
 const OUTCOME_COLUMNS = [
   { name: "outcome", value: (cell) => cell.outcome },
   { name: "reason", value: (cell) => cell.reason },
+  { name: "known_failure", value: (cell) => cell.knownFailure },
   { name: "flaky", value: (cell) => cell.flaky },
   { name: "warnings", value: (cell) => cell.warnings },
 ];

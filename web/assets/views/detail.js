@@ -6,6 +6,7 @@ const FILE_KINDS = new Map([
   ["qlog", /\.s?qlog\b|(^|\/)qlog\//],
   ["Logs", /(?:)/],
 ]);
+const PURPOSES = new Map([["warmup", "warm-up"], ["perf", "for the CPU profile"], ["gaps", "for the packet gaps"]]);
 
 function detailView(cell, close) {
   const { run, test, server, client } = cell;
@@ -21,6 +22,7 @@ function detailView(cell, close) {
       el("button", { id: "close-detail", class: "action", onclick: close, autofocus: true }, "Close"),
       el("p", {}, "server ", el("b", {}, server.name), " → client ", el("b", {}, client.name))),
     cell.reason && el("p", { class: `reason of-${cell.outcome}` }, cell.reason),
+    cell.knownFailure && notice("Known failure", cell.knownFailure),
     cell.warnings.map((warning) => notice("Warning", warning)),
     hasFigure(cell) && goodputHeadline(cell),
     test.description && el("p", { class: "muted" }, test.description),
@@ -93,6 +95,8 @@ function samplesTable(cell) {
   return [
     exportButtons("samples", columns, samples),
     dataTable(columns, samples, "samples"),
+    cell.warmups.length > 0 &&
+      footnote(`Warm-up, part of no figure: ${cell.warmups.map((sample) => formatFigure(sample.goodput_mbps)).join("; ")} Mbit/s.`),
     checks.length > 0 && footnote(`Checked by the runner: ${checks.join(", ")}.`),
   ];
 }
@@ -133,7 +137,7 @@ function flameGraphLinks(cell, section) {
 
 function attemptItem({ run, test }, attempt) {
   const facts = joinKnown([
-    test.is_measurement && `repetition ${attempt.repetition}`,
+    test.is_measurement && (PURPOSES.get(attempt.purpose) ?? `repetition ${attempt.repetition}`),
     formatSeconds(attempt.duration_s),
     attempt.seed !== null && `seed ${attempt.seed}`,
     attempt.unfaithful && "the simulator fell behind",

@@ -125,9 +125,9 @@ function pointButton({ series, run, outcome, address, figure, shift }) {
     shift ? shiftSymbol(shift) : OUTCOMES.get(outcome).symbol);
 }
 
-function shiftRule({ alpha, min_effect }) {
-  return `A shift is significant if the median moves by ${formatShare(min_effect)} or more from the run before, and a ` +
-    `Mann-Whitney test gives p < ${alpha}. That takes four samples in each run.`;
+function shiftRule({ false_alarm_rate, min_effect, min_samples }) {
+  return `A shift is significant if the median moves by ${formatShare(min_effect)} or more from the run before, with ` +
+    `p ≤ ${false_alarm_rate} over all cells, as in quicrig compare. That takes ${min_samples} samples or more in each run.`;
 }
 
 function timeChart(series, index) {
