@@ -1,12 +1,25 @@
+import http.client
+import io
 import json
 import os
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import pytest
 
 from quicrig.errors import HostError, UsageError
-from quicrig.site import write_site
+from quicrig.measuring.flame_graph import draw
+from quicrig.results import StackInfo
+from quicrig.site import prune_site, serving, write_site
+from quicrig.site.flame_graphs import inert_svg
+from quicrig.site.logs import RefusedError
+from support import cli
+from support.runs import measured, result, run_of, saved
+
+SVG = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
 
 
 def make_run(folder, *, logs="logs", files=(), server="quiche", **fields):
@@ -28,9 +41,30 @@ def listed_runs(site):
 
 
 def only_file_entry(site):
-    (script,) = site.glob("runs/*/run.js")
-    (entry,) = script_data(script)["run"]["cells"][0]["attempts"][0]["files"]
+    (script,) = site.glob("runs/*/cells-*.js")
+    (entry,) = script_data(script)[0]["attempts"][0]["files"]
     return entry
+
+
+def report_nights(tmp_path, site, *runs):
+    nights = [run.model_copy(update={"start_time": n + 1}) for n, run in enumerate(runs)]
+    write_site([saved(tmp_path / f"night{n}", run) for n, run in enumerate(nights)], site)
+    return script_data(site / "history/index.js")
+
+
+def first_view(site):
+    manifest = script_data(site / "site.js")
+    return [entry["name"] for entry in manifest["runs"] if entry["key"] in manifest["latest"]]
+
+
+def get(url, path, **headers):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=10)
+    try:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.getheader("Content-Type"), response.read()
+    finally:
+        connection.close()
 
 
 def contents(folder):
@@ -61,7 +95,7 @@ def test_the_same_run_is_replaced_with_its_logs(tmp_path, site, fields, second_f
     assert list(site.rglob("old.txt"))
     write_site([make_run(tmp_path / second_folder, server="quinn", **fields)], site)
     (second,) = listed_runs(site)
-    assert second["stacks"] == ["quinn", "picoquic"]
+    assert script_data(site / "runs" / second["key"] / "run.js")["cells"][0]["server"] == "quinn"
     assert second["revision"] != first["revision"]
     assert not list(site.rglob("old.txt"))
 
@@ -98,9 +132,10 @@ def test_nothing_is_written_without_a_readable_run(tmp_path, site):
     ("name", "text", "message"),
     [
         ("index.html", "my home page", "not a quicrig site"),
-        ("quicrig-site.json", '{"format": 2}', "site format 2"),
+        ("quicrig-site.json", '{"format": 3}', "site format 3.*Upgrade"),
+        ("quicrig-site.json", '{"format": 1}', "site format 1.*Report the runs"),
         ("quicrig-site.json", '{"form', "damaged"),
-        ("quicrig-site.json", '{"format": 1, "runs": 3}', "damaged"),
+        ("quicrig-site.json", '{"format": 2, "runs": 3}', "damaged"),
     ],
 )
 def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, site, name, text, message):
@@ -173,3 +208,137 @@ def test_a_runs_id_never_becomes_a_path(tmp_path, site):
     write_site([make_run(tmp_path / "run", id="../../escaped")], site)
     assert list(site.parent.iterdir()) == [site]
     assert len(list(site.glob("runs/*/run.js"))) == 1
+
+
+def test_a_log_that_a_browser_would_run_is_published_as_text(tmp_path, site):
+    run = make_run(tmp_path / "run", files=["x.html"])
+    (run / "logs/x.html").write_text("<script></script>")
+    write_site([run], site)
+    assert only_file_entry(site)["href"] == "logs/x.html.txt"
+    assert list(site.rglob("*.html")) == [site / "index.html"]
+
+
+def test_an_experiments_directory_stands_for_its_parts(tmp_path, site):
+    for part in ("sockets", "dpdk"):
+        make_run(tmp_path / "offloads" / part, experiment=f"Offloads: {part}")
+    assert write_site([tmp_path / "offloads"], site) == []
+    assert first_view(site) == ["dpdk", "sockets"]
+
+
+def test_the_first_view_leaves_out_superseded_runs_but_names_every_stack(tmp_path, site):
+    runs = [
+        run_of(result(server="retired")),
+        run_of(result()),
+        run_of(measured([1]), profile="local"),
+        run_of(measured([2]), profile="other"),
+        run_of(result("failed")),
+    ]
+    report_nights(tmp_path, site, *runs)
+    assert first_view(site) == ["night0", "night2", "night3", "night4"]
+
+
+def test_history_finds_changed_verdicts_and_images_and_looks_past_errors(tmp_path, site):
+    nights = [("passed", "one"), ("error", "one"), ("failed", "two"), ("failed", "two")]
+    runs = [run_of(result(outcome), stacks={"a": StackInfo(image_id=i)}) for outcome, i in nights]
+    index = report_nights(tmp_path, site, *runs)
+    [change] = index["changes"]
+    assert {"before": 0, "run": 2, "from": "passed", "to": "failed"}.items() <= change.items()
+    assert [(image["stack"], image["run"]) for image in index["image_changes"]] == [("a", 2)]
+
+
+@pytest.mark.parametrize(
+    ("rates", "fields", "effects"),
+    [
+        ([790, 800, 810, 795, 805], {}, [-0.2]),
+        ([1190, 1200, 1210], {}, [0.2]),
+        ([970, 971, 972, 973, 974], {}, []),
+        ([500, 1400, 800, 1300, 700], {}, []),
+        ([500], {}, []),
+        ([790, 800, 810, 795, 805], {"profile": "other"}, []),
+    ],
+)
+def test_a_shift_must_be_large_significant_and_on_one_profile(
+    tmp_path, site, rates, fields, effects
+):
+    before = run_of(measured([990, 1000, 1010, 995, 1005]))
+    index = report_nights(tmp_path, site, before, run_of(measured(rates), **fields))
+    assert [change["effect"] for change in index["changes"]] == pytest.approx(effects)
+
+
+def test_a_damaged_copy_of_a_run_is_named_by_the_next_report(tmp_path, site):
+    write_site([make_run(tmp_path / "old")], site)
+    shutil.rmtree(site / "runs")
+    [message] = write_site([make_run(tmp_path / "new")], site)
+    assert "copy of old is damaged" in message
+    assert first_view(site) == ["new"]
+
+
+def test_pruning_removes_old_logs_and_keeps_the_figures(tmp_path, site):
+    for start, name in enumerate(["old", "new"]):
+        run = make_run(tmp_path / name, files=[f"{name}.txt"], start_time=start + 1)
+        (run / f"logs/{name}.txt").write_text(name)
+        write_site([run], site)
+    kept = {path for path in contents(site) if path.name != "old.txt"}
+    assert prune_site(site, 5) == 0
+    done = cli.quicrig("report", "-o", site, "--keep-logs", 1)
+    assert (done.status, done.stdout.splitlines()[0]) == (0, "Removed the logs of 1 run")
+    assert contents(site).keys() == kept
+    assert [entry["has_logs"] for entry in listed_runs(site)] == [False, True]
+
+
+def test_a_badge_counts_the_latest_outcomes_of_the_newest_image(tmp_path, site):
+    def night(image, *cells):
+        return run_of(*cells, stacks={"a": StackInfo(image_id=image)})
+
+    runs = [
+        night("one", result("failed", "retry")),
+        night("two", result("failed"), result("failed", "transfer")),
+        night("two", result(), result("unsupported", "ecn")),
+    ]
+    report_nights(tmp_path, site, *runs)
+    assert "a: 1 of 2 passed" in (site / "badges/a.svg").read_text()
+    assert "b: 1 of 3 passed" in (site / "badges/b.svg").read_text()
+
+
+def test_a_stacks_name_is_text_in_its_badge_and_no_path(tmp_path, site):
+    name = "../<script>&"
+    write_site([make_run(tmp_path / "run", server=name)], site)
+    file = dict(script_data(site / "site.js")["badges"])[name]
+    assert {path.name for path in site.rglob("*.svg")} == {file, "picoquic.svg"}
+    assert ElementTree.parse(site / "badges" / file).findtext(".//{*}text") == name
+
+
+def test_our_flame_graph_is_copied_whole():
+    drawing = draw({("main", "send<T>"): 3, ("main", "read"): 1}, "a title")
+    copy = inert_svg(io.BytesIO(drawing.encode()))
+    assert ElementTree.canonicalize(copy) == ElementTree.canonicalize(drawing)
+
+
+def test_a_flame_graph_loses_its_scripts_and_references():
+    content = '<script>a()</script><rect x="1" onclick="a()" fill="url(x)"/><image href="x"/>'
+    assert inert_svg(io.BytesIO(SVG.format(content).encode())) == SVG.format('<rect x="1" />')
+
+
+@pytest.mark.parametrize("text", ["<html/>", "<svg", f'<!DOCTYPE a [<!ENTITY b "c">]>{SVG}'])
+def test_a_flame_graph_that_is_no_plain_svg_is_refused(text):
+    with pytest.raises(RefusedError):
+        inert_svg(io.BytesIO(text.encode()))
+
+
+def test_the_server_gives_out_the_site_and_nothing_else(tmp_path, site):
+    write_site([make_run(tmp_path / "run")], site)
+    (site.parent / "private").write_text("not for publishing")
+    (site / "link").symlink_to(site.parent / "private")
+    with serving(site, 0) as url:
+        assert urlsplit(url).hostname == "127.0.0.1"
+        assert get(url, "/") == (200, "text/html", (site / "index.html").read_bytes())
+        for path in ["/../private", "/%2e%2e/private", "/link", "/runs", "/absent", "/%00"]:
+            assert get(url, path)[0] == 404, path
+        assert get(url, "/", Host="other.example")[0] == 403
+        taken = cli.quicrig("serve", site, "--port", urlsplit(url).port)
+    assert taken.status == 2 and "Choose another with --port" in taken.stderr
+
+
+def test_only_a_site_is_served(tmp_path):
+    refused = cli.quicrig("serve", tmp_path, "--port", 0)
+    assert refused.status == 2 and "is not a quicrig site" in refused.stderr

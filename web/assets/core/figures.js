@@ -110,6 +110,7 @@ function conditionsOf(cells) {
 
 /** The same in one line, for a figure that stands alone. */
 function whereMeasured(cell) {
-  const known = joinKnown([cell.profile, linkOf(cell), hardwareOf(cell)]);
-  return known || "link and hardware not recorded";
+  const [link, hardware] = [linkOf(cell), hardwareOf(cell)];
+  const unknown = joinKnown([!link && "link", !hardware && "hardware"], " and ");
+  return joinKnown([cell.profile, link, hardware, unknown && `${unknown} not recorded`]);
 }

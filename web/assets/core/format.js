@@ -19,6 +19,7 @@ const shorten = (text, length) => (text.length > length ? `${text.slice(0, lengt
 const capitalise = (text) => text[0].toUpperCase() + text.slice(1);
 const formatSettings = (settings) => settings.map(([key, value]) => `${key}=${value}`).join(" ");
 const formatImageId = (id) => id.replace(/^sha256:/, "").slice(0, 12);
+const formatVersion = (version) => version.replace(/\b([0-9a-f]{12})[0-9a-f]{28}\b/g, "$1");
 const formatPair = (server, client) => `${server} → ${client}`;
 
 function formatBytes(bytes) {

@@ -54,7 +54,7 @@ function matrixTable(cells, label, drawPair, styleOf = null) {
     el("tbody", {},
       el("tr", {}, el("th", { class: "group", scope: "rowgroup" }, datapathLabel(datapath))),
       stacks.map(row));
-  const table = el("table", { class: "matrix", "aria-label": label },
+  const table = el("table", { class: "matrix", style: `--servers: ${servers.length}`, "aria-label": label },
     el("thead", {},
       el("tr", {}, el("td", { class: "axis" }, "server →"), byDatapath(servers).map(serverGroup)),
       el("tr", {},

@@ -60,7 +60,7 @@ function experimentsView(runs, state) {
   const { shown, menus } = filtered(cells, state, ["stack", "datapath", "pairs"]);
   if (shown.length === 0) return [head, toolbar(menus), nothingMatches()];
   const { controls, panels } = draw(shown, state);
-  return [head, toolbar(controls, menus), panels];
+  return [head, toolbar(controls, menus), panels.length > 0 ? panels : nothingMatches()];
 }
 
 /** The title, the settings that all the cells share and the conditions, for chartPanel. */

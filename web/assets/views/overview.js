@@ -93,7 +93,7 @@ function stackCard({ name, images, counts, rate, bests }) {
       ROLES.map((role) => bestFigure(role, best[role])),
       el("p", {}, whereMeasured(best.where)))),
     factList([
-      ["Version", lines(values((image) => image.version))],
+      ["Version", lines(values((image) => formatVersion(image.version)))],
       ["Image", lines(values(formatImageAge))],
       ["Origin", lines(values((image) => image.origin))],
       ["Project", lines(values((image) => image.url).map(webLink))],

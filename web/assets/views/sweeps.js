@@ -1,9 +1,21 @@
 // Box plots over a swept setting.
 "use strict";
 
+const byRunAndTest = (cells) => groupsOf(cells, (cell) => [cell.run.key, cell.test.name]);
+const isSweep = (cells) => cells.some(hasFigure) && sweptKeys(cells).length > 0;
+const unsweptCells = (cells) => byRunAndTest(cells).filter((group) => !isSweep(group)).flat();
+
+/** Equal for the same pair, on whichever datapath, in any part of one experiment. */
+function experimentAndPair({ run, test, server, client }) {
+  const title = run.experiment.replace(/: [^:]*$/, "") || run.key;
+  return JSON.stringify([title, test.name, server.kernelName, client.kernelName]);
+}
+
+/** The cells of sweeps, and what their experiments set beside them: DPDK beside the offloads, say. */
 function sweptCells(cells) {
-  const isSweep = (group) => group.some(hasFigure) && sweptKeys(group).length > 0;
-  return groupsOf(cells, (cell) => [cell.run.key, cell.test.name]).filter(isSweep).flat();
+  const swept = byRunAndTest(cells).filter(isSweep).flat();
+  const wanted = new Set(swept.map(experimentAndPair));
+  return [...swept, ...unsweptCells(cells).filter((cell) => wanted.has(experimentAndPair(cell)))];
 }
 
 function sweepCharts(cells, state) {
@@ -11,19 +23,30 @@ function sweepCharts(cells, state) {
   const keys = distinct(groups.flatMap(({ swept }) => swept));
   const chosen = keys.includes(state.get("setting")) ? state.get("setting") : "";
   const { metric, menu } = chooseMetric(cells, state);
+  const references = groupBy(unsweptCells(cells), experimentAndPair);
   return {
     controls: [choice("setting", "Setting", [["", "All swept"], ...asOptions(keys)], chosen), menu],
     panels: groups
       .filter(({ swept }) => (chosen ? swept.includes(chosen) : swept.length > 0))
-      .map(({ group, swept }) => sweepPanel(group, chosen ? [chosen] : swept, metric)),
+      .map(({ group, swept }) => sweepPanel(group, chosen ? [chosen] : swept, metric, references)),
   };
 }
 
 /** A row for each value of `keys`. Any other setting that differs makes a group of its own. */
-function sweepPanel(cells, keys, metric) {
+function sweepPanel(cells, keys, metric, references) {
   const others = differingKeys(cells).filter((key) => !keys.includes(key));
-  const rowLabel = (cell) => (keys.length > 1 ? settingsAmong(cell, keys) : settingOf(cell, keys[0])) || "not set";
+  const valueLabel = (cell) => (keys.length > 1 ? settingsAmong(cell, keys) : settingOf(cell, keys[0])) || "not set";
+  const referenceRow = (cell) => ({ label: joinKnown([cell.run.name, cell.profile], " on "), cell });
+  const rowsOf = (own) => [
+    ...own.map((cell) => ({ label: valueLabel(cell), cell })),
+    ...(references.get(experimentAndPair(own[0])) ?? []).map(referenceRow),
+  ];
   const groups = [...groupBy(cells, (cell) => joinKnown([pairOf(cell), settingsAmong(cell, others)]))]
-    .map(([label, own]) => ({ label, rows: own.map((cell) => ({ label: rowLabel(cell), cell })) }));
-  return boxPanel(chartHeading("sweep", `${metric.label} by ${keys.join(" and ")}`, cells), groups, metric);
+    .map(([label, own]) => ({ label, rows: rowsOf(own) }));
+  const heading = chartHeading("sweep", `${metric.label} by ${keys.join(" and ")}`, cells);
+  const beside = groups.flatMap((group) => group.rows).filter(({ cell }) => cell.run !== cells[0].run);
+  for (const [label, [{ cell }]] of groupBy(beside, (row) => row.label)) {
+    heading.conditions.push([label, joinKnown([linkOf(cell), hardwareOf(cell), formatSettings(cell.settings)])]);
+  }
+  return boxPanel(heading, groups, metric);
 }
