@@ -4,6 +4,7 @@ with chromium() as browser, open_site(browser, site) as page:
     expect(page.locator(".cards")).to_contain_text("quiche")
 """
 
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,5 +63,44 @@ def open_site(browser, site, *, fragment="", viewport=DESKTOP, color_scheme="lig
 
 
 def wait_until_drawn(page):
-    """For use after a reload, or after ticking a run."""
     page.wait_for_selector("main[aria-busy=false]")
+
+
+def follow(page, link):
+    """Follows the first link of this name to another view, and waits for that."""
+    with page.expect_navigation():
+        page.get_by_role("link", name=link, exact=True).first.click()
+    page.evaluate("new Promise(requestAnimationFrame)")
+    wait_until_drawn(page)
+
+
+def reload(page):
+    page.reload()
+    wait_until_drawn(page)
+
+
+def choose(page, key, value):
+    page.select_option(f"#choice-{key}", value)
+    wait_until_drawn(page)
+
+
+def exported(scope, kind):
+    """The text that the first button for this kind of file saves."""
+    with scope.page.expect_download() as download:
+        scope.get_by_role("button", name=kind, exact=True).first.click()
+    return download.value.path().read_text(encoding="utf-8")
+
+
+def result(scope, test, server, client):
+    return scope.get_by_role("button", name=f"{test}, server {server}, client {client}:")
+
+
+def card(page, name):
+    return page.get_by_role("article", name=name, exact=True)
+
+
+def assert_whole(page):
+    """Nothing spills over the page's side, and no missing value shows as a word."""
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+    text = page.locator("body").inner_text()
+    assert re.findall(r"\b(?:undefined|null|NaN|Infinity|false|1970-)|\[object", text) == []
