@@ -45,7 +45,6 @@ async function render() {
   const content = inputs !== drawn.inputs && (await unlessMissing(view.draw(runs, state), problems));
   if (thisRender !== lastRender) return;
 
-  showFrame(name, keys);
   if (content !== false) {
     fill(part("context"),
       !view.isAcrossRuns && runsOnShow(runs),
@@ -55,6 +54,7 @@ async function render() {
     showView(name, `${state}`, content);
     drawn = { view: name, state: `${state}`, inputs };
   }
+  showFrame(name, keys);
   showDetail(cell);
   await finishShown();
   if (thisRender === lastRender) main.setAttribute("aria-busy", "false");
@@ -66,8 +66,9 @@ function showFrame(name, keys) {
     link.href = fragmentOfView(link.dataset.view);
     link.ariaCurrent = link.dataset.view === name ? "page" : null;
   }
-  // It names the runs, so that it shows the same after later reports.
-  part("permalink").href = fragmentWith({ run: keys.length > 0 ? keys : "" });
+  // It names the runs and what the menus chose by themselves, so that it shows the same after later reports.
+  const chosen = [...main.querySelectorAll("select")].map(({ name, value }) => [name, value || null]);
+  part("permalink").href = fragmentWith({ ...Object.fromEntries(chosen), run: keys.length > 0 ? keys : "" });
   part("live").hidden = !isLive;
 }
 

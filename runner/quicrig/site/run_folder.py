@@ -36,10 +36,12 @@ def write_run(run: Run, source: Path, folder: Path) -> RunEntry:
                 revisions.append(_write_script(draft / stack["details"], details))
         revisions.append(_write_script(draft / "run.js", data))
         (draft / _DIGEST_FILE).write_text(compact_json(vars(digest_of(run))), encoding="ascii")
+    # Many experiments have a part of the same name.
+    is_part = run.experiment.endswith(f": {source.name}")
     return RunEntry(
         key=folder.name,
         revision=short_hash(revisions),
-        name=source.name,
+        name=f"{source.parent.name}/{source.name}" if is_part else source.name,
         start_time=run.start_time,
         profile=run.profile,
         experiment=run.experiment,

@@ -228,6 +228,7 @@ def test_history_marks_shifts_and_new_images_and_outlives_the_logs(browser, tmp_
         expect(page.locator(".changes tbody")).to_contain_text("−20.0%new image of a: one → two")
         follow(page, "Side by side")
         expect(page.locator(".compared tbody")).to_contain_text("−20.0%slower")
+        assert "&a=" in page.locator("#permalink").get_attribute("href")
         choose(page, "a", page.locator("#choice-a option").last.get_attribute("value"))
         reload(page)
         expect(page.locator(".compared tbody")).to_contain_text("−19.2%slower")

@@ -222,7 +222,7 @@ def test_an_experiments_directory_stands_for_its_parts(tmp_path, site):
     for part in ("sockets", "dpdk"):
         make_run(tmp_path / "offloads" / part, experiment=f"Offloads: {part}")
     assert write_site([tmp_path / "offloads"], site) == []
-    assert first_view(site) == ["dpdk", "sockets"]
+    assert first_view(site) == ["offloads/dpdk", "offloads/sockets"]
 
 
 def test_the_first_view_leaves_out_superseded_runs_but_names_every_stack(tmp_path, site):

@@ -22,6 +22,9 @@ const formatImageId = (id) => id.replace(/^sha256:/, "").slice(0, 12);
 const formatVersion = (version) => version.replace(/\b([0-9a-f]{12})[0-9a-f]{28}\b/g, "$1");
 const formatPair = (server, client) => `${server} → ${client}`;
 
+/** Lines of about this many characters, broken at spaces. */
+const wrapped = (text, length) => text.match(new RegExp(`\\S.{0,${length - 1}}(?= |$)|\\S{1,${length}}`, "g")) ?? [];
+
 function formatBytes(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);

@@ -91,10 +91,12 @@ function boxFigure(groups, metric, theme, width) {
       hovertext: values.map((value) => `${metric.format(value)} ${metric.unit}`),
       hoverinfo: "text",
     };
-    return [box, dots];
+    // A narrow box far from its label is hard to follow without this.
+    const lead = { type: "bar", orientation: "h", x: [summary.median], y: [y], width: 0.7, marker: { color: `${color}22` }, hoverinfo: "skip" };
+    return [lead, box, dots];
   });
   layout.annotations.push(...markAnnotations(rows, theme));
-  return { data, layout: { ...layout, xaxis: metricAxis(metric, theme) } };
+  return { data, layout: { ...layout, barmode: "overlay", xaxis: metricAxis(metric, theme) } };
 }
 
 /** Marks stand in the plot, at the left, where a box that starts from zero leaves room. */

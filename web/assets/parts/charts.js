@@ -23,6 +23,7 @@ const DARK_THEME = {
 const EXPORT_WIDTH = 900;
 const MAX_TABLE_ROWS = 300;
 const ROW_HEIGHT = 26;
+const MAX_HEADING_LINES = 3;
 const CHARACTER_WIDTH = 7.2;
 
 let plotlyRequest = null;
@@ -83,7 +84,7 @@ function themed(figureOf, theme, width) {
   const axis = (own) => ({
     gridcolor: theme.grid,
     linecolor: theme.grid,
-    zerolinecolor: theme.muted,
+    zerolinecolor: theme.grid,
     tickfont: { color: theme.muted },
     fixedrange: true,
     automargin: true,
@@ -119,33 +120,31 @@ function legendAbove(names, width) {
  * need no colour key. A group is {label, rows}, a row {label, note}. Gives the rows with their `y`.
  */
 function rowLayout(groups, theme, width, legendNames = []) {
-  const widest = (texts, most) => Math.min(most, CHARACTER_WIDTH * Math.max(0, ...texts.map((t) => t.length)));
   const all = groups.flatMap((group) => group.rows);
-  const left = 14 + widest(all.map((row) => row.label), 0.3 * width);
-  const right = 12 + widest(all.map((row) => row.note ?? ""), 160);
+  const [labelRoom, noteRoom] = ["label", "note"].map((key) => CHARACTER_WIDTH * Math.max(0, ...all.map((row) => row[key]?.length ?? 0)));
+  // Where the texts would crowd the plot out, each row has them on a line above it.
+  const isStacked = labelRoom + noteRoom > 0.45 * width;
+  const [left, right] = isStacked ? [8, 20] : [14 + labelRoom, 12 + noteRoom];
   const fitted = (text, room) => plotText(shorten(text, Math.floor(room / CHARACTER_WIDTH)));
-  const beside = (x, y, text, more) => ({ xref: "paper", x, y, text, xanchor: "left", showarrow: false, ...more });
-  const [rows, annotations] = [[], []];
+  const written = (x, y, text, more) => ({ xref: "paper", x, y, text, xanchor: "left", showarrow: false, ...more });
+  const muted = { font: { color: theme.muted } };
+  const textsOf = ({ label, note = "", y }) => (isStacked
+    ? [written(0, y - 0.72, fitted(label, width - noteRoom - 20), muted), written(1, y - 0.72, plotText(note), { xanchor: "right" })]
+    : [written(0, y, plotText(label), { ...muted, xanchor: "right", xshift: -6 }), written(1, y, plotText(note), { xshift: 6 })]);
+  const [rows, headings] = [[], []];
   let y = 0;
   for (const group of groups) {
-    const heading = `<b>${fitted(group.label, 0.92 * width)}</b>`;
-    annotations.push(beside(0, y + 0.1, heading, { xshift: -left, bgcolor: theme.surface }));
-    for (const row of group.rows) {
-      rows.push({ ...row, y: ++y });
-      if (row.note) annotations.push(beside(1, y, plotText(row.note), { xshift: 6 }));
+    const lines = wrapped(group.label, Math.floor((0.94 * width) / CHARACTER_WIDTH)).slice(0, MAX_HEADING_LINES);
+    for (const [place, line] of lines.entries()) {
+      y += place > 0 ? 0.65 : 0;
+      headings.push(written(0, y + 0.1, `<b>${plotText(line)}</b>`, { xshift: -left, bgcolor: theme.surface }));
     }
+    for (const row of group.rows) rows.push({ ...row, y: (y += isStacked ? 1.6 : 1) });
     y += 1.3;
   }
+  const annotations = [...headings, ...rows.flatMap(textsOf).filter(({ text }) => text)];
   const key = legendNames.length > 0 ? legendAbove(legendNames, width) : { room: 4 };
   const margin = { l: left, r: right, t: key.room, b: 48 };
-  const yaxis = {
-    range: [y - 0.6, -0.5],
-    tickvals: rows.map((row) => row.y),
-    ticktext: rows.map((row) => fitted(row.label, left - 13)),
-    ticklabelstandoff: 6,
-    showgrid: false,
-    zeroline: false,
-    automargin: false,
-  };
+  const yaxis = { range: [y - 0.6, -0.5], visible: false, automargin: false };
   return { rows, layout: { ...key.layout, annotations, margin, yaxis, height: ROW_HEIGHT * y + margin.t + margin.b } };
 }

@@ -49,8 +49,7 @@ const svgText = (svg) => withoutControls(new XMLSerializer().serializeToString(s
 /** Puts a title and the conditions above a drawing, so that they travel with its figures. */
 function captionedSvg(title, conditions, drawing, width, height) {
   const pageWidth = Math.max(width, 640);
-  const pieces = new RegExp(`.{1,${Math.floor(pageWidth / 7)}}(?= |$)|\\S+`, "g");
-  const lines = conditions.flatMap(([term, text]) => `${term}: ${text}`.match(pieces));
+  const lines = conditions.flatMap(([term, text]) => wrapped(`${term}: ${text}`, Math.floor(pageWidth / 7)));
   const top = SVG_MARGIN + 34 + 17 * lines.length;
   const size = { width: pageWidth + 2 * SVG_MARGIN, height: top + height + SVG_MARGIN };
   const caption = (line, row) =>

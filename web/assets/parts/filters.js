@@ -17,7 +17,7 @@ const FILTERS = new Map([
   }],
   ["pairs", {
     label: "Pairs",
-    valuesOf: (cell) => [cell.server === cell.client ? "one stack" : "two stacks"],
+    valuesOf: (cell) => [cell.server === cell.client ? "a stack with itself" : "two stacks"],
   }],
 ]);
 

@@ -97,7 +97,7 @@ function choice(key, label, options, chosen, alsoChange = {}) {
   const onchange = ({ target }) => changeState({ ...alsoChange, [key]: target.value || null });
   const option = ([value, text]) => el("option", { value, selected: value === chosen }, text);
   return el("label", { class: "choice" }, el("span", {}, label),
-    el("select", { id: `choice-${key}`, onchange }, options.map(option), !isOffered && option([chosen, chosen])));
+    el("select", { id: `choice-${key}`, name: key, onchange }, options.map(option), !isOffered && option([chosen, chosen])));
 }
 
 const asOptions = (values) => values.map((value) => [value, value]);

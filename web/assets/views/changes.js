@@ -23,7 +23,7 @@ function changesPanel(_state, index) {
       .map((name) => ({ name, value: (change) => change[name] })),
     {
       name: "coincides_with",
-      label: "At the same time",
+      label: "Meanwhile",
       value: (change) => eventsBetween(change, change.before, change.run, index),
       show: (events) => events.map((event) => el("div", { class: "muted" }, event)),
     },

@@ -19,7 +19,7 @@ function costPanel(cells, name) {
   const cost = COSTS.get(name);
   const differing = differingKeys(cells);
   const groups = cells.slice(0, MAX_CHART_GROUPS).map((cell) => ({
-    label: joinKnown([variantLabel(cell, differing), `${formatFigure(medianGoodput(cell))} Mbit/s`]),
+    label: joinKnown([variantLabel(cell, differing), `${formatFigure(medianGoodput(cell))}\u00a0Mbit/s`]),
     rows: ROLES.map((role) => {
       const value = medianCost(cell, role, name);
       const isLimit = [role, "both"].includes(limitOf(cell)?.side);

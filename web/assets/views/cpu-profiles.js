@@ -1,13 +1,13 @@
 // Where each side's CPU time went: five categories as stacked bars, and the flame graphs.
 "use strict";
 
-// Patterns tell the categories apart where colours cannot.
+// The hues are the flame graphs'. Patterns tell the categories apart where colours cannot.
 const CATEGORIES = new Map([
-  ["packet_io", { label: "Packet I/O", pattern: "" }],
-  ["crypto", { label: "Crypto", pattern: "/" }],
-  ["connection_management", { label: "Connection management", pattern: "" }],
-  ["io", { label: "I/O", pattern: "\\" }],
-  ["general", { label: "General", pattern: "." }],
+  ["packet_io", { label: "Packet I/O", colour: 0, pattern: "" }],
+  ["crypto", { label: "Crypto", colour: 1, pattern: "/" }],
+  ["connection_management", { label: "Connection management", colour: 2, pattern: "" }],
+  ["io", { label: "I/O", colour: 6, pattern: "\\" }],
+  ["general", { label: "General", colour: 4, pattern: "." }],
 ]);
 
 /** A row for each role of the cell that was profiled. */
@@ -47,7 +47,7 @@ function categoryPanel(cells) {
 
 function categoryFigure(groups, theme, width) {
   const { rows, layout } = rowLayout(groups, theme, width, [...CATEGORIES.values()].map(({ label }) => label));
-  const data = [...CATEGORIES].map(([name, { label, pattern }], index) => {
+  const data = [...CATEGORIES].map(([name, { label, colour, pattern }]) => {
     const shares = rows.map((row) => row.shares.get(name) ?? 0);
     return {
       type: "bar",
@@ -62,7 +62,7 @@ function categoryFigure(groups, theme, width) {
       textangle: 0,
       textfont: { color: theme.surface, weight: 600, size: 11 },
       marker: {
-        color: seriesColour(theme, index),
+        color: seriesColour(theme, colour),
         line: { color: theme.surface, width: 1.5 },
         pattern: { shape: pattern, fillmode: "overlay", fgcolor: theme.surface, fgopacity: 0.25, size: 7, solidity: 0.2 },
       },

@@ -68,9 +68,10 @@ function chartHeading(name, subject, cells) {
   const differing = differingKeys(cells);
   return {
     name,
-    title: joinKnown([cells[0].run.experiment, subject], ": "),
+    title: subject,
     settings: formatSettings(cells[0].settings.filter(([key]) => !differing.includes(key))),
-    conditions: [["Test", cells[0].test.name], ...conditionsOf(cells)],
+    conditions: [["Experiment", cells[0].run.experiment], ["Test", cells[0].test.name], ...conditionsOf(cells)]
+      .filter(([, text]) => text),
   };
 }
 

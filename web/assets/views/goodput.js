@@ -22,7 +22,7 @@ function goodputView(runs, state) {
   const { shown, menus } = filtered(cells, state, ["stack", "datapath", "test", "outcome"]);
   const kept = new Set(shown);
   const groups = comparableGroups(cells, (cell) => cell.settings);
-  const panels = groups.sort(([a], [b]) => isSimulated(a) - isSimulated(b)).map((group) => {
+  const panels = groups.sort((a, b) => isSimulated(a[0]) - isSimulated(b[0]) || b.length - a.length).map((group) => {
     // The scale comes from all of a map's cells, so that a filter changes no colour.
     const top = Math.max(0, ...group.map(medianGoodput));
     const own = group.filter((cell) => kept.has(cell));

@@ -2,6 +2,7 @@
 "use strict";
 
 const MAX_LISTED_NOTES = 3;
+const MAX_DATED_CHIPS = 4;
 
 function runsView(runs) {
   const keys = runs.map((run) => run.key);
@@ -52,8 +53,8 @@ function badgesPanel() {
 }
 
 function runsOnShow(runs) {
-  const chip = (run) => el("span", { class: "run-chip" },
-    el("b", {}, run.experiment || run.name), " ", el("span", {}, formatTime(run.start_time)));
+  const chip = (run) => el("span", { class: "run-chip", title: joinKnown([run.experiment, formatTime(run.start_time)]) },
+    el("b", {}, run.name), runs.length <= MAX_DATED_CHIPS && el("span", {}, ` ${formatTime(run.start_time)}`));
   return el("div", { class: "on-show" },
     el("span", { class: "muted" }, runs.length > 0 ? "Showing" : "No run is on show."),
     runs.map(chip),

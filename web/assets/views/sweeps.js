@@ -36,7 +36,7 @@ function sweepCharts(cells, state) {
 function sweepPanel(cells, keys, metric, references) {
   const others = differingKeys(cells).filter((key) => !keys.includes(key));
   const valueLabel = (cell) => (keys.length > 1 ? settingsAmong(cell, keys) : settingOf(cell, keys[0])) || "not set";
-  const referenceRow = (cell) => ({ label: joinKnown([cell.run.name, cell.profile], " on "), cell });
+  const referenceRow = (cell) => ({ label: joinKnown([cell.run.name.split("/").at(-1), cell.profile], " on "), cell });
   const rowsOf = (own) => [
     ...own.map((cell) => ({ label: valueLabel(cell), cell })),
     ...(references.get(experimentAndPair(own[0])) ?? []).map(referenceRow),
