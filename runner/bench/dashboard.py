@@ -1,6 +1,7 @@
 """How the dashboard copes with a large matrix and a long history. The results are made up."""
 
 import itertools
+import json
 import random
 import shutil
 import statistics
@@ -13,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from playwright.sync_api import Browser, sync_playwright
 
 from bench.harness import Target
-from quicrig.results import RUN_FILE, CellResult, Outcome, Run, Sample, StackInfo, TestInfo
+from quicrig.results import FORMAT, RUN_FILE, CellResult, Outcome, Run, Sample, StackInfo, TestInfo
 from quicrig.site import write_site
 
 STACKS = [f"stack{number}{suffix}" for suffix in ("", "-xdp", "-dpdk") for number in range(10)]
@@ -48,7 +49,8 @@ def _write_sites(folder: Path) -> tuple[Path, Path]:
     runs = [folder / f"night{night}" for night in range(RUNS)]
     for night, run in enumerate(runs):
         run.mkdir()
-        (run / RUN_FILE).write_text(_made_up(night).model_dump_json())
+        lean = _made_up(night).model_dump(exclude_defaults=True)
+        (run / RUN_FILE).write_text(json.dumps({"format": FORMAT, **lean}))
     write_site(runs[-1:], folder / "short")
     write_site(runs, folder / "long")
     return folder / "short", folder / "long"
