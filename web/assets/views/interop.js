@@ -93,7 +93,7 @@ function testsByStack(cells, tests, label) {
   }
   const roleHeadings = () =>
     ROLES.map((role, index) => el("th", { scope: "col", class: index === 0 ? "role group-start" : "role" }, role));
-  const table = el("table", { class: "matrix", "aria-label": label },
+  const table = el("table", { class: "matrix", style: `--servers: ${stacks.length}`, "aria-label": label },
     el("thead", {},
       el("tr", {},
         el("td", { class: "axis" }, "stack →"),

@@ -16,7 +16,7 @@ function runsView(runs) {
     { label: "Results", value: (entry) => new Map(Object.entries(entry.outcomes)), show: outcomeCounts },
     ...FINAL_OUTCOMES.map((name) => ({ name, value: (entry) => entry.outcomes[name] ?? 0 })),
     { name: "logs", label: "Logs", value: (entry) => (entry.has_logs ? "kept" : "pruned") },
-    { label: "Alone", value: (entry) => entry.key, show: (key) => el("a", { href: fragmentOfView("overview", { run: key }) }, "Open") },
+    { label: "By itself", value: (entry) => entry.key, show: (key) => el("a", { href: fragmentOfView("overview", { run: key }) }, "Open") },
   ];
   const entries = [...site.runs].reverse();
   return [

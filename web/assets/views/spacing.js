@@ -41,7 +41,7 @@ function spacingPanel(cells, upToUs) {
   heading.conditions.push(["Timed by", sources.join("; ")]);
   const figureOf = (theme, width) => spacingFigure(curves, upToUs, theme, width);
   return chartPanel({ ...heading, figureOf, columns, rows: cells, marks: cells.flatMap((cell) => cell.marks) },
-    footnote("A curve that rises early sends in bursts. One steep step means evenly paced packets."),
+    footnote("A curve that starts high sends in bursts: that share of packets follows with no gap. One steep step means even pacing."),
     tooManyNote(cells.length, MAX_CURVES));
 }
 
@@ -63,12 +63,16 @@ function spacingFigure(curves, upToUs, theme, width) {
   }));
   const key = legendAbove(names, width);
   const scale = upToUs ? { range: [0, upToUs] } : { type: "log", dtick: 1, tickformat: ",~g" };
+  // Most packets may leave in bursts, and the curves then differ only in their last few percent.
+  const lowest = Math.min(...curves.map(({ cell }) => cell.gaps.cdf[0][1]));
+  const bottom = lowest > 0.5 ? Math.floor(100 * (lowest - (1 - lowest) / 5) - 0.1) / 100 : 0;
+  const shareTitle = `Share of gaps up to it${bottom > 0 ? `, from ${formatShare(bottom)}` : ""}`;
   const layout = {
     ...key.layout,
     height: 360 + key.room,
     margin: { l: 56, r: 16, t: key.room, b: 48 },
     xaxis: { title: axisTitle("Gap (µs)", theme), ...scale },
-    yaxis: { title: axisTitle("Share of gaps up to it", theme), range: [0, 1.02], tickformat: ".0%" },
+    yaxis: { title: axisTitle(shareTitle, theme), range: [bottom, 1 + (1 - bottom) / 50], tickformat: ".1~%" },
   };
   return { data, layout };
 }
