@@ -84,6 +84,8 @@ def test_the_overview_leads_to_why_a_cell_failed_and_to_its_files(browser, site,
         recorded = runs["veth"].recorded
         for text in (recorded["stacks"]["quiche"]["version"], recorded["host"]["cpu"], "veth"):
             expect(card(page, "quiche")).to_contain_text(text)
+        page.get_by_role("button", name="Why?").click()
+        expect(page.locator(".faults")).to_be_in_viewport()
         expect(page.locator(".faults")).to_contain_text(failed["reason"])
 
         follow(page, "Interop")
@@ -145,7 +147,7 @@ def test_each_experiment_draws_what_was_recorded(browser, site, runs):
         assert picture.evaluate("image => image.decode().then(() => image.height)") > 50
 
         follow(page, "Packet spacing")
-        expect(page.locator(".chart .js-line")).to_have_count(1)
+        expect(page.locator(".scatterlayer .js-line")).to_have_count(1)
         assert rows(view)[0]["cdf_shares"] == [share for _, share in collected["gaps"]["cdf"]]
 
         follow(page, "Profiles")

@@ -6,6 +6,8 @@ const MARKS = new Map([
   ["unverified", "the bytes were not checked"],
   ["link-limited", "the link set the pace, not the stacks"],
   ["mean only", "the imported file gave a mean and a deviation, but no samples"],
+  ["flaky", "it passed only after an attempt that failed"],
+  ["warning", "the runner has a doubt, which the cell's details give"],
 ]);
 const LIMITS = new Map([
   ["server", "the server's CPU"],

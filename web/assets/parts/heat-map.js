@@ -13,6 +13,10 @@ function heatOf(cell, top) {
   return Math.max(0, Math.min(HEAT_FILLS.length - 1, step));
 }
 
+function tileMarks(cell) {
+  return hasFigure(cell) ? [...cell.marks, cell.flaky && "flaky", cell.warnings.length > 0 && "warning"].filter(Boolean) : [];
+}
+
 /** A tile's headline, and the lines below it. */
 function tileText(cell) {
   if (hasFigure(cell)) {
@@ -44,7 +48,7 @@ function heatMapSvg(title, cells, top) {
     clients.map((client) => name(client, 0, yOf(client) + SVG_TILE.height / 2 - 4, "start")),
     cells.map((cell) => svgTile(cell, heatOf(cell, top), xOf(cell.server), yOf(cell.client))),
   ];
-  const marks = distinct(cells.flatMap((cell) => cell.marks)).map((mark) => [mark, MARKS.get(mark)]);
+  const marks = distinct(cells.flatMap(tileMarks)).map((mark) => [mark, MARKS.get(mark)]);
   const told = [["Figures", "median in Mbit/s, and the range of the samples"], ...conditionsOf(cells), ...marks];
   return captionedSvg(title, told, drawing, xOf(servers.at(-1)) + SVG_TILE.width, yOf(clients.at(-1)) + SVG_TILE.height);
 }
@@ -52,7 +56,7 @@ function heatMapSvg(title, cells, top) {
 function svgTile(cell, heat, x, y) {
   const { width, height } = SVG_TILE;
   const [headline, ...notes] = tileText(cell);
-  const lines = [...notes, cell.marks.join(" ")].filter(Boolean);
+  const lines = [...notes, tileMarks(cell).join(" ")].filter(Boolean);
   const top = (height - 13 * lines.length) / 2 + 3;
   const text = (row, content, more) => svgEl("text", { x: width / 2, y: top + 13 * row, ...more }, content);
   const ink = heat >= FIRST_DARK_HEAT ? "#fff" : "#12203a";

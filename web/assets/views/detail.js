@@ -17,7 +17,7 @@ function detailView(cell, close) {
       el("div", {},
         el("h2", { id: "detail-title" }, test.name),
         outcomeBadge(cell.outcome),
-        cell.flaky && tag("flaky", "passed only after an attempt that failed"),
+        cell.flaky && markTags(["flaky"]),
         markTags(cell.marks)),
       el("button", { id: "close-detail", class: "action", onclick: close, autofocus: true }, "Close"),
       el("p", {}, "server ", el("b", {}, server.name), " → client ", el("b", {}, client.name))),

@@ -42,7 +42,7 @@ function goodputPanel(cells, top) {
     conditionList(conditionsOf(ran)),
     capacity !== null && simulatedLinkNotice(capacity),
     matrixTable(cells, label, (own) => own.map((cell) => goodputTile(cell, heatOf(cell, top)))),
-    legend(capacity === null && top > 0 && heatScale(top), markLegend(cells.flatMap((cell) => cell.marks))));
+    legend(capacity === null && top > 0 && heatScale(top), markLegend(cells.flatMap(tileMarks))));
 }
 
 function simulatedLinkNotice(capacity) {
@@ -55,7 +55,7 @@ function goodputTile(cell, heat) {
     const summary = joinKnown([cell.outcome, shorten(cell.reason, 120)], ", ");
     return cellButton(cell, `tile ${cell.outcome}`, summary, headline, notes.map((note) => el("small", {}, note)));
   }
-  const marks = [...cell.marks, cell.flaky && "flaky", cell.warnings.length > 0 && "warning"].filter(Boolean);
+  const marks = tileMarks(cell);
   return cellButton(cell, `tile heat-${heat ?? "none"}`, [`${headline} Mbit/s`, ...notes, ...marks].join(", "),
     el("strong", {}, headline),
     notes.map((note) => el("small", {}, note)),

@@ -64,9 +64,15 @@ function totalTiles(cells, stacks) {
     tile(`${plural(cells.length, "result")} of ${plural(stacks.length, "stack")}`,
       judged > 0 ? [el("strong", {}, `${percent}%`), ` ${formatCount(passed)} of ${formatCount(judged)} passed`] : "No verdict yet",
       outcomeBar(counts),
-      outcomeCounts(counts)),
+      el("div", {}, outcomeCounts(counts), cells.some(isFault) && el("button", { class: "link why", onclick: goToFaults }, "Why?"))),
     directGroups(cells).map(fastest),
   ];
+}
+
+function goToFaults() {
+  const faults = document.querySelector(".faults");
+  faults.querySelector(".link").focus({ preventScroll: true });
+  faults.scrollIntoView();
 }
 
 function stackCard({ name, images, counts, rate, bests }) {

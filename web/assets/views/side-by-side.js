@@ -22,7 +22,7 @@ async function sideBySide(state, index) {
       choice("b", "Run B", options, keys[1], { a: keys[0] }),
       choice("rows", "Cells", [["", "Those that differ"], ["all", "All"]], state.get("rows"))),
     panel("run-facts", ["The two runs"], exportButtons("two-runs", FACT_COLUMNS, runFacts(runs)),
-      dataTable(FACT_COLUMNS, runFacts(runs), "stacking")),
+      dataTable(FACT_COLUMNS, runFacts(runs))),
     panel("compared", [count], exportButtons("side-by-side", COMPARED_COLUMNS, shown),
       mixed && notice("Not like for like", "these runs measured on different profiles, links or hardware."),
       shown.length > 0 && longTable(COMPARED_COLUMNS, shown, MAX_COMPARED_ROWS, "stacking"),
