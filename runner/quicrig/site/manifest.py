@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from quicrig.errors import UsageError
 from quicrig.results import HostInfo, Record
 
-SITE_FORMAT = 1
+SITE_FORMAT = 2
 MANIFEST_FILE = "quicrig-site.json"
 
 
@@ -22,17 +22,31 @@ class RunEntry(Record):
     name: str
     start_time: float | None
     profile: str
+    experiment: str
     host: HostInfo
-    stacks: tuple[str, ...]
+    stack_count: int
     outcomes: dict[str, int]
+    has_logs: bool = True
 
 
 class Manifest(Record):
     format: int = SITE_FORMAT
+    # The oldest first.
     runs: tuple[RunEntry, ...] = ()
+    # Changes with any run, and with it the history and the badges.
+    revision: str = ""
     # Both are about the last report: the keys that the first view shows, and what was left out.
     latest: tuple[str, ...] = ()
     unreadable: tuple[str, ...] = ()
+    # Each stack's name with its file in badges/.
+    badges: tuple[tuple[str, str], ...] = ()
+
+
+def require_site(site: Path) -> None:
+    if not (site / MANIFEST_FILE).is_file():
+        raise UsageError(
+            f"{site} is not a quicrig site. `quicrig report RUN... -o SITE` writes one."
+        )
 
 
 def load_manifest(site: Path) -> Manifest:
@@ -52,10 +66,11 @@ def load_manifest(site: Path) -> Manifest:
     version = data.get("format") if isinstance(data, dict) else None
     if not isinstance(version, int):
         raise damaged
-    if version > SITE_FORMAT:
+    if version != SITE_FORMAT:
+        advice = "Upgrade it, or name" if version > SITE_FORMAT else "Report the runs into"
         raise UsageError(
             f"{site} has site format {version}; this quicrig writes {SITE_FORMAT}. "
-            "Upgrade it, or name a new folder."
+            f"{advice} a new folder."
         )
     try:
         return Manifest.model_validate(data)
