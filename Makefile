@@ -8,8 +8,11 @@ ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementation
 BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
 # These need the simulator to keep up with real time, so no other test runs beside them.
 REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
+CONDA ?= micromamba
+ACTIONLINT_VERSION := 1.7.12
+ACTIONLINT := .venv/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: demo test lint bench images base
+.PHONY: demo test lint lint-actions bench images base
 
 demo: base
 	rm -rf demo
@@ -27,13 +30,16 @@ else
 	$(BIN)/pytest $(REAL_TIME_TESTS)
 endif
 
-lint: .venv/dev images
+lint: .venv/dev images lint-actions
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/quicrig build $(ADAPTED:=-builder)
 	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) $(SHARED_CRATES:%=-p quicrig-%) -p quiche-endpoint -- -D warnings)
 	$(foreach stack,$(filter-out quiche,$(ADAPTED)),$(call cargo,$(stack),$(CLIPPY) -p $(stack)-endpoint -- -D warnings) &&) true
+
+lint-actions: .venv/ready $(ACTIONLINT)
+	$(BIN)/python .ci/lint_actions.py $(ACTIONLINT)/bin
 
 bench: images
 	cd runner && ../$(BIN)/python -m bench $(ONLY)
@@ -56,6 +62,12 @@ base: .venv/ready
 .venv/dev: .venv/ready requirements-dev.txt
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.txt
 	@touch $@
+
+$(ACTIONLINT): | .venv/ready
+	@command -v $(CONDA) > /dev/null || { echo "actionlint comes from conda-forge. Install" \
+	  "micromamba, or name another client as in: make lint CONDA=conda" >&2; exit 1; }
+	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge \
+	  actionlint=$(ACTIONLINT_VERSION) shellcheck=0.11.0 || { rm -rf $@; exit 1; }
 
 SHARED_CRATES := datapath endpoint fuzz sdk
 CLIPPY := cargo clippy --release --frozen --all-targets

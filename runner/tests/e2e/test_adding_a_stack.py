@@ -47,7 +47,7 @@ def test_an_existing_image(image, tmp_path):
         "upstream": theirs,
     }
     assert {cell["outcome"] for run in runs.values() for cell in run["cells"]} == {"passed"}
-    assert "--upstream-images" in runs["upstream"]["cells"][0]["command"]
+    assert "-s quic-go" in runs["upstream"]["cells"][0]["command"]
 
 
 def test_a_new_image(tmp_path):
