@@ -40,9 +40,11 @@ _KBPS_PER_UNIT = {"k": 1, "m": 1000, "g": 1_000_000}
 # What TUM's framework was told about its hosts and its link.
 _TUM_CONDITIONS = re.compile(r"bandwidth|(server|client)_.+|disable_.+|use_client_timestamps")
 
+_TestName = Annotated[str, BeforeValidator(folded)]
+
 
 class _Entry(Record):
-    name: str
+    name: _TestName
     abbr: str
     result: Annotated[Literal["succeeded", "failed", "unsupported"] | None, BeforeValidator(folded)]
 
@@ -67,7 +69,7 @@ class _TumMeasurement(_Entry):
 
 
 class _Test(Record):
-    name: str
+    name: _TestName
     desc: str = ""
 
 
@@ -110,7 +112,7 @@ def import_run(file: Path) -> Run:
         raise UsageError(f"{file} holds an escape that stands for half a character.") from None
     parsed: _UpstreamFile | _TumFile
     if "server_implementations" in data:
-        parsed = validated(file, data, _TumFile)
+        parsed = _in_running_order(validated(file, data, _TumFile))
         own = _tum_fields(parsed)
     else:
         parsed = validated(file, data, _UpstreamFile)
@@ -131,6 +133,21 @@ def import_run(file: Path) -> Run:
         "cells": cells,
     }
     return validated(file, fields | own, Run)
+
+
+def _in_running_order(parsed: _TumFile) -> _TumFile:
+    """A tool that sorts keys loses the stacks' order, but each measurement names its pair."""
+    entries = [entry for row in parsed.measurements for entry in row]
+    orders = {
+        "servers": (parsed.servers, [entry.server for entry in entries]),
+        "clients": (parsed.clients, [entry.client for entry in entries]),
+    }
+    reordered = {
+        field: {name: versions[name] for name in seen if name}
+        for field, (versions, seen) in orders.items()
+        if set(seen) == versions.keys()
+    }
+    return parsed.model_copy(update=reordered)
 
 
 def _upstream_fields(parsed: _UpstreamFile) -> dict[str, object]:
@@ -217,8 +234,10 @@ def _with_samples(cell: CellResult, entry: _TumMeasurement, repetitions: object)
         for value in entry.details
     )
     # The framework leaves out failed repetitions, and still calls the measurement a success.
-    is_short = isinstance(repetitions, int) and len(samples) < repetitions
-    warnings = (f"only {len(samples)} of {repetitions} repetitions succeeded",) if is_short else ()
+    is_short = isinstance(repetitions, int | float) and len(samples) < repetitions
+    warnings = (
+        (f"only {len(samples)} of {repetitions:g} repetitions succeeded",) if is_short else ()
+    )
     return cell.model_copy(update={"samples": samples, "warnings": warnings})
 
 

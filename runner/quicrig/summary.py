@@ -81,7 +81,8 @@ def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
         for name, test in run.tests.items():
             cells = by_pair_and_test[server, client, name]
             result = _UPSTREAM_RESULTS[worst(cells)]
-            entry: dict[str, object] = {"abbr": test.abbreviation, "name": name, "result": result}
+            abbr, shown = _without_tags(test.abbreviation), _without_tags(name)
+            entry: dict[str, object] = {"abbr": abbr, "name": shown, "result": result}
             if not measurements and not test.is_measurement:
                 entries.append(entry)
             elif measurements and test.is_measurement and result:
@@ -93,18 +94,26 @@ def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
         "start_time": run.start_time,
         "end_time": run.end_time,
         "log_dir": log_dir,
-        "servers": run.servers,
-        "clients": run.clients,
-        "urls": {name: stack.url for name, stack in run.stacks.items()},
+        "servers": [*map(_without_tags, run.servers)],
+        "clients": [*map(_without_tags, run.clients)],
+        "urls": {_without_tags(name): stack.url for name, stack in run.stacks.items()},
         # Upstream's page takes a description for HTML.
         "tests": {
-            test.abbreviation: {"name": name, "desc": html.escape(test.description, quote=False)}
+            _without_tags(test.abbreviation): {
+                "name": _without_tags(name),
+                "desc": html.escape(test.description, quote=False),
+            }
             for name, test in run.tests.items()
         },
         "quic_version": "0x1",
         "results": [row(*pair, measurements=False) for pair in pairs],
         "measurements": [row(*pair, measurements=True) for pair in pairs],
     }
+
+
+def _without_tags(name: str) -> str:
+    """Upstream's page takes names for HTML too, but also makes links of them, so the rest stays."""
+    return name.replace("<", "&lt;")
 
 
 def _details(cells: Sequence[CellResult]) -> str:

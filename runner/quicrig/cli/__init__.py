@@ -13,25 +13,31 @@ from quicrig.cli.stopping import Stopped, stop_on_signals
 from quicrig.errors import QuicrigError
 from quicrig.progress import printable
 
+
+def _examples(*lines: str) -> str:
+    return "\n\n".join(f"Example: quicrig {line}" for line in lines)
+
+
 app = typer.Typer(
+    epilog=_examples("run -s quiche -c picoquic -t interop -l first", "report first -o site"),
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 app.command()(run.run)
-app.command()(build.build)
-app.command("list")(lists.list_)
-app.command()(upkeep.doctor)
-app.command()(reading.report)
+app.command(epilog=_examples("build quiche picoquic"))(build.build)
+app.command("list", epilog=_examples("list stacks --json"))(lists.list_)
+app.command(epilog=_examples("doctor --profile local-memif"))(upkeep.doctor)
+app.command(epilog=_examples("report runs/first runs/second -o site"))(reading.report)
 app.command()(results.compare)
 app.command()(results.merge)
 app.command("import")(results.import_)
 app.command()(results.export)
-app.command()(reading.inspect)
-app.command()(upkeep.clean)
-app.add_typer(stack.app, name="stack")
-app.add_typer(hw.app, name="hw")
+app.command(epilog=_examples("inspect trace.pcap --keylog keys.log"))(reading.inspect)
+app.command(epilog=_examples("clean --all"))(upkeep.clean)
+app.add_typer(stack.app, name="stack", epilog=_examples("stack new mine", "stack check ./mine"))
+app.add_typer(hw.app, name="hw", epilog=_examples("hw discover -o lab.yaml"))
 
 
 def _print_version(wanted: bool) -> None:

@@ -114,6 +114,17 @@ def test_a_result_reads_the_same_however_it_was_saved(tmp_path):
     assert imported(tmp_path, text, "utf-8-sig") == imported(tmp_path, UPSTREAM)
 
 
+def test_sorted_keys_and_another_letter_case_change_nothing(tmp_path):
+    clean = json.dumps(TUM).replace("s1", "s3")
+    saved = json.dumps(json.loads(clean.replace('"goodput"', '" Goodput"')), sort_keys=True)
+    assert imported(tmp_path, saved).cells == imported(tmp_path, clean).cells
+
+
+def test_a_name_stays_text_on_upstreams_page(tmp_path):
+    written = upstream_result(imported(tmp_path, UPSTREAM | {"servers": ["<b>", "a&b"]}), "logs")
+    assert written["servers"] == ["&lt;b>", "a&b"] and "<" not in json.dumps(written)
+
+
 def tum_with(**changes):
     data = copy.deepcopy(TUM)
     data["measurements"][0][0].update(changes)
