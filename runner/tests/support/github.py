@@ -32,12 +32,14 @@ def expanded(values, context):
 class Runner:
     """All its jobs share one installation, since each would take the same half minute."""
 
-    def __init__(self, home: Path):
+    def __init__(self, home: Path, python_folder: Path):
+        self.venv = home / "quicrig/venv"
         self.artifacts, self.summary = home / "artifacts", home / "summary.md"
         self._paths = home / "paths"
         self._paths.touch()
         self._environment = {
             **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+            "PATH": f"{python_folder}{os.pathsep}{os.environ['PATH']}",
             "RUNNER_TEMP": str(home),
             "GITHUB_ACTION_PATH": str(resources.ROOT),
             "GITHUB_PATH": str(self._paths),
@@ -47,7 +49,7 @@ class Runner:
         assert installed.returncode == 0, installed.stderr
 
     def shell(self, script, workspace, variables=None):
-        path = os.pathsep.join([*self._paths.read_text().splitlines(), os.environ["PATH"]])
+        path = os.pathsep.join([*self._paths.read_text().splitlines(), self._environment["PATH"]])
         environment = {**self._environment, "PATH": path, **(variables or {})}
         return subprocess.run(
             [*BASH, script],
