@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from quicrig.contract import KEYLOG_FILE, REPORT_FILE
 from quicrig.errors import HostError
-from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport, Role
+from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
 from quicrig.holder import Holder
 from quicrig.lane import MAX_LOG_BYTES, Lane, time_for
 from quicrig.testcase import MiB
@@ -70,10 +70,10 @@ def digest_downloads(lane: Lane, files: Mapping[str, Content]) -> dict[str, Cont
     return {name: Content(*content) if content else None for name, content in found.items()}
 
 
-def read_report(folder: Path, role: Role) -> tuple[EndpointReport | None, str]:
+def read_report(logs: Path) -> tuple[EndpointReport | None, str]:
     """A tuned endpoint's report, or what is wrong with it."""
     try:
-        return EndpointReport.model_validate(json.loads(_head(folder / role / REPORT_FILE))), ""
+        return EndpointReport.model_validate(json.loads(_head(logs / REPORT_FILE))), ""
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

@@ -283,7 +283,7 @@ class Execution:
     def _endpoint(self, role: Role, instruments: Instruments) -> Endpoint:
         stack = self._cell.stack(role)
         is_tuned = stack.is_tuned
-        report, problem = collect.read_report(self._folder, role) if is_tuned else (None, "")
+        report, problem = collect.read_report(self._folder / role) if is_tuned else (None, "")
         counters = self._lane.holders[role].call("protocol_counters")
         return Endpoint(
             is_tuned=is_tuned,

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from quicrig import __version__
-from quicrig.cli import build, hw, lists, reading, results, run, stack, upkeep
+from quicrig.cli import build, hw, lists, reading, results, run, stack, upkeep, upstream
 from quicrig.cli.stopping import Stopped, stop_on_signals
 from quicrig.errors import QuicrigError
 from quicrig.progress import printable
@@ -34,6 +34,7 @@ app.command()(results.compare)
 app.command()(results.merge)
 app.command("import")(results.import_)
 app.command()(results.export)
+app.command()(upstream.upstream)
 app.command(epilog=_examples("inspect trace.pcap --keylog keys.log"))(reading.inspect)
 app.command(epilog=_examples("clean --all"))(upkeep.clean)
 app.add_typer(stack.app, name="stack", epilog=_examples("stack new mine", "stack check ./mine"))

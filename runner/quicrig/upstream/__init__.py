@@ -1,0 +1,1 @@
+"""Runs an unmodified checkout of the QUIC Interop Runner, with our stacks and `bulkgoodput`."""
