@@ -74,7 +74,8 @@ $(ACTIONLINT): | .venv/ready
 	  actionlint=$(ACTIONLINT_VERSION) shellcheck=0.11.0 || { rm -rf $@; exit 1; }
 
 SHARED_CRATES := datapath endpoint fuzz sdk
-CLIPPY := cargo clippy --release --frozen --all-targets
+# Tests unwind. If programs did not, every dependency would be checked twice.
+CLIPPY := cargo clippy --release --frozen --all-targets --config profile.release.panic=\"unwind\"
 cargo = docker run --rm --network=none --volume "$(CURDIR)/implementations:/src:ro" quicrig/$(1)-builder sh -c '$(2)'
 
 -include hardware.mk
