@@ -74,7 +74,8 @@ def during_transfer(samples: Sequence[tuple[float, Stack]], duration_s: float) -
     end_s = max((time for time, stack in samples if category_of(stack) == "crypto"), default=None)
     stacks, polling = Counter[Stack](), 0
     for time_s, stack in samples:
-        if (end_s and not end_s - duration_s <= time_s <= end_s) or _is_asleep(stack):
+        is_outside = end_s and not end_s - duration_s <= time_s <= end_s
+        if is_outside or _is_asleep(stack) or stack[0] == "perf":
             continue
         if not stack[-1].endswith(KERNEL) and any(map(_POLLING.search, stack)):
             polling += 1

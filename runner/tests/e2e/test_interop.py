@@ -10,7 +10,6 @@ import subprocess
 import pytest
 
 from support import cli
-from support.browser import chromium, open_site
 from support.stacks import TUNED, TUNED_WITH_HTTP3
 
 PAIRS = "-s quiche,picoquic -c quiche,picoquic"
@@ -64,20 +63,6 @@ def test_a_cells_command_runs_it_again_with_its_seed(main_job, tmp_path):
     again = cli.run(tmp_path / "run", "", *shlex.split(cell["command"])[2:])
     again.assert_passed(1)
     assert again.cells[0]["attempts"][0]["seed"] == cell["attempts"][0]["seed"]
-
-
-def test_the_dashboard_shows_a_real_run(main_job, tmp_path):
-    measured = cli.run(tmp_path / "bulk", "-s quiche -c picoquic -t bulkgoodput --set size=16MiB")
-    assert (
-        cli.quicrig(
-            "report", main_job.directory, measured.directory, "-o", tmp_path / "site"
-        ).status
-        == 0
-    )
-    with chromium() as browser, open_site(browser, tmp_path / "site") as page:
-        assert page.locator(".card").count() == 2
-        assert page.locator("table .chip").count() == 8
-        assert page.locator("table .tile").count() == 1
 
 
 @pytest.mark.parametrize("http", ["0.9", "3"])

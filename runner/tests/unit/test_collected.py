@@ -47,6 +47,7 @@ def test_only_the_transfers_working_time_counts():
     script = sample(0.5, "rte_eal_init")
     script += sample(2, "aesni_encrypt") * 2 + sample(2.1, "lsquic_stream_write")
     script += sample(2.2, "quicrig_datapath::raw::relax") * 5
+    script += sample(2.25, "write", task="perf")
     script += sample(2.3, ("default_idle", KERNEL), task="swapper")
     script += sample(2.4, ("net_rx_action", KERNEL), ("default_idle", KERNEL), task="swapper")
     script += sample(3, "aesni_encrypt") + sample(3.5, "exit", task="docker proxy")
