@@ -1,5 +1,7 @@
 //! quiceh, the fork of quiche that also speaks VReverso, as an interop endpoint.
 
+// quiche borrows its configuration mutably where quiceh does not.
+#[allow(clippy::unnecessary_mut_passed)]
 #[path = "../../quiche/src/adapter/mod.rs"]
 mod adapter;
 mod library;
