@@ -1,4 +1,4 @@
-"""The installed quicrig on virtual functions of the emulated cards. CI runs this file."""
+"""The installed quicrig on virtual functions of the emulated cards."""
 
 import json
 import signal
