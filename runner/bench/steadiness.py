@@ -17,7 +17,7 @@ def _memory_mib(timed: Timed) -> float:
 
 
 def _rates(*runs: Timed) -> list[float]:
-    return [sample.goodput_mbps for timed in runs for sample in timed.run.cells[0].samples]
+    return [rate for timed in runs for rate in timed.run.cells[0].sampled_mbps]
 
 
 def large_file() -> Iterator[Target]:
@@ -36,7 +36,7 @@ def large_file() -> Iterator[Target]:
 
 
 def _median_and_bounds(cell: CellResult) -> tuple[float, float, float]:
-    found = estimate([sample.goodput_mbps for sample in cell.samples])
+    found = estimate(cell.sampled_mbps)
     assert found.interval is not None
     return found.median, *found.interval
 

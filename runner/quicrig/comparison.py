@@ -116,10 +116,5 @@ def _change(
         return Change(Kind.KNOWN if excuse else Kind.BROKEN, cell, base, new, excuse=excuse)
     if not (base.samples or base.average or cell.samples or cell.average):
         return Change(Kind.UNCHANGED, cell, base, new)
-    found = shift(_rates(base), _rates(cell), measured_cells, min_effect)
+    found = shift(base.rates_mbps, cell.rates_mbps, measured_cells, min_effect)
     return Change(_BY_DIRECTION[found.direction], cell, base, new, found)
-
-
-def _rates(cell: CellResult) -> list[float]:
-    """Upstream's mean does not say how many values it has behind it, so it counts as one."""
-    return [cell.average.mean_mbps] if cell.average else [s.goodput_mbps for s in cell.samples]

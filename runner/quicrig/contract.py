@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from quicrig.attach import Needs
+from quicrig.docker import label_options
 from quicrig.evidence import Role
 from quicrig.plan import Cell
 from quicrig.settings import as_told
@@ -65,6 +66,6 @@ def container_options(
         *(f"--cap-add={capability}" for capability in capabilities),
         *([f"--cpuset-cpus={','.join(map(str, needs.cores))}"] if needs.cores else []),
         *(f"--mount=type=volume,volume-nocopy,src={lane}-{v},dst={at}" for v, at in mounts),
-        *(f"--label={name}={value}" for name, value in labels.items()),
+        *label_options(labels),
         *(f"--env={name}={value}" for name, value in environment.items()),
     ]

@@ -138,6 +138,10 @@ class Docker:
             raise HostError(f"Compose could not start a lane: {done.complaint}")
 
 
+def label_options(labels: Mapping[str, str]) -> list[str]:
+    return [f"--label={name}={value}" for name, value in labels.items()]
+
+
 def _raise_if_fatal(stderr: str) -> None:
     said = stderr.strip().partition("\n")[0]
     folded = stderr.casefold()

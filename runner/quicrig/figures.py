@@ -30,7 +30,7 @@ def figure_rows(run: Run) -> list[list[str]]:
 
 
 def _figures(cell: CellResult) -> Iterator[str]:
-    found = estimate([sample.goodput_mbps for sample in cell.samples])
+    found = estimate(cell.sampled_mbps)
     yield from (str(found.count), f"{found.median:,.0f}", _span(found.interval))
     yield from (f"{found.mean:,.0f}", _span(found.quartiles if found.count > 1 else None))
     costs = [[s.costs[role] for s in cell.samples if role in s.costs] for role in ROLES]

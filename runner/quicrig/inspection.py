@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from quicrig import host
-from quicrig.docker import Docker
+from quicrig.docker import Docker, label_options
 from quicrig.errors import UsageError
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
 from quicrig.trace import Trace, parse_trace, tshark_command
@@ -34,7 +34,7 @@ def dissect_file(
     run_id = f"inspect-{owner.pid}"
     command = [
         *("docker", "run", "--rm", "--interactive", "--network=none", "--log-driver=none"),
-        *(f"--label={RUN_LABEL}={run_id}", f"--label={OWNER_LABEL}={owner.label()}"),
+        *label_options({RUN_LABEL: run_id, OWNER_LABEL: owner.label()}),
         *(tools_image, *_UNPACK_AND_RUN),
         *tshark_command("/tmp/capture", "/tmp/keylog" if keylog else None),
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from quicrig.docker import Docker
+from quicrig.docker import Docker, label_options
 from quicrig.errors import HostError, UsageError
 from quicrig.evidence import ROLES
 from quicrig.ownership import RUN_LABEL, remove_labelled
@@ -35,7 +35,7 @@ class Machine(Record):
 
 
 def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]) -> Machine:
-    options = ["--rm", "--network=none", *(f"--label={k}={value}" for k, value in labels.items())]
+    options = ["--rm", "--network=none", *label_options(labels)]
     try:
         described = docker.run("run", *options, tools_image, "python3", "-m", "agent", "describe")
     except BaseException:

@@ -31,6 +31,8 @@ def write_whole(file: Path, text: str) -> None:
     """A reader finds the old content or the new, never a part of either."""
     draft = file.with_name(f".{file.name}.part")
     try:
+        # A link in the draft's place must not be written through.
+        draft.unlink(missing_ok=True)
         draft.write_text(text, encoding="utf-8")
         draft.replace(file)
     finally:

@@ -193,9 +193,17 @@ class CellResult(Record):
     host: HostInfo | None = None
 
     @property
+    def sampled_mbps(self) -> list[float]:
+        return [sample.goodput_mbps for sample in self.samples]
+
+    @property
+    def rates_mbps(self) -> list[float]:
+        """Upstream's mean does not say how many values it has behind it, so it counts as one."""
+        return [self.average.mean_mbps] if self.average else self.sampled_mbps
+
+    @property
     def median_mbps(self) -> float | None:
-        rates = [sample.goodput_mbps for sample in self.samples]
-        return statistics.median(rates) if rates else None
+        return statistics.median(self.sampled_mbps) if self.samples else None
 
 
 class Library(Record):

@@ -32,11 +32,16 @@ def _whole_number(lowest: int, highest: int) -> Callable[[str], str]:
     return read
 
 
-def _seconds(text: str) -> str:
+def _number(text: str, unit: str) -> float:
+    """What is no number lies in no range."""
     try:
-        seconds = float(text.removesuffix("s"))
+        return float(text.removesuffix(unit))
     except ValueError:
-        seconds = math.nan
+        return math.nan
+
+
+def _seconds(text: str) -> str:
+    seconds = _number(text, "s")
     if not 0 < seconds < 1e6:
         raise ValueError("expected a number of seconds above 0, such as 90")
     return f"{seconds:g}"
@@ -47,10 +52,7 @@ def _size(text: str) -> str:
 
 
 def _percentage(text: str) -> str:
-    try:
-        percent = float(text.removesuffix("%"))
-    except ValueError:
-        percent = math.nan
+    percent = _number(text, "%")
     if not (text.endswith("%") and 0 < percent < 100):
         raise ValueError("expected a percentage above 0 and below 100, such as 2%")
     return f"{percent:g}%"

@@ -64,7 +64,7 @@ def is_slow_link(cell: CellResult) -> bool:
 def figure(cell: CellResult) -> str:
     """Mean and standard deviation, in upstream's form."""
     scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
-    rates = [sample.goodput_mbps for sample in cell.samples]
+    rates = cell.sampled_mbps
     average = cell.average or Average(
         mean_mbps=statistics.mean(rates), deviation_mbps=statistics.stdev(rates) if rates[1:] else 0
     )

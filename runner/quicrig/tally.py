@@ -109,5 +109,5 @@ def concluded(cell: Cell, result: CellResult) -> CellResult:
 def _is_too_uncertain(cell: Cell, result: CellResult) -> bool:
     if "precision" not in cell.settings or len(result.samples) < cell.repetitions:
         return False
-    width = estimate([sample.goodput_mbps for sample in result.samples]).relative_half_width
+    width = estimate(result.sampled_mbps).relative_half_width
     return width is None or 100 * width > float(cell.settings["precision"].removesuffix("%"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
 from quicrig import host
-from quicrig.docker import PULL_TIMEOUT_S, Docker
+from quicrig.docker import PULL_TIMEOUT_S, Docker, label_options
 from quicrig.errors import HostError
 from quicrig.holder import Holder
 from quicrig.measuring.call_stacks import FIELDS
@@ -75,8 +75,7 @@ def profiler(
     docker: Docker, image: str, name: str, labels: Mapping[str, str]
 ) -> Iterator[Profiler]:
     try:
-        labelled = (f"--label={key}={value}" for key, value in labels.items())
-        docker.run("run", f"--name={name}", *_OPTIONS, *labelled, image)
+        docker.run("run", f"--name={name}", *_OPTIONS, *label_options(labels), image)
         with closing(Holder(docker, name)) as holder:
             yield Profiler(docker, holder)
     finally:

@@ -8,7 +8,6 @@ from quicrig.site.outline import (
     described_tests,
     identified,
     marks,
-    rates_of,
     stack_names,
     telling_settings,
 )
@@ -43,7 +42,7 @@ def digest_of(run: Run) -> Digest:
         is_direct = test["is_measurement"] and test["simulated_mbps"] is None
         profile = (cell.hardware and cell.hardware.profile) or run.profile
         # The samples of a cell that failed are no result.
-        rates = rates_of(cell) if cell.outcome == Outcome.PASSED else []
+        rates = cell.rates_mbps if cell.outcome == Outcome.PASSED else []
         return Row(
             name,
             profile if is_direct else "",

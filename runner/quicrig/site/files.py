@@ -38,13 +38,6 @@ def locked(site: Path, *, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
-def replace_file(file: Path, text: str) -> None:
-    draft = file.with_name(f".{file.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(file)
-
-
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
     """Lends an empty folder, which takes the place of `folder` once it is complete."""

@@ -30,11 +30,6 @@ def telling_settings(cell: CellResult) -> str:
     return " ".join(f"{key}={value}" for key, value in pairs if key not in _INCIDENTAL_SETTINGS)
 
 
-def rates_of(cell: CellResult) -> list[float]:
-    """Of upstream's results only the mean is known."""
-    return [cell.average.mean_mbps] if cell.average else [s.goodput_mbps for s in cell.samples]
-
-
 def identified(cells: Sequence[CellResult]) -> dict[str, CellResult]:
     """By an id that the same cell has in every run, and that permalinks carry."""
     by_id: dict[str, CellResult] = {}
@@ -61,7 +56,8 @@ def described_tests(run: Run) -> dict[str, Data]:
     tests = {}
     for name, own in cells.items():
         is_known = name in ("bulkgoodput", *_UPSTREAM_MEASUREMENTS)
-        guess = TestInfo(abbreviation=name, is_measurement=is_known or any(map(rates_of, own)))
+        has_rates = any(cell.rates_mbps for cell in own)
+        guess = TestInfo(abbreviation=name, is_measurement=is_known or has_rates)
         info = run.tests.get(name, guess)
         link_mbps = _simulated_mbps(name, own) if info.is_measurement else None
         tests[name] = {**info.model_dump(), "name": name, "simulated_mbps": link_mbps}
@@ -73,13 +69,13 @@ def _simulated_mbps(test: str, cells: Sequence[CellResult]) -> float | None:
         if found := _BANDWIDTH.search(cell.link):
             return float(found[1]) * _MBPS_PER_UNIT[found[2].lower()]
     # Upstream records no link. Its forks keep the test's name on links that are far faster.
-    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in rates_of(cell))
+    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in cell.rates_mbps)
     return _UPSTREAM_LINK_MBPS if test in _UPSTREAM_MEASUREMENTS and fits else None
 
 
 def marks(run: Run, cell: CellResult, test: Data) -> list[str]:
     """What a reader must know before comparing the cell's figure with another."""
-    if not rates_of(cell):
+    if not cell.rates_mbps:
         return []
     stacks = filter(None, map(run.stacks.get, (cell.server, cell.client)))
     applies = {

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.errors import HostError, UsageError
+from quicrig.recorder import write_whole
 from quicrig.resources import WEB
 from quicrig.results import RUN_FILE, Run, folder_of, load_run
 from quicrig.site.badges import badge, badge_file
@@ -17,7 +18,6 @@ from quicrig.site.files import (
     data_script,
     locked,
     remove_folder,
-    replace_file,
     replacing_folder,
     short_hash,
 )
@@ -177,11 +177,11 @@ def _copy_page(site: Path) -> None:
             copy = assets / file.relative_to(WEB / "assets")
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-    replace_file(site / "index.html", (WEB / "index.html").read_text(encoding="utf-8"))
+    write_whole(site / "index.html", (WEB / "index.html").read_text(encoding="utf-8"))
     # Or GitHub Pages leaves out the logs of a stack whose name starts with an underscore.
-    replace_file(site / ".nojekyll", "")
+    write_whole(site / ".nojekyll", "")
 
 
 def _save(site: Path, manifest: Manifest) -> None:
-    replace_file(site / MANIFEST_FILE, json.dumps(manifest.model_dump(), indent=1) + "\n")
-    replace_file(site / SITE_SCRIPT, data_script(manifest.model_dump()))
+    write_whole(site / MANIFEST_FILE, json.dumps(manifest.model_dump(), indent=1) + "\n")
+    write_whole(site / SITE_SCRIPT, data_script(manifest.model_dump()))

@@ -16,7 +16,7 @@ from typing import Any
 
 from quicrig import resources
 from quicrig.attach import choose_cores
-from quicrig.docker import Docker
+from quicrig.docker import Docker, label_options
 from quicrig.evidence import ROLES, LinkReport, Role
 from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.inputs import load_json
@@ -118,7 +118,7 @@ class _PlugIn:
         run_id = f"upstream-{secrets.token_hex(4)}"
         self._labels = {RUN_LABEL: run_id, OWNER_LABEL: Owner.this_process().label()}
         self._tools = INFRASTRUCTURE["tools"].reference
-        self._start_tools = [*(f"--label={k}={v}" for k, v in self._labels.items()), self._tools]
+        self._start_tools = [*label_options(self._labels), self._tools]
         self._project = Project(docker, checkout.folder, checkout.compose, scratch / "compose.json")
         for name in ("www", "bin"):
             (scratch / name).mkdir()
