@@ -340,9 +340,42 @@ def test_a_large_matrix_fills_as_it_scrolls_inside_a_phone_page(browser, tmp_pat
         expect(page.locator(".chips .legend")).to_contain_text("T11 test11")
         last = result(page, "test11", stacks[-1], stacks[-1])
         expect(last).to_have_count(0)
-        page.locator(".pair").last.scroll_into_view_if_needed()
+        scroller = page.locator(".scroller")
+        extent = scroller.evaluate("box => [box.scrollWidth, box.scrollHeight]")
+        scroller.evaluate("box => box.scrollTo(box.scrollWidth, box.scrollHeight)")
         last.click()
         expect(page.locator("#detail-title")).to_have_text("test11")
+        assert scroller.evaluate("box => [box.scrollWidth, box.scrollHeight]") == extent
+
+
+@pytest.mark.parametrize(
+    ("fragment", "label"),
+    [
+        ("view=interop", "t0, server s0, client s24:"),
+        ("view=interop&layout=pairs", "server s0, client s24:"),
+        ("view=interop&layout=tests", "t24, s0 as server:"),
+        ("view=goodput", "bulkgoodput, server s0, client s24:"),
+    ],
+)
+def test_the_keyboard_reaches_rows_that_are_not_built_yet(browser, tmp_path, fragment, label):
+    stacks, tests = [f"s{n}" for n in range(25)], [f"t{n}" for n in range(25)]
+    cells = [cell(a, b, test) for a in stacks[:2] for b in stacks for test in tests]
+    cells += [measured(a, b, [1000]) for a in stacks for b in stacks]
+    known = {test: {"abbreviation": test} for test in tests}
+    known["bulkgoodput"] = {"abbreviation": "BG", "is_measurement": True}
+    site = site_of(tmp_path, cells, tests=known, stacks={s: {"tier": "tuned"} for s in stacks})
+    with open_site(
+        browser, site, fragment=f"#{fragment}", viewport=PHONE | {"height": 500}
+    ) as page:
+        last = page.get_by_role("button", name=label)
+        expect(last).to_have_count(0)
+        page.locator(".matrix button").first.focus()
+        for _ in range(24):
+            page.keyboard.press("ArrowDown")
+        expect(last).to_be_focused()
+        for key in ("ArrowLeft", "ArrowRight"):
+            page.keyboard.press(key)
+        expect(last).to_be_focused()
 
 
 @pytest.mark.parametrize(

@@ -34,10 +34,24 @@ function filtered(cells, state, keys) {
 }
 
 function filterMenu(key, cells, state) {
-  const { label, valuesOf, show = String } = FILTERS.get(key);
-  const values = new Set();
-  for (const cell of cells) for (const value of valuesOf(cell)) if (value) values.add(value);
-  return choice(key, label, [["", "All"], ...[...values].map((value) => [value, show(value)])], state.get(key));
+  const { label, show = String } = FILTERS.get(key);
+  const options = valuesAmong(cells, key).map((value) => [value, show(value)]);
+  return choice(key, label, [["", "All"], ...options], state.get(key));
+}
+
+// Choosing a filter changes no menu, so the last cells' values are kept.
+let offered = { cells: [], values: new Map() };
+
+function valuesAmong(cells, key) {
+  const isSame = cells === offered.cells ||
+    (cells.length === offered.cells.length && cells.every((cell, place) => cell === offered.cells[place]));
+  offered = { cells, values: isSame ? offered.values : new Map() };
+  if (!offered.values.has(key)) {
+    const values = new Set();
+    for (const cell of cells) for (const value of FILTERS.get(key).valuesOf(cell)) if (value) values.add(value);
+    offered.values.set(key, [...values]);
+  }
+  return offered.values.get(key);
 }
 
 const nothingMatches = () => emptyState("No result matches these filters");

@@ -52,7 +52,7 @@ function chipMatrix(cells, tests, label) {
   const nameOf = (test) => (isSpelledOut ? test.name : test.abbreviation);
   const columns = isSpelledOut ? 1 : CHIP_COLUMNS;
   const letters = Math.min(24, Math.max(...tests.map((test) => nameOf(test).length)));
-  const styleOf = (own) => `--columns: ${columns}; --rows: ${Math.ceil(own.length / columns)}; --letters: ${letters}`;
+  const styleOf = (count) => `--columns: ${columns}; --rows: ${Math.ceil(count / columns)}; --letters: ${letters}`;
   const drawPair = (own) =>
     [...own].sort((a, b) => a.test.position - b.test.position).map((cell) => testChip(cell, nameOf(cell.test)));
   const abbreviation = (test) => test.abbreviation !== test.name &&
@@ -81,16 +81,16 @@ function pairMatrix(cells, _tests, label) {
 function testsByStack(cells, tests, label) {
   const stacks = sortByDatapath(distinct(axesOf(cells).flat()));
   const byTest = groupBy(cells, (cell) => cell.test);
-  function row(test) {
+  function entries(test) {
     const byRole = ROLES.map((role) => groupBy(byTest.get(test), (cell) => cell[role]));
-    const entry = (stack) => ROLES.map((role, index) => {
+    return stacks.map((stack) => ROLES.map((role, index) => {
       const own = byRole[index].get(stack);
       const narrowed = { test: test.name, [role]: stack.name };
       return el("td", { class: index === 0 && "group-start" },
-        own && tallyButton(own, `${test.name}, ${stack.name} as ${role}`, narrowed));
-    });
-    return el("tr", {}, el("th", { scope: "row", title: test.description }, test.name), stacks.map(entry));
+        gridBox(() => own && tallyButton(own, `${test.name}, ${stack.name} as ${role}`, narrowed)));
+    }));
   }
+  const row = (test) => gridRow(el("th", { scope: "row", title: test.description }, test.name), () => entries(test));
   const roleHeadings = () =>
     ROLES.map((role, index) => el("th", { scope: "col", class: index === 0 ? "role group-start" : "role" }, role));
   const table = el("table", { class: "matrix", style: `--servers: ${stacks.length}`, "aria-label": label },
@@ -101,7 +101,7 @@ function testsByStack(cells, tests, label) {
       el("tr", {}, el("td", { class: "axis" }, "test ↓"), stacks.map(roleHeadings))),
     el("tbody", {}, tests.map(row)));
   return [
-    el("div", { class: "scroller tall" }, withArrowKeys(table)),
+    scrollingGrid(table, cells.length),
     footnote("Peers with which the test passed, of those with which it passed or failed. Select one for its pairs."),
   ];
 }
