@@ -90,6 +90,7 @@ TESTS = [
         files=(10 * MiB,),
         repetitions=5,
         expected_s=9,
+        skims_right_capture=True,
     ),
     TestCase(
         name="crosstraffic",

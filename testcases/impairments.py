@@ -79,6 +79,7 @@ TESTS = [
         abbreviation="B",
         description="A transfer survives two seconds in which the link carries nothing.",
         check=check_blackhole,
+        skims_right_capture=True,
         files=(10 * MiB,),
         scenario=f"blackhole {LINK_OPTIONS} --on=5s --off=2s",
         expected_s=13,

@@ -93,6 +93,7 @@ TESTS = [
         check=check_transfer,
         files=(2 * MiB, 3 * MiB, 5 * MiB),
         expected_s=9,
+        skims_right_capture=True,
     ),
     TestCase(
         name="multiplexing",

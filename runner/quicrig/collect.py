@@ -13,13 +13,15 @@ from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
 from quicrig.holder import Holder
 from quicrig.lane import MAX_LOG_BYTES, Lane, time_for
 from quicrig.testcase import MiB
-from quicrig.trace import Trace, parse_trace, tshark_command
+from quicrig.trace import Trace, TraceParser, tshark_command
 
 MAX_LOG_FILES = 1000
 MAX_LOG_DEPTH = 8
 CAPTURES = ("trace_node_left.pcap", "trace_node_right.pcap")
 LINK_FILE = "link.json"
 _MAX_PARSED_BYTES = 4 * MiB
+_DISSECTION_TIMEOUT_S = 300
+_SKIMMED_FRAMES = 500
 _KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
 
 
@@ -114,10 +116,18 @@ def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
     return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
 
 
-def dissect(simulator: Holder) -> list[Trace]:
+def dissect(simulator: Holder, skims_right: bool) -> list[Trace]:
     """The left and the right capture."""
     if sum(simulator.call("list_logs", max_depth=1).values()) > MAX_LOG_BYTES:
         raise HostError(f"the captures exceed {MAX_LOG_BYTES // MiB} MiB, too much to judge")
-    commands = {f"/logs/{name}.txt": tshark_command(f"/logs/{name}") for name in CAPTURES}
-    sizes = simulator.call("run_side_by_side", commands=commands, extra_s=300)
-    return [parse_trace(b"".join(simulator.chunks(path, size))) for path, size in sizes.items()]
+    commands = {
+        f"/logs/{name}.txt": tshark_command(f"/logs/{name}", max_frames=limit)
+        for name, limit in zip(
+            CAPTURES, (None, _SKIMMED_FRAMES if skims_right else None), strict=True
+        )
+    }
+    parsers = {path: TraceParser() for path in commands}
+    # Parsing keeps pace with tshark, so little of it is left when tshark ends.
+    for path, chunk in simulator.outputs(commands, _DISSECTION_TIMEOUT_S):
+        parsers[path].feed(chunk)
+    return [parser.finish() for parser in parsers.values()]

@@ -254,7 +254,7 @@ class Execution:
                 settings={**cell.settings, "sink": cell.sink},
             )
             if not cell.is_direct:
-                left, right = collect.dissect(holders["sim"])
+                left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
                 evidence = dataclasses.replace(evidence, left=left, right=right)
             verdict = judge_evidence(cell, evidence)
             if cell.is_direct and verdict.sample:

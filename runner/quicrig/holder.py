@@ -5,7 +5,7 @@ import os
 import select
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from quicrig import host
@@ -13,6 +13,7 @@ from quicrig.docker import Docker
 from quicrig.errors import HostError
 
 _CHUNK_BYTES = 4 << 20
+_WATCH_PERIOD_S = 0.1
 
 
 class HolderLost(HostError):
@@ -46,10 +47,26 @@ class Holder:
             raise HostError(reply["error"])
         return bytes(received) if reply["result"] is None else reply["result"]
 
-    def chunks(self, path: str, size: int) -> Iterator[bytes]:
-        for offset in range(0, size, _CHUNK_BYTES):
+    def chunks(self, path: str, size: int, start: int = 0) -> Iterator[bytes]:
+        for offset in range(start, size, _CHUNK_BYTES):
             length = min(_CHUNK_BYTES, size - offset)
             yield self.call("read_file", path=path, offset=offset, length=length)
+
+    def outputs(
+        self, commands: Mapping[str, Sequence[str]], timeout_s: float
+    ) -> Iterator[tuple[str, bytes]]:
+        """Runs commands side by side, each into the file named, and yields what they write."""
+        self.call("start_side_by_side", commands=commands)
+        deadline, read = time.monotonic() + timeout_s, dict.fromkeys(commands, 0)
+        have_ended = False
+        while not have_ended:
+            if time.monotonic() > deadline:
+                program = next(iter(commands.values()))[0]
+                raise HostError(f"{program} did not finish within {timeout_s:g} s")
+            have_ended, sizes = self.call("watch_side_by_side", patience_s=_WATCH_PERIOD_S)
+            for path, size in sizes.items():
+                yield from ((path, chunk) for chunk in self.chunks(path, size, read[path]))
+            read = sizes
 
     def close(self) -> None:
         host.end(self._process)

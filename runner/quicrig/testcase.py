@@ -74,6 +74,8 @@ class TestCase:
     kernel_tcp: bool = False
     # No connection can come about, so the check decides even if the client fails or times out.
     client_may_fail: bool = False
+    # The check wants only the handshake from the right capture, so only its start is dissected.
+    skims_right_capture: bool = False
 
     @property
     def is_measurement(self) -> bool:

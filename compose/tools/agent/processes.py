@@ -10,6 +10,7 @@ from typing import IO
 STOP_TIMEOUT_S = 10
 
 _services: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+_side_by_side: dict[str, tuple[str, subprocess.Popen[bytes]]] = {}
 
 
 def run_in_turn(commands: list[list[str]]) -> None:
@@ -19,19 +20,31 @@ def run_in_turn(commands: list[list[str]]) -> None:
             raise RuntimeError(f"`{shlex.join(command)}` failed: {done.stderr.strip()}")
 
 
-def run_side_by_side(commands: dict[str, list[str]]) -> dict[str, int]:
-    """Runs each command with its output in the file named, and returns the files' sizes."""
-    running = []
+def start_side_by_side(commands: dict[str, list[str]]) -> None:
+    """Starts each command with its output in the file named."""
+    for _, process in _side_by_side.values():
+        process.kill()
+        process.wait()
+    _side_by_side.clear()
     for output, command in commands.items():
         with Path(output).open("wb") as file, Path(output + ".err").open("wb") as errors:
             # The simulators of other lanes run in real time; this can wait.
             niced = ["nice", *command]
             process = subprocess.Popen(niced, stdin=subprocess.DEVNULL, stdout=file, stderr=errors)
-        running.append((process, output))
-    for output in [output for process, output in running if process.wait() != 0]:
-        errors_text = Path(output + ".err").read_text(errors="replace").strip()
-        raise RuntimeError(f"{commands[output][0]} failed: {errors_text[-500:]}")
-    return {output: Path(output).stat().st_size for output in commands}
+        _side_by_side[output] = command[0], process
+
+
+def watch_side_by_side(patience_s: float) -> tuple[bool, dict[str, int]]:
+    """Waits a little for the commands. Returns whether all have ended, and the files' sizes."""
+    deadline, have_ended = time.monotonic() + patience_s, True
+    for output, (program, process) in _side_by_side.items():
+        try:
+            if process.wait(max(0, deadline - time.monotonic())) != 0:
+                errors = Path(output + ".err").read_text(errors="replace").strip()
+                raise RuntimeError(f"{program} failed: {errors[-500:]}")
+        except subprocess.TimeoutExpired:
+            have_ended = False
+    return have_ended, {output: Path(output).stat().st_size for output in _side_by_side}
 
 
 def start_service(command: list[str], output: str = "") -> None:

@@ -1,6 +1,6 @@
 """The rules that nearly every test shares: how many connections, in which version."""
 
-from quicrig.checks.captures import cite, require_captures, sent
+from quicrig.checks.captures import capture_beside, cite, peer_of, require_captures, sent
 from quicrig.checks.files import require_files
 from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.testcase import Failed, Inconclusive
@@ -74,18 +74,21 @@ def require_version_1(evidence: Evidence) -> tuple[str, ...]:
 
 def close_warnings(evidence: Evidence) -> tuple[str, ...]:
     """Remarks on closes with an error code. A missing close may just not have been captured."""
-    warnings = []
-    for role in ROLES:
-        for datagram, close in sent(evidence, role).frames(Close):
+    return tuple(filter(None, (_close_warning(evidence, role) for role in ROLES)))
+
+
+def _close_warning(evidence: Evidence, role: Role) -> str:
+    # The capture beside the sender may have been read only in part.
+    for beside in (role, peer_of(role)):
+        for datagram, close in capture_beside(evidence, beside).sent_by(role).frames(Close):
             harmless = _H3_NO_ERROR if close.by_application else _APPLICATION_ERROR
             if close.error_code not in (0, harmless):
                 layer = "application" if close.by_application else "transport"
-                warnings.append(
+                return (
                     f"{role} closed with {layer} error 0x{close.error_code:x} "
-                    f"({cite(role, datagram)}; RFC 9000 20)"
+                    f"({cite(beside, datagram)}; RFC 9000 20)"
                 )
-                break
-    return tuple(warnings)
+    return ""
 
 
 def require_tls(connection: Trace, role: Role, message: TlsMessage) -> Tls:

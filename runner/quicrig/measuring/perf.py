@@ -60,11 +60,10 @@ class Profiler:
         pipeline = f"{shlex.join(script)} --no-demangle | c++filt --no-params --no-verbose"
         script = ["bash", "-o", "pipefail", "-c", pipeline]
         commands = {_SCRIPT: script, "/work/events.txt": ["perf", "evlist", f"--input={_DATA}"]}
-        sizes = self._holder.call("run_side_by_side", commands=commands, extra_s=PULL_TIMEOUT_S)
-        samples, events = (
-            b"".join(self._holder.chunks(path, size)).decode(errors="replace")
-            for path, size in sizes.items()
-        )
+        written = {path: bytearray() for path in commands}
+        for path, chunk in self._holder.outputs(commands, PULL_TIMEOUT_S):
+            written[path] += chunk
+        samples, events = (output.decode(errors="replace") for output in written.values())
         if not samples.strip():
             raise HostError("perf took no samples. Check the sysctl kernel.perf_event_paranoid")
         return ("cycles" if "cycles" in events else "cpu-clock"), samples

@@ -24,7 +24,7 @@ from quicrig.trace.model import (
     Trace,
     version_name,
 )
-from quicrig.trace.parse import parse_trace
+from quicrig.trace.parse import TraceParser, parse_trace
 from quicrig.trace.summary import Summary, describe, summarise
 from quicrig.trace.tls import Tls, TlsMessage
 from quicrig.trace.tshark import tshark_command
@@ -52,6 +52,7 @@ __all__ = [
     "Tls",
     "TlsMessage",
     "Trace",
+    "TraceParser",
     "describe",
     "parse_trace",
     "summarise",

@@ -10,13 +10,23 @@ from itertools import accumulate
 
 from quicrig.trace.frames import Frame, read_frames
 from quicrig.trace.model import VERSION_1, VERSION_2, Packet, PacketType
-from quicrig.trace.tshark import Row, to_bytes
+from quicrig.trace.tshark import Row, picker, to_bytes
 
 _LONG_HEADER = 0x80
 _AEAD_TAG_BYTES = 16
 _PACKET_NUMBER_BYTES = range(1, 5)
 _TYPES_V1 = (PacketType.INITIAL, PacketType.ZERO_RTT, PacketType.HANDSHAKE, PacketType.RETRY)
 _TYPES_V2 = (PacketType.RETRY, PacketType.INITIAL, PacketType.ZERO_RTT, PacketType.HANDSHAKE)
+_pick_lone_packet = picker(
+    "packet_size",
+    "first_byte",
+    "dcid",
+    "short_payload_size",
+    "packet_number",
+    "key_phase",
+    "version",
+    "reset_token",
+)
 
 
 def is_reserved_version(version: int) -> bool:
@@ -47,11 +57,13 @@ class _Draft:
     frames: tuple[Frame, ...] = ()
 
 
-def read_packets(row: Row) -> tuple[Packet, ...]:
+def read_packets(row: Row, datagram_size: int) -> tuple[Packet, ...]:
+    if lone := _lone_one_rtt(row):
+        return (lone,)
     sizes = row.numbers("packet_size")
     if row.has("reset_token"):
         return (Packet(PacketType.STATELESS_RESET, sizes[0]),)
-    if not row.has("version") and (unread := _from_invariants(row)):
+    if not row.has("version") and (unread := _from_invariants(row, datagram_size)):
         return (unread,)
     long_payloads = deque(row.numbers("long_payload_size"))
     drafts = []
@@ -68,7 +80,24 @@ def read_packets(row: Row) -> tuple[Packet, ...]:
     return tuple(map(_finish, drafts))
 
 
-def _from_invariants(row: Row) -> Packet | None:
+def _lone_one_rtt(row: Row) -> Packet | None:
+    """Nearly every datagram is one decrypted 1-RTT packet, and there is nothing to deal out."""
+    size, first_byte, dcid, payload_size, number, key_phase, *others = _pick_lone_packet(row.cells)
+    if "," in size or any(others) or not payload_size or int(first_byte, 16) & _LONG_HEADER:
+        return None
+    if not (frames := read_frames(row)):
+        return None
+    return Packet(
+        PacketType.ONE_RTT,
+        int(size),
+        dcid=to_bytes(dcid),
+        number=int(number),
+        key_phase=int(key_phase == "True"),
+        frames=tuple(frames),
+    )
+
+
+def _from_invariants(row: Row, datagram_size: int) -> Packet | None:
     """A long header whose body made tshark give up, read as all versions have it (RFC 8999 5.1)."""
     start = row.last("datagram_start")
     if not start or not int(start[:2], 16) & _LONG_HEADER:
@@ -78,7 +107,7 @@ def _from_invariants(row: Row) -> Packet | None:
     dcid, rest = header[6:][: header[5]], header[6 + header[5] :]
     scid = rest[1:][: rest[0]] if rest else b""
     kind = _long_type(header[0], version)
-    return _finish(_Draft(kind, row.udp_payload_bytes(), header[0], version, dcid, scid))
+    return _finish(_Draft(kind, datagram_size, header[0], version, dcid, scid))
 
 
 def _long_type(first_byte: int, version: int) -> PacketType:

@@ -1,5 +1,8 @@
 """The tshark command, and the rows that it prints."""
 
+from collections.abc import Callable
+from operator import itemgetter
+
 from quicrig.errors import HostError
 
 # `@field` is a field's raw bytes. Lengths and slices keep the payload out of the output.
@@ -67,13 +70,15 @@ COLUMNS = {
     "preferred_ipv6_port": "tls.quic.parameter.preferred_address.ipv6port",
 }
 _POSITIONS = {name: position for position, name in enumerate(COLUMNS)}
-_UDP_HEADER_BYTES = 8
+UDP_HEADER_BYTES = 8
 
 # ICMP errors quote QUIC packets, which would count twice. The other two only cost time.
 _DISABLED_PROTOCOLS = ("icmp", "icmpv6", "tcp", "http3")
 
 
-def tshark_command(capture: str, keylog: str | None = None) -> list[str]:
+def tshark_command(
+    capture: str, keylog: str | None = None, max_frames: int | None = None
+) -> list[str]:
     """The one pass over a capture, whose output `parse_trace` reads."""
     command = ["tshark", "-n", "-r", capture, "-Y", "udp", "-T", "fields"]
     # tshark's own guess misses unknown versions, greased QUIC bits and ports that it knows
@@ -83,45 +88,53 @@ def tshark_command(capture: str, keylog: str | None = None) -> list[str]:
         command += ["--disable-protocol", protocol]
     if keylog is not None:
         command += ["-o", f"tls.keylog_file:{keylog}"]
+    if max_frames is not None:
+        command += ["-c", str(max_frames)]
     for field in COLUMNS.values():
         command += ["-e", field]
     return command
 
 
+def picker(*names: str) -> Callable[[list[str]], tuple[str, ...]]:
+    """Takes two or more of a row's cells in one step, for code that sees every datagram."""
+    return itemgetter(*(_POSITIONS[name] for name in names))
+
+
+def innermost(cell: str) -> str:
+    """A tunnel repeats a header, and so its fields."""
+    return cell.rpartition(",")[2]
+
+
 class Row:
     """One datagram's fields. A field that occurs several times lists its values in wire order."""
 
-    __slots__ = ("_cells",)
+    __slots__ = ("cells",)
 
     def __init__(self, line: str) -> None:
-        self._cells = line.split("\t")
-        if len(self._cells) != len(COLUMNS):
+        self.cells = line.split("\t")
+        if len(self.cells) != len(COLUMNS):
             raise HostError(
-                f"tshark printed {len(self._cells)} fields instead of {len(COLUMNS)}: {line[:80]!r}"
+                f"tshark printed {len(self.cells)} fields instead of {len(COLUMNS)}: {line[:80]!r}"
             )
 
     def has(self, name: str) -> bool:
-        return bool(self._cells[_POSITIONS[name]])
+        return bool(self.cells[_POSITIONS[name]])
 
     def all(self, name: str) -> list[str]:
-        cell = self._cells[_POSITIONS[name]]
+        cell = self.cells[_POSITIONS[name]]
         return cell.split(",") if cell else []
 
     def numbers(self, name: str) -> list[int]:
-        cell = self._cells[_POSITIONS[name]]
+        cell = self.cells[_POSITIONS[name]]
         return [int(value, 0) for value in cell.split(",")] if cell else []
 
     def last(self, name: str) -> str:
-        """The innermost value, where a tunnel repeats a header."""
-        return self._cells[_POSITIONS[name]].rpartition(",")[2]
-
-    def udp_payload_bytes(self) -> int:
-        return int(self.last("udp_length")) - _UDP_HEADER_BYTES
+        return innermost(self.cells[_POSITIONS[name]])
 
     def take(self, name: str) -> str:
         """Removes the field's next value; empty if tshark gave up on a damaged packet before it."""
         position = _POSITIONS[name]
-        value, _, self._cells[position] = self._cells[position].partition(",")
+        value, _, self.cells[position] = self.cells[position].partition(",")
         return value
 
     def take_number(self, name: str) -> int:

@@ -1,5 +1,7 @@
 """The rules that the test cases have in common."""
 
+import dataclasses
+
 import pytest
 
 from quicrig.checks import require_files
@@ -130,6 +132,12 @@ def test_a_close_with_an_error_warns():
     warns("transfer", twice, "client closed with transport error 0xa (left capture, frame 6")
     script = Script().connect().server(one_rtt(Close(0x102, True)), lost=True)
     warns("transfer", script, "server closed with application error 0x102")
+
+
+def test_a_close_beyond_a_skimmed_capture_still_warns():
+    whole = Script().connect().server(one_rtt(Close(0x102, True))).evidence()
+    skimmed = dataclasses.replace(whole, right=Trace(whole.right.datagrams[:-1]))
+    warns("transfer", skimmed, "server closed with application error 0x102 (left capture, frame 6")
 
 
 @pytest.mark.parametrize(

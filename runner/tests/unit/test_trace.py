@@ -15,6 +15,7 @@ from quicrig.trace import (
     Packet,
     PacketType,
     Trace,
+    TraceParser,
     describe,
     parse_trace,
     summarise,
@@ -47,6 +48,20 @@ HERE, THERE = Address("10.0.0.1", 4000), Address("10.0.0.2", 5000)
 def test_foreign_output_is_an_error(output, message):
     with pytest.raises(HostError, match=message):
         parse_trace(output)
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 7, 1000])
+def test_output_may_come_in_pieces_and_lack_its_last_newline(piece_bytes):
+    route = {"ipv4_source": "10.0.0.1", "ipv4_destination": "10.0.0.2", "source_port": "5"}
+    rows = [
+        {**route, "destination_port": "443", "frame_number": str(n), "udp_length": str(100 + n)}
+        for n in (1, 2, 3)
+    ]
+    output = "\n".join("\t".join(row.get(name, "") for name in COLUMNS) for row in rows).encode()
+    parser = TraceParser()
+    for start in range(0, len(output), piece_bytes):
+        parser.feed(output[start : start + piece_bytes])
+    assert [(d.frame_number, d.size) for d in parser.finish()] == [(1, 93), (2, 94), (3, 95)]
 
 
 def test_a_capture_may_begin_with_the_server():
