@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from quicrig import collect
-from quicrig.attach import Wiring
+from quicrig.attach import Place, Wiring
 from quicrig.errors import HostError
 from quicrig.evidence import ROLES, EndpointReport, Evidence, Reading, Role
 from quicrig.lane import CAPTURE_FILE, Lane, capture_command
@@ -18,6 +18,7 @@ from quicrig.results import CpuProfile, Gaps, Purpose
 FLAME_GRAPH_FILE = "flamegraph.svg"
 # Up to the UDP header, with a VLAN tag.
 _HEADER_BYTES = 64
+_CAPTURING: Mapping[str, Place] = {"capture": "server", "capture-host": "capture"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Instruments(ExitStack):
         super().__init__()
         self._lane, self._cell, self._purpose, self._wiring = lane, cell, purpose, wiring
         self._profilers: dict[Role, Profiler] = {}
-        self.readings: dict[Role, tuple[Reading, ...]] = {}
+        self.readings: dict[Role, tuple[Reading, ...]] = dict.fromkeys(ROLES, ())
         self.gaps_source = ""
         if purpose == "gaps":
             own = "capture" if cell.server.datapath == "udp" else "datapath"
@@ -60,15 +61,15 @@ class Instruments(ExitStack):
 
     def stop(self, endpoints: Mapping[Role, str]) -> None:
         """`endpoints` names their containers, which have stopped and are yet to be removed."""
-        for role in ROLES:
+        for role in ROLES if self._cell.is_direct else ():
             taken = self._lane.holders[role].call("stop_metering")
             self.readings[role] = tuple(Reading(time_s, **values) for time_s, values in taken)
         for each in self._profilers.values():
             each.stop()
         for role, each in self._profilers.items():
             each.copy_programs(endpoints[role])
-        if self.gaps_source == "capture":
-            collect.stop_capture(self._lane.holders["server"])
+        if self.gaps_source in _CAPTURING:
+            collect.stop_capture(self._lane.holders[_CAPTURING[self.gaps_source]])
 
     def own_cores(self, role: Role) -> tuple[int, ...]:
         """Nothing if the role is not pinned, or shares a core with its peer."""
@@ -99,8 +100,7 @@ class Instruments(ExitStack):
         if self.gaps_source == "datapath":
             gaps_ns: Mapping[int, int] = dict(server.gaps_ns or ()) if server else {}
         else:
-            holder = self._lane.holders["server" if self.gaps_source == "capture" else "capture"]
-            collect.stop_capture(holder)
+            holder = self._lane.holders[_CAPTURING[self.gaps_source]]
             size = holder.call("list_logs", max_depth=1).get(Path(CAPTURE_FILE).name) or 0
             data = b"".join(holder.chunks(CAPTURE_FILE, size))
             sender = self._wiring.addresses["server"].ipv4

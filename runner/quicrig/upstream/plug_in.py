@@ -208,20 +208,14 @@ class _PlugIn:
 
     def _call_agent(self, function: str, mounts: Mapping[str, Path | str], argument: object) -> Any:
         code = f"import agent.files as f, json; print(json.dumps(f.{function}({argument!r})))"
-        volumes = (f"--volume={source}:{target}" for target, source in mounts.items())
-        command = ("run", "--rm", "--network=none", *volumes, *self._start_tools)
-        return json.loads(
-            self._docker.run(*command, "python3", "-c", code, timeout_s=_AGENT_TIMEOUT_S)
-        )
+        return json.loads(self._in_tools(mounts, "python3", "-c", code))
 
     def _empty_folder(self, folder: str) -> None:
         """What an endpoint has made in it belongs to root."""
         if any(Path(folder).iterdir()):
-            command = (
-                "run",
-                "--rm",
-                "--network=none",
-                f"--volume={folder}:/left",
-                *self._start_tools,
-            )
-            self._docker.run(*command, "find", "/left", "-mindepth", "1", "-delete")
+            self._in_tools({"/left": folder}, "find", "/left", "-mindepth", "1", "-delete")
+
+    def _in_tools(self, mounts: Mapping[str, Path | str], *command: str) -> str:
+        volumes = (f"--volume={source}:{target}" for target, source in mounts.items())
+        options = ("--rm", "--network=none", *volumes, *self._start_tools)
+        return self._docker.run("run", *options, *command, timeout_s=_AGENT_TIMEOUT_S)
