@@ -18,6 +18,8 @@ from quicrig.results import FORMAT, RUN_FILE, CellResult, Outcome, Run, Sample, 
 from quicrig.site import write_site
 
 STACKS = [f"stack{number}{suffix}" for suffix in ("", "-xdp", "-dpdk") for number in range(10)]
+# Their matrix just fills the screen.
+FEW_STACKS = STACKS[3::5]
 TESTS = {f"test{number}": TestInfo(abbreviation=f"T{number}") for number in range(24)} | {
     "bulkgoodput": TestInfo(abbreviation="BG", is_measurement=True)
 }
@@ -45,22 +47,27 @@ def dashboard() -> Iterator[Target]:
         yield from _targets(*_write_sites(Path(folder)))
 
 
-def _write_sites(folder: Path) -> tuple[Path, Path]:
-    runs = [folder / f"night{night}" for night in range(RUNS)]
-    for night, run in enumerate(runs):
-        run.mkdir()
-        lean = _made_up(night).model_dump(exclude_defaults=True)
-        (run / RUN_FILE).write_text(json.dumps({"format": FORMAT, **lean}))
+def _write_sites(folder: Path) -> tuple[Path, Path, Path]:
+    """One small run, one large run, and many large ones."""
+    runs = [_write_run(folder / f"night{night}", night, STACKS) for night in range(RUNS)]
+    write_site([_write_run(folder / "few", 0, FEW_STACKS)], folder / "small")
     write_site(runs[-1:], folder / "short")
     write_site(runs, folder / "long")
-    return folder / "short", folder / "long"
+    return folder / "small", folder / "short", folder / "long"
 
 
-def _made_up(night: int) -> Run:
+def _write_run(folder: Path, night: int, names: list[str]) -> Path:
+    folder.mkdir()
+    lean = _made_up(night, names).model_dump(exclude_defaults=True)
+    (folder / RUN_FILE).write_text(json.dumps({"format": FORMAT, **lean}))
+    return folder
+
+
+def _made_up(night: int, names: list[str]) -> Run:
     """The same cells fail every night, and a few more by chance."""
     lasting, chance = random.Random(0), random.Random(night + 1)
     cells = []
-    for server, client, test in itertools.product(STACKS, STACKS, TESTS):
+    for server, client, test in itertools.product(names, names, TESTS):
         [outcome] = lasting.choices(list(Outcome), [85, 8, 1, 6, 0])
         outcome = Outcome.FAILED if chance.random() < 0.002 else outcome
         rate = lasting.uniform(1000, 9000)
@@ -75,17 +82,17 @@ def _made_up(night: int) -> Run:
         )
         cells.append(cell)
     stacks = {
-        name: StackInfo(tier="tuned", datapath=name.partition("-")[2] or "udp") for name in STACKS
+        name: StackInfo(tier="tuned", datapath=name.partition("-")[2] or "udp") for name in names
     }
     return Run(start_time=86_400 * (20_000 + night), stacks=stacks, tests=TESTS, cells=tuple(cells))
 
 
-def _targets(short: Path, long: Path) -> Iterator[Target]:
+def _targets(small: Path, short: Path, long: Path) -> Iterator[Target]:
     executable = shutil.which("chromium") or sys.exit("this part needs `chromium` on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
         loads = [_first_view(browser, site) for _ in range(ROUNDS) for site in (short, long)]
-        filters_ms = _filters_ms(browser, long)
+        small_ms, filters_ms = (_filters_ms(browser, site) for site in (small, long))
     one_ms, many_ms = (statistics.median(ms for ms, _ in loads[start::2]) for start in (0, 1))
     one_kib, many_kib = (size / 1024 for _, size in loads[:2])
     subject = f"the dashboard's first view, {RUNS} runs against 1"
@@ -98,7 +105,14 @@ def _targets(short: Path, long: Path) -> Iterator[Target]:
         f"the slowest filter ({slowest}) against the first view",
         filters_ms[slowest] / one_ms,
         f"{filters_ms[slowest]:.0f} against {one_ms:.0f} ms",
-        at_most=0.5,
+        at_most=0.25,
+    )
+    large_ms, screenful_ms = filters_ms[slowest], max(small_ms.values())
+    yield Target(
+        f"the slowest filter, {len(STACKS)} stacks against {len(FEW_STACKS)}",
+        large_ms / screenful_ms,
+        f"{large_ms:.0f} against {screenful_ms:.0f} ms",
+        at_most=1.5,
     )
 
 

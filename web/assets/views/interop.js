@@ -4,6 +4,7 @@
 // Up to this many tests, chips have room for whole names.
 const MAX_SPELLED_OUT = 4;
 const CHIP_COLUMNS = 5;
+const MAX_CHIP_LETTERS = 24;
 const INTEROP_LAYOUTS = new Map([
   ["chips", { label: "Every test", draw: chipMatrix }],
   ["pairs", { label: "By pair", draw: pairMatrix }],
@@ -49,9 +50,9 @@ function interopPanel(cells, settings, layout) {
 
 function chipMatrix(cells, tests, label) {
   const isSpelledOut = tests.length <= MAX_SPELLED_OUT;
-  const nameOf = (test) => (isSpelledOut ? test.name : test.abbreviation);
+  const nameOf = (test) => (isSpelledOut ? test.name : shorten(test.abbreviation, MAX_CHIP_LETTERS));
   const columns = isSpelledOut ? 1 : CHIP_COLUMNS;
-  const letters = Math.min(24, Math.max(...tests.map((test) => nameOf(test).length)));
+  const letters = Math.min(MAX_CHIP_LETTERS, Math.max(...tests.map((test) => nameOf(test).length)));
   const styleOf = (count) => `--columns: ${columns}; --rows: ${Math.ceil(count / columns)}; --letters: ${letters}`;
   const drawPair = (own) =>
     [...own].sort((a, b) => a.test.position - b.test.position).map((cell) => testChip(cell, nameOf(cell.test)));
