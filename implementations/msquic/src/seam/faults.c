@@ -50,8 +50,11 @@ BOOLEAN __wrap_QuicPacketBuilderInitialize(QUIC_PACKET_BUILDER *builder,
         return false;
     }
     // MsQuic never records the path of a packet. It would repeat a lost PATH_CHALLENGE on the first
-    // path, and the new one would stay under the amplification limit for good.
-    builder->Metadata->PathId = path->ID;
+    // path, and the new one would stay under the amplification limit for good. Other paths are
+    // left as they are, since each challenge that is lost there counts as congestion.
+    if (path->IsActive) {
+        builder->Metadata->PathId = path->ID;
+    }
     if (QuicConnIsServer(connection) && !connection->State.ListenerAccepted) {
         builder->SourceCid = early_id(connection);
     }
