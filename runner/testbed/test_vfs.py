@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 
-from support import cli
 from support.guests import SMALL_BULK, Guest
 
 SERVER_VF, CLIENT_VF = "0000:01:10.0", "0000:02:10.0"
@@ -33,13 +32,19 @@ def start_mixed_cell(guest: Guest, directory: str) -> tuple[subprocess.Popen[str
     line = f"run -l {directory} -s quiche-dpdk -c picoquic {ON_VFS} -t bulkgoodput"
     line += " --set size=128MiB --set timeout=600"
     process, pid = guest.start("quicrig", *line.split())
-    listing = ("docker", "ps", "--quiet", "--filter=name=-server-")
-    cli.wait_until(
-        lambda: process.poll() is not None or guest.run("sleep", 2) or guest.run(*listing), 600
-    )
+    # Any program is costly to start in a guest, so the waiting is done by the shell alone.
+    guest.script(f"""
+        exec 3<> <(:)
+        while kill -0 {pid}; do
+          for name in /proc/[0-9]*/comm; do
+            read -r comm < $name && [ "$comm" = endpoint ] && exit
+          done 2> /dev/null
+          read -t 3 -u 3 || true
+        done
+    """)
     assert process.poll() is None, process.stdout.read()
     assert (guest.driver_of(SERVER_VF), guest.driver_of(CLIENT_VF)) == ("vfio-pci", "igbvf")
-    [container] = json.loads(guest.run("docker", "inspect", guest.run(*listing).strip()))
+    [container] = json.loads(guest.script("docker inspect $(docker ps -aq -f name=-server-)"))
     return process, pid, container
 
 
