@@ -37,6 +37,7 @@ def test_the_page_shows_each_result_in_its_place(image, tmp_path, monkeypatch):
             "/script.js": CHECKOUT / "web/script.js",
             "/styles.css": CHECKOUT / "web/styles.css",
             "/logs/quic/latest/result.json": tmp_path / "first/result.json",
+            "/logs/quic/first/result.json": tmp_path / "first/result.json",
         }
         if path == "/quic":
             html = re.sub(r' integrity="[^"]*"', "", (CHECKOUT / "web/index.html").read_text())
@@ -67,5 +68,6 @@ def test_the_page_shows_each_result_in_its_place(image, tmp_path, monkeypatch):
             expect(link).to_contain_text(f"BG: {cell.median_mbps:.0f} (± ")
             assert (tmp_path / link.get_attribute("href").removeprefix("logs/quic/")).is_dir()
         expect(page.locator("#measurements a")).to_have_count(2)
-        page.screenshot(path=tmp_path / "page.png", full_page=True)
+        page.wait_for_load_state("networkidle")
+        expect(page.locator("#run-selection-msg")).to_be_empty()
     assert errors == []
