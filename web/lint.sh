@@ -9,7 +9,7 @@ set -- "$1" "$web"/assets/*.js "$web"/assets/*/*.js
 deno=$1
 shift
 # The browser's globals that the linter does not know.
-echo 'const { DOMParser, IntersectionObserver, XMLSerializer, document, history, matchMedia, scrollTo } = globalThis;' \
+echo 'const { DOMParser, IntersectionObserver, XMLSerializer, document, history, innerHeight, innerWidth, matchMedia, scrollTo } = globalThis;' \
   | cat "$@" - > "$joined/page.js"
 if ! NO_COLOR=1 DENO_NO_UPDATE_CHECK=1 "$deno" lint --compact --config "$web/deno.json" "$joined/page.js" 2> "$joined/report"; then
   # Gives each finding its own file and line again.
