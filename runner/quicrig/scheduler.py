@@ -3,6 +3,7 @@
 import errno
 import itertools
 import math
+import os
 import shutil
 import socket
 import threading
@@ -60,6 +61,8 @@ class Scheduler:
         self._queue: deque[Trial] = deque()
         self._deferred: list[Trial] = []
         self._running: Counter[CellKey] = Counter()
+        # Lanes that all start at once are all late, and the longest cells with them.
+        self._turns_to_start = threading.Semaphore(os.cpu_count() or 1)
 
     def run(self, cells: Sequence[Cell], simulated: Carrier, direct: Carrier) -> None:
         trials = [trial for cell in cells for trial in self._trials_left(cell)]
@@ -110,7 +113,10 @@ class Scheduler:
         while self._queue and not self._conditions.stop.is_set():
             lane = carrier.new_lane()
             try:
-                lane.start()
+                with self._turns_to_start:
+                    if not self._queue or self._conditions.stop.is_set():
+                        return
+                    lane.start()
                 if self._queue and self._queue[0].cell.is_direct:
                     self._measure_ceiling(carrier, lane, self._queue[0].cell)
                 is_sound = True
