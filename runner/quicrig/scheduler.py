@@ -43,8 +43,11 @@ class Policy:
 
 
 def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
-    work_s = sum(trial.cell.expected_s for trial in trials)
-    return min(jobs, len(trials), math.ceil(work_s / _LEAST_WORK_PER_LANE_S))
+    times_s = [trial.cell.expected_s for trial in trials]
+    # Nothing ends before the longest cell, and more lanes would only slow that one down.
+    busy_throughout = math.ceil(sum(times_s) / max(times_s))
+    worth_their_start = math.ceil(sum(times_s) / _LEAST_WORK_PER_LANE_S)
+    return min(jobs, len(trials), busy_throughout + 1, worth_their_start)
 
 
 class Scheduler:
