@@ -75,7 +75,10 @@ function buttonsIn(entry) {
 /** A table can hold thousands of buttons, so it is one tab stop and the arrows move within it. */
 function withArrowKeys(table) {
   const rows = [...table.querySelectorAll("tbody tr")].filter((row) => row.querySelector("td"));
-  let [tabStop] = buttonsIn(entriesOf(rows[0]).find((entry) => buttonsIn(entry).length > 0));
+  const hasButtons = (entry) => buttonsIn(entry).length > 0;
+  const firstRow = rows.find((row) => entriesOf(row).some(hasButtons));
+  if (!firstRow) return table;
+  let [tabStop] = buttonsIn(entriesOf(firstRow).find(hasButtons));
   tabStop.tabIndex = 0;
   table.addEventListener("focusin", ({ target }) => {
     tabStop.tabIndex = -1;
