@@ -49,9 +49,8 @@ class Wiring:
     # Where the name `sim` leads from each role, and which holder listens there.
     sim_addresses: Mapping[Role, str]
     gate: Place
-    # The server is ready when it answers a probe from here, or else when this file exists.
+    # The server is ready when it answers a probe from here. On a memif it waits for the client.
     probe_from: Place | None = None
-    ready_file: str = ""
     # Steps that undo what a stock image's setup script did to the link's speed.
     after_setup: Sequence[Step] = ()
     # Where the bytes that the client receives can be counted, if anywhere.
@@ -72,7 +71,7 @@ def wire(
         return _simulated(cell, cell.test.scenario, pids)
     profile = profile.model_copy(update={"mtu": int(cell.settings.get("mtu", profile.mtu))})
     is_memif = profile.server.attachment == Attachment.MEMIF
-    wiring = _memif(profile, cores) if is_memif else _veth(cell, profile, pids, cores)
+    wiring = _memif(cell, profile, cores) if is_memif else _veth(cell, profile, pids, cores)
     return dataclasses.replace(wiring, mtu=profile.mtu)
 
 
@@ -166,12 +165,16 @@ def _veth(
     )
 
 
-def _memif(profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:
+def _memif(cell: Cell, profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:
+    # Only the end that connects can do without a copy, and the sender is the one that needs to.
+    ends = {"server": "role=client", "client": "role=server"}
+    if value_for(cell.settings, "server", "hugepages") != "on":
+        ends["server"] += ",zero-copy=yes"
     needs = {}
     for role in ROLES:
         dpdk = profile.side(role).dpdk
         device = (
-            f"net_memif,role={role},socket={MEMIF_SOCKET},socket-abstract=no,"
+            f"net_memif,{ends[role]},socket={MEMIF_SOCKET},socket-abstract=no,"
             f"mac={NODES[role].mac},rsize={dpdk.descriptors.bit_length() - 1},"
             f"bsize={max(2048, 1 << (profile.mtu + 63).bit_length())}"
         )
@@ -179,7 +182,7 @@ def _memif(profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:
         needs[role] = Needs(variables, volumes={"memif": "/memif"}, cores=cores[role])
     steps: list[Step] = [(role, [LOOPBACK_UP]) for role in ROLES]
     loopback = dict.fromkeys(ROLES, "127.0.0.1")
-    return Wiring("memif", steps, needs, loopback, gate="client", ready_file=MEMIF_SOCKET)
+    return Wiring("memif", steps, needs, loopback, gate="client")
 
 
 def _direct_variables(role: Role, profile: Profile) -> dict[str, str]:

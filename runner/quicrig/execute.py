@@ -168,12 +168,12 @@ class Execution:
         return True, patience_s
 
     def _is_server_ready(self, wiring: Wiring) -> bool:
-        holders = self._lane.holders
         if wiring.probe_from is None:
-            return bool(holders["server"].call("exists", path=wiring.ready_file))
+            return True
         address = wiring.addresses["server"].ipv4
         probe = "probe_tcp_server" if self._cell.server.entry.is_tcp else "probe_server"
-        return bool(holders[wiring.probe_from].call(probe, address=address, timeout_s=0.1))
+        prober = self._lane.holders[wiring.probe_from]
+        return bool(prober.call(probe, address=address, timeout_s=0.1))
 
     def _client_tcp_attempts(self) -> int:
         return int(self._lane.holders["client"].call("protocol_counters")["TcpActiveOpens"])

@@ -213,6 +213,18 @@ class Profile(Strict):
         return self
 
     @model_validator(mode="after")
+    def _buffers_fill_a_memif(self) -> Self:
+        # Both of its rings hold the server's buffers, and it would stall with too few.
+        dpdk = self.server.dpdk
+        needed = 2 * (dpdk.descriptors + dpdk.burst)
+        if self.server.attachment == Attachment.MEMIF and dpdk.mbufs < needed:
+            raise Mistake(
+                ["server", "dpdk"],
+                f"a memif with {dpdk.descriptors} descriptors needs {needed} mbufs or more",
+            )
+        return self
+
+    @model_validator(mode="after")
     def _one_host_serves_both(self) -> Self:
         if self.server.host != self.client.host:
             return self

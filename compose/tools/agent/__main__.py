@@ -17,7 +17,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         files.embed_secrets,
         files.digest_downloads,
         files.empty_folders,
-        files.exists,
         files.list_logs,
         files.make_files,
         files.read_file,

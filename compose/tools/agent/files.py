@@ -32,10 +32,6 @@ def write_files(texts: dict[str, str], folders: list[str]) -> None:
         Path(path).chmod(0o644)
 
 
-def exists(path: str) -> bool:
-    return os.path.lexists(path)
-
-
 def make_files(sizes: dict[str, int]) -> dict[str, str]:
     """Fills /www with random files, a chunk at a time, and returns their digests."""
     empty_folders(["/www"])

@@ -62,6 +62,11 @@ def test_all_16_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
         assert side["effective"]["driver"] == "net_memif"
         assert side["effective"]["hugepages"] in ("on", "off")
         assert side["counters"]["kernel_datagrams"] == 0
+    for sample in (sample for cell in finished.cells for sample in cell["samples"]):
+        assert [sample[role]["effective"]["zerocopy"] for role in ("server", "client")] == [
+            "on",
+            "off",
+        ]
 
 
 @pytest.mark.parametrize("stack", TUNED)

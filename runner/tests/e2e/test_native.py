@@ -39,6 +39,7 @@ LINKS = {
     "dpdk-af-xdp": (AF_XDP, AF_XDP, "driver=net_af_xdp"),
     "dpdk-af-packet": (f"{DPDK}net_af_packet,iface=eth0", OFFLOADED, "driver=net_af_packet"),
     "dpdk-memif": (f"{MEMIF}client", f"{MEMIF}server", "driver=net_memif"),
+    "dpdk-memif-zero-copy": (f"{MEMIF}client,zero-copy=yes", f"{MEMIF}server", "zerocopy=on"),
 }
 
 

@@ -42,6 +42,10 @@ def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, text, encoding)
             "p.yaml:3: server.attachment: unknown value 'vath'. Did you mean 'veth'?",
         ),
         (PROFILE.replace("veth", "memif", 1), "Give both the same attachment"),
+        (
+            PROFILE.replace("veth", "memif").replace("cores: [2, 3]", "dpdk: {mbufs: 8191}"),
+            "p.yaml:4: server.dpdk: a memif with 4096 descriptors needs 8256 mbufs",
+        ),
         (PROFILE + "  cores: 3\n", "both roles have core 3"),
         (PROFILE + "  dpdk: {burst: 0}\n", "p.yaml:7: client.dpdk.burst"),
         (PROFILE + "mtu: 1500\nmtu: 9000\n", "p.yaml:8: the key 'mtu' appears twice"),

@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from quicrig import contract
@@ -79,6 +81,20 @@ def test_a_stock_image_is_told_upstreams_variables_and_no_others():
         "CLIENT_PARAMS": "-v",
         "CRON": "",
     }
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_zero_copy"),
+    [({}, True), ({"client.hugepages": "on"}, True), ({"hugepages": "on"}, False)],
+)
+def test_on_a_memif_the_server_shares_its_buffers_unless_they_are_hugepages(settings, is_zero_copy):
+    cell = dataclasses.replace(one_cell("quiche-dpdk", "quiche-dpdk"), settings=settings)
+    wiring = wire(cell, load_profile("local-memif"), {}, {"server": (0,), "client": (1,)})
+    server, client = (
+        wiring.needs[r].variables["QUICRIG_DPDK_DEVICE"] for r in ("server", "client")
+    )
+    assert ("role=client" in server, "role=server" in client) == (True, True)
+    assert ("zero-copy=yes" in server, "zero-copy" in client) == (is_zero_copy, False)
 
 
 def test_on_a_veth_offload_is_off_only_towards_raw_frames_and_each_role_has_its_core():

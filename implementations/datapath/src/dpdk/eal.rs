@@ -7,9 +7,16 @@ use super::shim;
 use crate::DpdkConfig;
 
 /// Returns whether hugepages are in use.
-pub(super) fn start(config: &DpdkConfig, buffer_len: usize) -> io::Result<bool> {
+pub(super) fn start(
+    config: &DpdkConfig,
+    buffer_len: usize,
+    shares_buffers: bool,
+) -> io::Result<bool> {
     let memory_mib = memory_mib(config.mbufs, buffer_len);
     let hugepages = config.hugepages.resolve("hugepages", || match free_hugepages_mib() {
+        // The driver takes every buffer to lie in DPDK's first list of pages. With hugepages there
+        // is a list for each size and node.
+        _ if shares_buffers => Err(io::Error::other("a zero-copy memif cannot share them")),
         free if free >= memory_mib => Ok(()),
         free => Err(io::Error::other(format!("{memory_mib} MiB are needed, {free} are free"))),
     })?;
@@ -65,9 +72,10 @@ fn arguments(device: &str, cpu: c_int, hugepages: bool, memory_mib: usize) -> Ve
     let mut arguments = vec!["quicrig".to_owned(), format!("--lcores=0@{cpu}")];
     let mut add = |more: &[&str]| arguments.extend(more.iter().map(|&word| word.to_owned()));
     add(&["--no-telemetry", "--log-level=notice"]);
+    // One file per segment list, which a memif can share and a device can map.
+    add(&["--single-file-segments"]);
     if hugepages {
-        // One file per segment list, which a memif can share and a device can map.
-        add(&["--in-memory", "--single-file-segments"]);
+        add(&["--in-memory"]);
     } else {
         add(&["--no-huge", "--no-shconf", "-m", &memory_mib.to_string()]);
     }

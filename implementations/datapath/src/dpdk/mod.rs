@@ -1,12 +1,14 @@
 //! The DPDK backend: one port with one queue each way.
 
 mod eal;
+mod memif;
 mod shim;
 
 use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use self::memif::Memif;
 use self::shim::Frame;
 use crate::raw::frame::Checksums;
 use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
@@ -20,7 +22,7 @@ pub(crate) struct Port {
     config: DpdkConfig,
     hugepages: bool,
     buffer_len: usize,
-    is_memif: bool,
+    memif: Option<Memif>,
     is_linked: bool,
     received: Vec<Frame>,
     /// Allocated and not yet committed. The last one is what `lend` hands out.
@@ -34,7 +36,9 @@ pub(crate) struct Port {
 impl Port {
     pub(crate) fn open(config: &DpdkConfig, common: &Config) -> io::Result<Self> {
         let buffer_len = PAYLOAD_OFFSET + common.mtu;
-        let hugepages = eal::start(config, buffer_len)?;
+        let memif = Memif::from_device(&config.device);
+        let shares_buffers = memif.as_ref().is_some_and(|memif| memif.is_zero_copy);
+        let hugepages = eal::start(config, buffer_len, shares_buffers)?;
         let request = shim::PortRequest {
             mbufs: config.mbufs,
             mbuf_cache: config.mbuf_cache,
@@ -47,7 +51,7 @@ impl Port {
         let failed = unsafe { shim::quicrig_dpdk_open(&request, &mut inner, &mut errno) };
         eal::check(failed, errno, &config.device)?;
         let mut port = Self {
-            is_memif: config.device.starts_with("net_memif"),
+            memif,
             inner,
             config: config.clone(),
             hugepages,
@@ -59,16 +63,34 @@ impl Port {
             counters: Counters::default(),
             departures: common.times_departures.then(Departures::default),
         };
-        // A memif server has no link until its client comes, which may be much later.
-        let must_link = !(port.is_memif && config.device.contains("role=server"));
-        let deadline = Instant::now() + LINK_TIMEOUT;
-        while must_link && !port.has_link() {
-            if Instant::now() > deadline {
-                return Err(io::Error::other(format!("{} has no link", config.device)));
-            }
-            std::thread::sleep(IDLE_SLEEP);
-        }
+        port.bring_up()?;
         Ok(port)
+    }
+
+    fn bring_up(&mut self) -> io::Result<()> {
+        let is_linked = match self.memif.clone() {
+            // Its peer may come much later.
+            Some(memif) if memif.listens => return self.start(),
+            Some(memif) => memif.connect(LINK_TIMEOUT, |patience| {
+                self.start()?;
+                wait_until(patience, || self.has_link())
+            })?,
+            None => {
+                self.start()?;
+                wait_until(LINK_TIMEOUT, || self.has_link())?
+            }
+        };
+        match is_linked {
+            true => Ok(()),
+            false => Err(io::Error::other(format!("{} has no link", self.config.device))),
+        }
+    }
+
+    fn start(&mut self) -> io::Result<()> {
+        let mut errno = 0;
+        // SAFETY: the port has been set up.
+        let failed = unsafe { shim::quicrig_dpdk_start(&mut self.inner, &mut errno) };
+        eal::check(failed, errno, &self.config.device)
     }
 
     fn has_link(&mut self) -> bool {
@@ -76,10 +98,28 @@ impl Port {
         self.is_linked = self.is_linked
             || unsafe {
                 shim::quicrig_dpdk_link_is_up(&self.inner)
-                    && (!self.is_memif || shim::quicrig_dpdk_hold_interrupt_thread() == 0)
+                    && (self.memif.is_none() || shim::quicrig_dpdk_hold_interrupt_thread() == 0)
             };
         self.is_linked
     }
+}
+
+/// Returns whether the condition came to hold. A signal ends the wait with an error.
+fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> io::Result<bool> {
+    let deadline = Instant::now() + patience;
+    while !condition() {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        // SAFETY: the call takes a plain number. Unlike Rust's sleep, it ends at a signal.
+        if unsafe { libc::usleep(IDLE_SLEEP.as_micros() as u32) } != 0 {
+            return Err(io::Error::new(
+                io::ErrorKind::Interrupted,
+                "stopped before the link was up",
+            ));
+        }
+    }
+    Ok(true)
 }
 
 impl FramePort for Port {
@@ -91,7 +131,7 @@ impl FramePort for Port {
         match self.inner.offloads_checksums {
             true => Checksums::Hardware,
             // Shared memory damages nothing, and a card would spare the CPU this work too.
-            false if self.is_memif => Checksums::Omitted,
+            false if self.memif.is_some() => Checksums::Omitted,
             false => Checksums::Software,
         }
     }
@@ -121,6 +161,10 @@ impl FramePort for Port {
     }
 
     fn lend(&mut self) -> Option<&mut [u8]> {
+        // A packet that waited for the link would count that wait as a round trip.
+        if self.spare.is_empty() && !self.has_link() {
+            return None;
+        }
         let burst = self.config.burst;
         if self.spare.is_empty() && self.queued.len() < self.config.tx_ring {
             // SAFETY: the vector has room for a burst, all of which is filled on success.
@@ -173,7 +217,7 @@ impl FramePort for Port {
 
     fn effective(&self) -> Effective {
         let descriptors = self.inner.rx_descriptors.min(self.inner.tx_descriptors);
-        Effective::from([
+        let mut effective = Effective::from([
             ("datapath", "dpdk".to_owned()),
             ("driver", eal::text(self.inner.driver)),
             ("dpdk_version", eal::text(self.inner.version)),
@@ -184,7 +228,11 @@ impl FramePort for Port {
             ("dpdk_mbuf_cache", self.config.mbuf_cache.to_string()),
             ("dpdk_descriptors", descriptors.to_string()),
             ("dpdk_tx_ring", self.config.tx_ring.to_string()),
-        ])
+        ]);
+        if let Some(memif) = &self.memif {
+            effective.insert("zerocopy", crate::on_or_off(memif.is_zero_copy));
+        }
+        effective
     }
 
     fn counters(&self) -> Counters {

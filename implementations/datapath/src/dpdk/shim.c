@@ -29,10 +29,10 @@ struct quicrig_port {
     const char *driver, *version;
     uint16_t id, rx_descriptors, tx_descriptors;
     uint8_t mac[6];
-    bool offloads_checksums;
+    bool offloads_checksums, is_started;
 };
 
-/* Both return NULL, or the step that failed with its errno in *error. */
+/* These return NULL, or the step that failed with its errno in *error. */
 const char *quicrig_dpdk_init(int argc, char **argv, int *error)
 {
     if (rte_eal_init(argc, argv) >= 0)
@@ -71,7 +71,18 @@ const char *quicrig_dpdk_open(const struct quicrig_port_request *request,
          rte_eth_rx_queue_setup(id, 0, port->rx_descriptors, node, NULL, port->pool));
     STEP("set up the transmit queue",
          rte_eth_tx_queue_setup(id, 0, port->tx_descriptors, node, NULL));
+    return NULL;
+}
+
+/* A port that runs is started anew. */
+const char *quicrig_dpdk_start(struct quicrig_port *port, int *error)
+{
+    uint16_t id = port->id;
+    if (port->is_started)
+        STEP("stop the port", rte_eth_dev_stop(id));
+    port->is_started = false;
     STEP("start the port", rte_eth_dev_start(id));
+    port->is_started = true;
     STEP("read the MAC address", rte_eth_macaddr_get(id, (struct rte_ether_addr *)port->mac));
     /* For neighbour solicitations. Drivers without a filter refuse this and pass them anyway. */
     rte_eth_allmulticast_enable(id);
