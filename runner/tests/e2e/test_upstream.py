@@ -96,6 +96,16 @@ def test_bulkgoodput_is_in_upstreams_table_and_json(
     assert mean > 100 and re.fullmatch(rf"{mean:.0f} \(± \d+\) Mbps", measured["details"])
 
 
+@pytest.mark.parametrize(
+    ("test", "least_kbps", "most_kbps"), [("goodput", 8500, 9700), ("crosstraffic", 500, 8500)]
+)
+def test_upstreams_measurements_show_the_simulated_link(upstream, test, least_kbps, most_kbps):
+    done, result = upstream(f"-s picoquic -c picoquic -t {test}")
+    [[measured]] = result["measurements"]
+    assert measured["result"] == "succeeded", done.stderr
+    assert least_kbps < int(measured["details"].split()[0]) < most_kbps
+
+
 def test_ctrl_c_removes_upstreams_containers_and_networks(engine, tmp_path):
     line = ["upstream", CHECKOUT, "--", "-s", "quiche", "-c", "quiche", "-t", "crosstraffic"]
     environment = {**os.environ, "DOCKER_HOST": engine}
