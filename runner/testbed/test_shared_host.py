@@ -9,6 +9,7 @@ import pytest
 from support import cli
 from support.guests import DEVICES, Guest
 
+# QEMU's port sends a GSO batch as one datagram, so the kernel has to split it.
 PORTS = """\
 format: 1
 server:
@@ -16,12 +17,13 @@ server:
   port: 01:00.0
   ipv4: 10.7.0.1
   hugepages: 128M
-  tuning: {rmem_max: 8M, offloads: {gro: off}, rings: {rx: 1024}, irq_cores: 0}
+  tuning: {rmem_max: 8M, offloads: {tx-udp-segmentation: off}, rings: {rx: 1024}, irq_cores: 0}
 client:
   attachment: port
   port: enp2s0
   ipv4: 10.7.0.7
   hugepages: 128M
+  tuning: {offloads: {gro: off, tx-udp-segmentation: off}}
 """
 ONE_CARD = """\
 format: 1
@@ -101,6 +103,17 @@ def test_af_xdp_gets_one_channel_of_a_port_that_has_two(solo):
     with solo.left_as_found() as before:
         assert "lab0 Combined:\t2" in before
         solo.bulk(f"-s quiche-xdp -c picoquic-xdp --profile {profile}").assert_passed(1)
+
+
+def test_a_port_paces_with_fq_and_sends_without_a_copy(solo):
+    profile = solo.write("ports.yaml", PORTS)
+    settings = "--set cc=bbr --set server.txtime=on --set server.msg_zerocopy=on"
+    with solo.left_as_found():
+        finished = solo.bulk(f"-s quiche -c quiche {settings} --profile {profile}")
+        finished.assert_passed(1)
+    effective = finished.cell()["samples"][0]["server"]["effective"]
+    assert (effective["txtime"], effective["msg_zerocopy"]) == ("on", "on")
+    assert not [warning for warning in finished.cell()["warnings"] if "copied 100%" in warning]
 
 
 def test_a_failing_endpoint_spoils_neither_the_next_cell_nor_the_host(solo, stock):

@@ -32,14 +32,13 @@ def start_mixed_cell(guest: Guest, directory: str) -> tuple[subprocess.Popen[str
     line = f"run -l {directory} -s quiche-dpdk -c picoquic {ON_VFS} -t bulkgoodput"
     line += " --set size=128MiB --set timeout=600"
     process, pid = guest.start("quicrig", *line.split())
-    # Any program is costly to start in a guest, so the waiting is done by the shell alone.
+    # Any program is costly to start in a guest, so the shell itself looks for the endpoint.
     guest.script(f"""
-        exec 3<> <(:)
         while kill -0 {pid}; do
           for name in /proc/[0-9]*/comm; do
             read -r comm < $name && [ "$comm" = endpoint ] && exit
           done 2> /dev/null
-          read -t 3 -u 3 || true
+          sleep 3
         done
     """)
     assert process.poll() is None, process.stdout.read()

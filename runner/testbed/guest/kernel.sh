@@ -3,7 +3,7 @@
 # unpack four thousand of them, and emulation is slow to decompress even one.
 set -euo pipefail
 BOOT_MODULES='virtio_blk crc32c_generic ext4'
-MODULES='virtio_net igb igbvf vfio-pci vfio_iommu_type1 overlay veth dummy bonding 8021q'
+MODULES='virtio_net igb igbvf vfio-pci vfio_iommu_type1 overlay veth dummy bonding 8021q sch_fq'
 
 cd "$(mktemp -d)"
 apt-get download "$(apt-cache depends linux-image-amd64 | awk '/Depends/ {print $2; exit}')"

@@ -33,6 +33,9 @@ def state() -> Iterator[str]:
         name = link["ifname"]
         # The kernel numbers an interface anew whenever its driver is bound.
         del link["ifindex"]
+        # A VF's driver calls whichever address it finds when it is bound the permanent one.
+        if Path(f"/sys/class/net/{name}/device/physfn").exists():
+            link.pop("permaddr", None)
         # Until an interface has been up for the first time, its default qdisc shows as `noop`.
         if "UP" not in link["flags"]:
             del link["qdisc"]
