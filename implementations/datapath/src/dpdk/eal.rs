@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::io;
 
+use super::memif::Memif;
 use super::shim;
 use crate::DpdkConfig;
 
@@ -10,20 +11,23 @@ use crate::DpdkConfig;
 pub(super) fn start(
     config: &DpdkConfig,
     buffer_len: usize,
-    shares_buffers: bool,
+    memif: Option<&Memif>,
 ) -> io::Result<bool> {
     let memory_mib = memory_mib(config.mbufs, buffer_len);
     let hugepages = config.hugepages.resolve("hugepages", || match free_hugepages_mib() {
         // The driver takes every buffer to lie in DPDK's first list of pages. With hugepages there
         // is a list for each size and node.
-        _ if shares_buffers => Err(io::Error::other("a zero-copy memif cannot share them")),
+        _ if memif.is_some_and(|memif| memif.is_zero_copy) => {
+            Err(io::Error::other("a zero-copy memif cannot share them"))
+        }
         free if free >= memory_mib => Ok(()),
         free => Err(io::Error::other(format!("{memory_mib} MiB are needed, {free} are free"))),
     })?;
     // SAFETY: the call has no arguments and no preconditions.
     let cpu = unsafe { libc::sched_getcpu() };
+    let device = memif.map_or(config.device.clone(), |it| it.device_for_driver(&config.device));
     // DPDK keeps pointers into its arguments, so they are never freed.
-    let arguments = arguments(&config.device, cpu, hugepages, memory_mib)
+    let arguments = arguments(&device, cpu, hugepages, memory_mib)
         .into_iter()
         .map(|argument| Ok(CString::new(argument)?.into_raw()))
         .collect::<io::Result<Vec<_>>>()?

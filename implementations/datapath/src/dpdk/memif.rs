@@ -1,20 +1,19 @@
 //! What is particular to a memif: one end listens on a socket, and the other connects to it.
+//!
+//! The driver makes its socket some time before it takes calls, and a zero-copy end that has been
+//! turned away cannot call again. So the socket gets its name only once the port has started.
 
 use std::io;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::path::Path;
 
-use super::wait_until;
-
-/// Far longer than the exchange takes, which must not be broken off.
-const FIRST_PATIENCE: Duration = Duration::from_millis(250);
+const UNTIL_STARTED: &str = ".starting";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Memif {
     pub listens: bool,
     /// The peer reads and writes this end's own buffers. Only the end that connects can do that.
     pub is_zero_copy: bool,
-    socket_file: Option<PathBuf>,
+    socket_file: Option<String>,
 }
 
 impl Memif {
@@ -25,33 +24,26 @@ impl Memif {
             is_zero_copy: value("zero-copy=") == Some("yes"),
             socket_file: value("socket=")
                 .filter(|_| value("socket-abstract=") == Some("no"))
-                .map(PathBuf::from),
+                .map(str::to_owned),
         })
     }
 
-    /// Repeats `call`, which has a given time to get a link. The driver calls only once, and the
-    /// other end makes its socket some time before it takes calls.
-    pub(super) fn connect(
-        &self,
-        timeout: Duration,
-        mut call: impl FnMut(Duration) -> io::Result<bool>,
-    ) -> io::Result<bool> {
-        let deadline = Instant::now() + timeout;
-        if let Some(socket) = &self.socket_file {
-            if !wait_until(timeout, || socket.exists())? {
-                return Err(io::Error::other(format!("nobody listens at {}", socket.display())));
+    pub(super) fn device_for_driver(&self, device: &str) -> String {
+        match self.socket_file.as_ref().filter(|_| self.listens) {
+            Some(file) => {
+                device.replace(&format!("socket={file}"), &format!("socket={file}{UNTIL_STARTED}"))
             }
-            // The file is there a moment before `listen`, when a call would be an error.
-            std::thread::sleep(FIRST_PATIENCE);
+            None => device.to_owned(),
         }
-        let mut patience = FIRST_PATIENCE;
-        while !call(patience)? {
-            if Instant::now() >= deadline {
-                return Ok(false);
-            }
-            patience *= 2;
-        }
-        Ok(true)
+    }
+
+    pub(super) fn invite_peer(&self) -> io::Result<()> {
+        let rename = |file| std::fs::rename(format!("{file}{UNTIL_STARTED}"), file);
+        self.socket_file.as_ref().map_or(Ok(()), rename)
+    }
+
+    pub(super) fn is_invited(&self) -> bool {
+        self.socket_file.as_ref().is_none_or(|file| Path::new(file).exists())
     }
 }
 
@@ -59,34 +51,29 @@ impl Memif {
 mod tests {
     use super::*;
 
-    fn memif(options: &str) -> Memif {
-        Memif::from_device(&format!("net_memif,socket-abstract=no,{options}")).unwrap()
-    }
-
     #[test]
     fn the_device_says_which_end_this_is() {
         assert_eq!(Memif::from_device("0000:01:10.0"), None);
         assert_eq!(
-            memif("role=client,zero-copy=yes,socket=/a"),
-            Memif { listens: false, is_zero_copy: true, socket_file: Some("/a".into()) }
+            Memif::from_device("net_memif,role=client,zero-copy=yes,socket=/a,socket-abstract=no"),
+            Some(Memif { listens: false, is_zero_copy: true, socket_file: Some("/a".into()) })
         );
-        assert!(memif("role=server").listens && !memif("role=server").is_zero_copy);
     }
 
     #[test]
-    fn a_call_that_is_turned_away_is_repeated_with_more_patience() {
-        let mut calls = Vec::new();
-        let linked = memif("socket=/").connect(Duration::from_secs(60), |patience| {
-            calls.push(patience.as_millis());
-            Ok(calls.len() == 3)
+    fn the_socket_appears_only_when_the_listener_invites_its_peer() {
+        let file = std::env::temp_dir().join(format!("memif-{}", std::process::id()));
+        let [listener, caller] = ["server", "client"].map(|role| {
+            format!("net_memif,role={role},socket-abstract=no,socket={}", file.display())
         });
-        assert_eq!((linked.unwrap(), calls), (true, vec![250, 500, 1000]));
-    }
+        let end = |device| Memif::from_device(device).unwrap();
+        assert_eq!(end(&caller).device_for_driver(&caller), caller);
 
-    #[test]
-    fn calling_ends_when_the_time_is_up() {
-        let connect = |options| memif(options).connect(Duration::ZERO, |_| Ok(false));
-        assert!(!connect("socket=/").unwrap());
-        assert_eq!(connect("socket=/absent").unwrap_err().to_string(), "nobody listens at /absent");
+        let given = end(&listener).device_for_driver(&listener);
+        std::fs::write(given.split_once("socket=").unwrap().1, "").unwrap();
+        assert!(!end(&caller).is_invited());
+        end(&listener).invite_peer().unwrap();
+        assert!(end(&caller).is_invited());
+        std::fs::remove_file(file).unwrap();
     }
 }

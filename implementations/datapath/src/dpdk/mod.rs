@@ -37,8 +37,7 @@ impl Port {
     pub(crate) fn open(config: &DpdkConfig, common: &Config) -> io::Result<Self> {
         let buffer_len = PAYLOAD_OFFSET + common.mtu;
         let memif = Memif::from_device(&config.device);
-        let shares_buffers = memif.as_ref().is_some_and(|memif| memif.is_zero_copy);
-        let hugepages = eal::start(config, buffer_len, shares_buffers)?;
+        let hugepages = eal::start(config, buffer_len, memif.as_ref())?;
         let request = shim::PortRequest {
             mbufs: config.mbufs,
             mbuf_cache: config.mbuf_cache,
@@ -67,20 +66,15 @@ impl Port {
         Ok(port)
     }
 
+    /// A memif's peer may come much later, so neither end gives up on it.
     fn bring_up(&mut self) -> io::Result<()> {
-        let is_linked = match self.memif.clone() {
-            // Its peer may come much later.
-            Some(memif) if memif.listens => return self.start(),
-            Some(memif) => memif.connect(LINK_TIMEOUT, |patience| {
-                self.start()?;
-                wait_until(patience, || self.has_link())
-            })?,
-            None => {
-                self.start()?;
-                wait_until(LINK_TIMEOUT, || self.has_link())?
-            }
+        match self.memif.clone() {
+            Some(memif) if memif.listens => return self.start().and_then(|()| memif.invite_peer()),
+            Some(memif) => wait_until(Duration::MAX, || memif.is_invited())?,
+            None => true,
         };
-        match is_linked {
+        self.start()?;
+        match wait_until(LINK_TIMEOUT, || self.has_link())? {
             true => Ok(()),
             false => Err(io::Error::other(format!("{} has no link", self.config.device))),
         }
@@ -106,9 +100,9 @@ impl Port {
 
 /// Returns whether the condition came to hold. A signal ends the wait with an error.
 fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> io::Result<bool> {
-    let deadline = Instant::now() + patience;
+    let began = Instant::now();
     while !condition() {
-        if Instant::now() >= deadline {
+        if began.elapsed() >= patience {
             return Ok(false);
         }
         // SAFETY: the call takes a plain number. Unlike Rust's sleep, it ends at a signal.

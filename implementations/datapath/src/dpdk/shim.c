@@ -29,7 +29,7 @@ struct quicrig_port {
     const char *driver, *version;
     uint16_t id, rx_descriptors, tx_descriptors;
     uint8_t mac[6];
-    bool offloads_checksums, is_started;
+    bool offloads_checksums;
 };
 
 /* These return NULL, or the step that failed with its errno in *error. */
@@ -74,15 +74,10 @@ const char *quicrig_dpdk_open(const struct quicrig_port_request *request,
     return NULL;
 }
 
-/* A port that runs is started anew. */
 const char *quicrig_dpdk_start(struct quicrig_port *port, int *error)
 {
     uint16_t id = port->id;
-    if (port->is_started)
-        STEP("stop the port", rte_eth_dev_stop(id));
-    port->is_started = false;
     STEP("start the port", rte_eth_dev_start(id));
-    port->is_started = true;
     STEP("read the MAC address", rte_eth_macaddr_get(id, (struct rte_ether_addr *)port->mac));
     /* For neighbour solicitations. Drivers without a filter refuse this and pass them anyway. */
     rte_eth_allmulticast_enable(id);

@@ -33,7 +33,6 @@ pub struct Port {
     pub tx_descriptors: u16,
     pub mac: Mac,
     pub offloads_checksums: bool,
-    is_started: bool,
 }
 
 unsafe extern "C" {
