@@ -22,14 +22,16 @@ def _rates(*runs: Timed) -> list[float]:
 
 def large_file() -> Iterator[Target]:
     for stack in STACKS:
-        line = f"-s {stack} -c {stack} -t bulkgoodput --set repetitions=3 --set size="
-        before, large, after = (quicrig_run(line + size) for size in ("1GiB", "10GiB", "1GiB"))
+        line = f"-s {stack} -c {stack} -t bulkgoodput --set size={{}}GiB --set repetitions={{}}"
+        # Both sizes move as many bytes, since a short transfer is far noisier than a long one.
+        before, large, after = (quicrig_run(line.format(*n)) for n in ((1, 15), (10, 3), (1, 15)))
         small_mbps = statistics.median(_rates(before, after))
         large_mbps = statistics.median(_rates(large))
         figures = f"{large_mbps:,.0f} against {small_mbps:,.0f} Mbit/s"
         name = "for 10 GiB against 1 GiB"
         yield Target(f"{stack}, goodput {name}", large_mbps / small_mbps, figures, 0.9, 1.1)
-        small_mib, large_mib = _memory_mib(before), _memory_mib(large)
+        # With more repetitions the runner would load its statistics, and hide any growth.
+        small_mib, large_mib = _memory_mib(quicrig_run(line.format(1, 3))), _memory_mib(large)
         figures = f"{large_mib:.0f} against {small_mib:.0f} MiB"
         name = f"{stack}, memory of runner and endpoints {name}"
         yield Target(name, large_mib / small_mib, figures, at_most=1.25)
