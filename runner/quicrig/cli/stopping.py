@@ -1,6 +1,8 @@
 """Turns the signals that ask a program to stop into an exception."""
 
+import os
 import signal
+import threading
 from types import FrameType
 
 
@@ -19,7 +21,18 @@ def _stop(signal_number: int, _frame: FrameType | None) -> None:
     raise Stopped(signal_number)
 
 
+def _wake_main_thread(arrivals: int) -> None:
+    """Any thread may take a signal, and the main one, which runs the handler, then sleeps on."""
+    while (number := os.read(arrivals, 1)[0]) not in _STOP_SIGNALS:
+        pass
+    signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
 def stop_on_signals() -> None:
+    arrivals, announcements = os.pipe()
+    os.set_blocking(announcements, False)
+    signal.set_wakeup_fd(announcements, warn_on_full_buffer=False)
+    threading.Thread(target=_wake_main_thread, args=(arrivals,), daemon=True).start()
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
