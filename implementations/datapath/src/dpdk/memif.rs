@@ -8,7 +8,7 @@ use std::path::Path;
 
 const UNTIL_STARTED: &str = ".starting";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(super) struct Memif {
     pub listens: bool,
     /// The peer reads and writes this end's own buffers. Only the end that connects can do that.

@@ -38,6 +38,10 @@ impl Port {
         let buffer_len = PAYLOAD_OFFSET + common.mtu;
         let memif = Memif::from_device(&config.device);
         let hugepages = eal::start(config, buffer_len, memif.as_ref())?;
+        // A memif's peer may come much later, so neither end gives up on it.
+        if let Some(caller) = memif.as_ref().filter(|memif| !memif.listens) {
+            wait_until(Duration::MAX, || caller.is_invited())?;
+        }
         let request = shim::PortRequest {
             mbufs: config.mbufs,
             mbuf_cache: config.mbuf_cache,
@@ -62,29 +66,12 @@ impl Port {
             counters: Counters::default(),
             departures: common.times_departures.then(Departures::default),
         };
-        port.bring_up()?;
-        Ok(port)
-    }
-
-    /// A memif's peer may come much later, so neither end gives up on it.
-    fn bring_up(&mut self) -> io::Result<()> {
-        match self.memif.clone() {
-            Some(memif) if memif.listens => return self.start().and_then(|()| memif.invite_peer()),
-            Some(memif) => wait_until(Duration::MAX, || memif.is_invited())?,
-            None => true,
-        };
-        self.start()?;
-        match wait_until(LINK_TIMEOUT, || self.has_link())? {
-            true => Ok(()),
-            false => Err(io::Error::other(format!("{} has no link", self.config.device))),
+        if let Some(listener) = port.memif.as_ref().filter(|memif| memif.listens) {
+            listener.invite_peer()?;
+        } else if !wait_until(LINK_TIMEOUT, || port.has_link())? {
+            return Err(io::Error::other(format!("{} has no link", config.device)));
         }
-    }
-
-    fn start(&mut self) -> io::Result<()> {
-        let mut errno = 0;
-        // SAFETY: the port has been set up.
-        let failed = unsafe { shim::quicrig_dpdk_start(&mut self.inner, &mut errno) };
-        eal::check(failed, errno, &self.config.device)
+        Ok(port)
     }
 
     fn has_link(&mut self) -> bool {

@@ -71,12 +71,6 @@ const char *quicrig_dpdk_open(const struct quicrig_port_request *request,
          rte_eth_rx_queue_setup(id, 0, port->rx_descriptors, node, NULL, port->pool));
     STEP("set up the transmit queue",
          rte_eth_tx_queue_setup(id, 0, port->tx_descriptors, node, NULL));
-    return NULL;
-}
-
-const char *quicrig_dpdk_start(struct quicrig_port *port, int *error)
-{
-    uint16_t id = port->id;
     STEP("start the port", rte_eth_dev_start(id));
     STEP("read the MAC address", rte_eth_macaddr_get(id, (struct rte_ether_addr *)port->mac));
     /* For neighbour solicitations. Drivers without a filter refuse this and pass them anyway. */

@@ -46,7 +46,6 @@ unsafe extern "C" {
         port: &mut Port,
         error: &mut c_int,
     ) -> *const c_char;
-    pub fn quicrig_dpdk_start(port: &mut Port, error: &mut c_int) -> *const c_char;
     pub fn quicrig_dpdk_link_is_up(port: &Port) -> bool;
     pub fn quicrig_dpdk_hold_interrupt_thread() -> c_int;
     pub fn quicrig_dpdk_close(port: &Port);
