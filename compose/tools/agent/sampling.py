@@ -32,10 +32,17 @@ class _Sampler(threading.Thread):
 
     def _take(self) -> None:
         value = self._read()
-        # Of a quiet stretch, only the first and the last reading matter.
-        if [earlier for _, earlier in self.readings[-2:]] == [value] * 2:
-            self.readings.pop()
         self.readings.append((time.monotonic() - self._began, value))
+
+
+class _ChangeSampler(_Sampler):
+    """Of a quiet stretch, it keeps only the first and the last reading."""
+
+    def _take(self) -> None:
+        super()._take()
+        last_three = [value for _, value in self.readings[-3:]]
+        if last_three == last_three[:1] * 3:
+            del self.readings[-2]
 
 
 def start_sampling(period_s: float, layer: str) -> None:
@@ -46,7 +53,7 @@ def start_sampling(period_s: float, layer: str) -> None:
     def read() -> int:
         return (_of_interface if layer == "interface" else _of_ip)(table())[0]
 
-    _running["sampling"] = _Sampler(period_s, read, opened)
+    _running["sampling"] = _ChangeSampler(period_s, read, opened)
 
 
 def stop_sampling() -> list[tuple[float, int]]:

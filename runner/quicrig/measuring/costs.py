@@ -81,13 +81,15 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
     """Each role's own readings tell this, so two hosts' clocks need not agree."""
     readings = endpoint.readings
     if endpoint.polls:
-        # Its traffic bypasses the counters, but it never rests while the transfer lasts.
+        # Its traffic bypasses the counters, but it never rests while the transfer lasts. Nor does
+        # its core while containers start and stop, but more tasks want one then.
         count = int(duration_s / PERIOD_S)
         starts = range(len(readings) - count + 1) if count else ()
-        best = min(
-            starts, key=lambda i: readings[i + count - 1].idle_s - readings[i].idle_s, default=0
+        inside = min(
+            (readings[start : start + count] for start in starts),
+            key=lambda some: (some[-1].idle_s - some[0].idle_s, sum(r.runnable for r in some)),
+            default=(),
         )
-        inside = readings[best : best + count]
     else:
         inside = tuple(
             reading

@@ -128,3 +128,22 @@ def test_cycles_are_counted_where_the_cpu_has_a_counter(tools_image):
     options = ("--rm", "--network=none", "--cap-add=SYS_ADMIN")
     counted, absent = cli.docker("run", *options, tools_image, "python3", "-c", program).split()
     assert int(counted) > 0.19e9 and absent == "None"
+
+
+def test_the_meter_keeps_readings_that_are_all_alike(tools_image):
+    """Those of a polling endpoint on a quiet host are, and its costs go by their number."""
+    program = """if True:
+        import time
+        from agent import sampling
+        kernel_table = sampling._table
+        def frozen_table(path, opened):
+            content = kernel_table(path, opened)()
+            return lambda: content
+        sampling._table = frozen_table
+        sampling.start_metering(0.01, [0])
+        sampling.start_sampling(0.01, "ip")
+        time.sleep(1)
+        print(len(sampling.stop_metering()), len(sampling.stop_sampling()))"""
+    printed = cli.docker("run", "--rm", "--network=none", tools_image, "python3", "-c", program)
+    metered, sampled = map(int, printed.split())
+    assert metered > 2 and sampled == 2

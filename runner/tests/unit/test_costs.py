@@ -100,3 +100,12 @@ def test_an_estimate_has_an_interval_from_five_samples_on_and_always_the_same():
     assert found.mean == pytest.approx(123 / 9)
     assert 9 < found.interval[0] < 12 < found.interval[1] < 30
     assert found == estimate([30, 9, 12, 12, 10, 12, 11, 13, 14])
+
+
+@pytest.mark.parametrize(("during_transfer", "is_warned"), [(3, False), (4, True)])
+def test_starting_and_stopping_a_polling_endpoint_is_no_other_work(during_transfer, is_warned):
+    runnable = [8] * 10 + [during_transfer] * 20 + [7] * 5
+    taken = tuple(Reading(i * PERIOD_S, 0, 0, n, None, 0, 0) for i, n in enumerate(runnable))
+    verdict = Verdict(sample=Sample(goodput_mbps=1, bytes=GiB, duration_s=1))
+    evidence = Evidence({}, {}, server=Endpoint(readings=taken, polls=True))
+    assert bool(with_costs(verdict, evidence, None).warnings) == is_warned
