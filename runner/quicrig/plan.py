@@ -21,6 +21,8 @@ from quicrig.units import parse_size
 BULK_WINDOW = "3MiB"
 _SLOWEST_EXPECTED_BPS = 100e6
 _USUAL_BULK_BPS = 4e9
+# To fetch both endpoints' symbols, and read perf's samples.
+_PERF_S = 12
 _MAX_FOLDER_NAME = 100
 _MAX_REPETITIONS = 50
 # What upstream's contract covers.
@@ -85,7 +87,8 @@ class Cell:
 
     @property
     def total_s(self) -> float:
-        return 0 if self.skip_reason else self.expected_s * len(self.rounds)
+        reading_s = _PERF_S if "perf" in self.collect else 0
+        return 0 if self.skip_reason else self.expected_s * len(self.rounds) + reading_s
 
     @property
     def timeout_s(self) -> float:
