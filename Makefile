@@ -5,7 +5,7 @@ DPDK_STACKS := quiche-dpdk,picoquic-dpdk
 # The stacks that have an adapter in the Cargo workspace.
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
-BULK := -t bulkgoodput --set size=512MiB --set repetitions=3
+BULK := -t bulkgoodput --set repetitions=3
 # These need the simulator to keep up with real time, so no other test runs beside them.
 REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
 CONDA ?= micromamba
