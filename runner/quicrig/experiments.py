@@ -96,15 +96,22 @@ def load_selections(file: Path, given: Selection, is_quick: bool) -> dict[str, S
     experiment = load_yaml(file, Experiment)
     if is_quick and experiment.quick is None:
         raise UsageError(f"{file} has no `quick` settings. Add some, or leave out --quick.")
-    quick = experiment.quick if is_quick else None
     parts: Mapping[str, Choices] = {part.name: part for part in experiment.parts}
     title = experiment.title or file.stem
-    return {
-        name: _selection([experiment, part, Choices(settings=quick or {})], file, given).model_copy(
-            update={"experiment": title + (f": {name}" if name else "")}
-        )
-        for name, part in (parts or {"": Choices()}).items()
-    }
+    selections = {}
+    for name, part in (parts or {"": Choices()}).items():
+        layers = [experiment, part]
+        if is_quick:
+            layers = [*map(_without_precision, layers), Choices(settings=experiment.quick or {})]
+        named = {"experiment": title + (f": {name}" if name else "")}
+        selections[name] = _selection(layers, file, given).model_copy(update=named)
+    return selections
+
+
+def _without_precision(layer: Choices) -> Choices:
+    """Short transfers are noisy, so it would have a quick run repeat them up to the limit."""
+    kept = {key: value for key, value in layer.settings.items() if key.casefold() != "precision"}
+    return layer.model_copy(update={"settings": kept})
 
 
 def _selection(layers: list[Choices], file: Path, given: Selection) -> Selection:

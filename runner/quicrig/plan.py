@@ -91,6 +91,12 @@ class Cell:
         return 0 if self.skip_reason else self.expected_s * len(self.rounds) + reading_s
 
     @property
+    def most_further_s(self) -> float:
+        """What the quest for a `precision` can add to `total_s`."""
+        is_open = "precision" in self.settings and not self.skip_reason
+        return self.expected_s * max(0, self.max_repetitions - self.repetitions) if is_open else 0
+
+    @property
     def timeout_s(self) -> float:
         transfer_s = 8 * sum(self.file_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
         return float(self.settings.get("timeout", self.test.timeout_s + transfer_s))

@@ -176,11 +176,12 @@ def run(
 
 def _say_duration(parts: dict[str, Selection], progress: Progress) -> None:
     """Planning every part first also shows a mistake in the last before the first has run."""
-    total_s = 0.0
+    total_s = further_s = 0.0
     for selection in parts.values():
         cells = make_plan(selection, entries_of(selection)).cells
         seconds = sum(cell.total_s for cell in cells)
         total_s += seconds
+        further_s += sum(cell.most_further_s for cell in cells)
         skipped = sum(bool(cell.skip_reason) for cell in cells)
         count = len(cells) - skipped
         progress.say(
@@ -192,3 +193,5 @@ def _say_duration(parts: dict[str, Selection], progress: Progress) -> None:
         f"About {format_duration(total_s)} in all, one cell at a time, once the images are built.",
         "bold",
     )
+    if further_s:
+        progress.say(f"`precision` can add up to {format_duration(further_s)}.", "bold")

@@ -59,6 +59,23 @@ def test_quick_overrides_the_parts_and_the_command_line_all(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("is_quick", "given", "kept"),
+    [(False, [], ["Precision=1%"]), (True, [], []), (True, ["precision=5%"], ["precision=5%"])],
+)
+def test_quick_seeks_no_precision_unless_told_to(tmp_path, is_quick, given, kept):
+    text = TWO_PARTS.replace("GSO: on", "Precision: 1%")
+    for selection in loaded(tmp_path, text, is_quick, settings=given).values():
+        assert [item for item in selection.settings if item.endswith("%")] == kept
+
+
+def test_an_estimate_says_what_precision_can_add():
+    line = "run -s quiche -c quiche -t bulkgoodput --set size=500MB --estimate"
+    assert "precision" not in cli.quicrig(*line.split()).stderr
+    done = cli.quicrig(*line.split(), "--set", "precision=1%")
+    assert "`precision` can add up to 1 min 30 s" in done.stderr
+
+
+@pytest.mark.parametrize(
     ("old", "new", "said"),
     [
         ("8GiB", "big", "e.yaml:5: settings.size: size=big"),
