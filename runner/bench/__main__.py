@@ -3,15 +3,15 @@
 import sys
 
 from bench.dashboard import dashboard
+from bench.placement import placement
 from bench.runner import cell_cost, judging, memory, parallel
 from bench.speed import speed
 from bench.steadiness import back_to_back, large_file
 from quicrig.errors import unknown
 
-PARTS = {
-    part.__name__: part
-    for part in (speed, large_file, back_to_back, cell_cost, judging, parallel, memory, dashboard)
-}
+OF_ENDPOINTS = (speed, placement, large_file, back_to_back)
+OF_RUNNER = (cell_cost, judging, parallel, memory, dashboard)
+PARTS = {part.__name__: part for part in (*OF_ENDPOINTS, *OF_RUNNER)}
 
 
 def main(names: list[str]) -> int:

@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from quicrig.certificates import make_chain
@@ -29,7 +30,9 @@ VARIABLES = {
 }
 
 
-def limits_mbps(stacks: Iterable[str]) -> dict[str, float]:
+@contextmanager
+def in_memory() -> Iterator[Callable[[str], float]]:
+    """Gives the function that measures a stack's limit once, in Mbit/s."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         folder = Path(name)
         for file, text in make_chain(is_long=False).items():
@@ -37,7 +40,7 @@ def limits_mbps(stacks: Iterable[str]) -> dict[str, float]:
         with (folder / "file").open("wb") as content:
             content.writelines(os.urandom(1 << 20) for _ in range(SIZE_BYTES >> 20))
         digest = _in_container(folder, "quicrig/tools", "python3", "-c", DIGEST).strip()
-        return {stack: _limit_mbps(folder, stack, digest) for stack in stacks}
+        yield lambda stack: _limit_mbps(folder, stack, digest)
 
 
 def _limit_mbps(folder: Path, stack: str, digest: str) -> float:

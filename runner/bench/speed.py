@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bench.harness import Target, quicrig_run
-from bench.in_memory import limits_mbps
+from bench.in_memory import in_memory
 
 ROUNDS = 5
 STACKS = ("lsquic", "msquic", "picoquic", "quiceh", "quiche")
@@ -15,6 +15,7 @@ SWITCHABLE = ("lsquic", "picoquic", "quiche")
 DEMO = Path(__file__).with_name("picoquicdemo")
 PLAIN = "--set gso=off --set gro=off --set batch=off"
 MEMIF = "--profile local-memif"
+SHARE_OF_LIMIT = 0.8
 
 # A mode, a server and a client.
 Key = tuple[str, str, str]
@@ -52,12 +53,13 @@ def speed() -> Iterator[Target]:
     rates: dict[Key, list[float]] = defaultdict(list)
     lines = _lines()
     # Interleaved, so that drift hits every mode alike.
-    for _ in range(ROUNDS):
-        for mode, options in lines:
-            for key, rate in _rates(mode, options).items():
-                rates[key].append(rate)
-        for stack, rate in limits_mbps(SWITCHABLE).items():
-            rates["in memory", stack, stack].append(rate)
+    with in_memory() as limit_mbps:
+        for _ in range(ROUNDS):
+            for mode, options in lines:
+                for key, rate in _rates(mode, options).items():
+                    rates[key].append(rate)
+            for stack in SWITCHABLE:
+                rates["in memory", stack, stack].append(limit_mbps(stack))
     for (mode, server, client), samples in rates.items():
         print(f"{mode:10}{server:>14} to {client:14}", *(f"{rate:7,.0f}" for rate in samples))
     yield from targets({key: statistics.median(samples) for key, samples in rates.items()})
@@ -84,6 +86,6 @@ def targets(medians: Mapping[Key, float]) -> Iterator[Target]:
     for stack in SWITCHABLE:
         yield ratio(own("memif", stack), own("plain", stack), 3.0)
     for stack in SWITCHABLE:
-        yield ratio(own("memif", stack), own("in memory", stack), 0.8)
+        yield ratio(own("memif", stack), own("in memory", stack), SHARE_OF_LIMIT)
     yield ratio(own("memif", "msquic"), own("sockets", "msquic"), 1.1)
     yield ratio(own("xdp", "lsquic"), own("plain", "lsquic"), 1.5)
