@@ -8,6 +8,7 @@ from quicrig.estimates import estimate
 from quicrig.results import CellResult
 
 STACKS = ("quiche", "picoquic")
+LARGE_ROUNDS = 5
 
 
 def _memory_mib(timed: Timed) -> float:
@@ -16,22 +17,30 @@ def _memory_mib(timed: Timed) -> float:
     return timed.peak_memory_mib + sum(s.counters["private_memory_bytes"] for s in sides) / 2**20
 
 
-def _rates(*runs: Timed) -> list[float]:
-    return [rate for timed in runs for rate in timed.run.cells[0].sampled_mbps]
+def _transfers(stack: str, gib: int, count: int) -> Timed:
+    settings = f"--set size={gib}GiB --set repetitions={count} --set warmup=0"
+    return quicrig_run(f"-s {stack} -c {stack} -t bulkgoodput {settings}")
+
+
+def _overall_mbps(*runs: Timed) -> float:
+    """All bytes over all time. A long transfer includes slow spells, which a median would hide."""
+    return statistics.harmonic_mean([r for timed in runs for r in timed.run.cells[0].sampled_mbps])
 
 
 def large_file() -> Iterator[Target]:
     for stack in STACKS:
-        line = f"-s {stack} -c {stack} -t bulkgoodput --set size={{}}GiB --set repetitions={{}}"
-        # Both sizes move as many bytes, since a short transfer is far noisier than a long one.
-        before, large, after = (quicrig_run(line.format(*n)) for n in ((1, 15), (10, 3), (1, 15)))
-        small_mbps = statistics.median(_rates(before, after))
-        large_mbps = statistics.median(_rates(large))
-        figures = f"{large_mbps:,.0f} against {small_mbps:,.0f} Mbit/s"
+        # A shared host's speed drifts within a minute, so each long transfer is set against the
+        # ten short ones around it.
+        before, ratios = _transfers(stack, 1, 5), []
+        for _ in range(LARGE_ROUNDS):
+            large, after = _transfers(stack, 10, 1), _transfers(stack, 1, 5)
+            ratios.append(_overall_mbps(large) / _overall_mbps(before, after))
+            before = after
+        figures = "the median of " + ", ".join(f"{ratio:.2f}" for ratio in ratios)
         name = "for 10 GiB against 1 GiB"
-        yield Target(f"{stack}, goodput {name}", large_mbps / small_mbps, figures, 0.9, 1.1)
+        yield Target(f"{stack}, goodput {name}", statistics.median(ratios), figures, 0.9, 1.1)
         # With more repetitions the runner would load its statistics, and hide any growth.
-        small_mib, large_mib = _memory_mib(quicrig_run(line.format(1, 3))), _memory_mib(large)
+        small_mib, large_mib = _memory_mib(_transfers(stack, 1, 1)), _memory_mib(large)
         figures = f"{large_mib:.0f} against {small_mib:.0f} MiB"
         name = f"{stack}, memory of runner and endpoints {name}"
         yield Target(name, large_mib / small_mib, figures, at_most=1.25)
