@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from types import FrameType
 
 
@@ -12,6 +13,7 @@ class Stopped(BaseException):
 
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_WAKING_PERIOD_S = 0.05
 
 
 def _stop(signal_number: int, _frame: FrameType | None) -> None:
@@ -25,7 +27,10 @@ def _wake_main_thread(arrivals: int) -> None:
     """Any thread may take a signal, and the main one, which runs the handler, then sleeps on."""
     while (number := os.read(arrivals, 1)[0]) not in _STOP_SIGNALS:
         pass
-    signal.pthread_kill(threading.main_thread().ident or 0, number)
+    # Once is not enough: it also sleeps through a signal that comes just before its wait begins.
+    while signal.getsignal(number) is _stop:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+        time.sleep(_WAKING_PERIOD_S)
 
 
 def stop_on_signals() -> None:
