@@ -69,6 +69,9 @@ class Holder:
             read = sizes
 
     def close(self) -> None:
+        # `docker attach` outlasts SIGTERM while its container runs.
+        self._process.kill()
+        self._process.wait()
         host.end(self._process)
 
     def _write(self, data: bytes, deadline: float) -> None:

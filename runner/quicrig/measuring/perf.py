@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
 from quicrig import host
 from quicrig.docker import PULL_TIMEOUT_S, Docker, label_options
@@ -73,10 +73,9 @@ class Profiler:
 def profiler(
     docker: Docker, image: str, name: str, labels: Mapping[str, str]
 ) -> Iterator[Profiler]:
-    with ExitStack() as afterwards:
-        try:
-            docker.run("run", f"--name={name}", *_OPTIONS, *label_options(labels), image)
-            yield Profiler(docker, afterwards.enter_context(closing(Holder(docker, name))))
-        finally:
-            # First, since `docker attach` outlasts SIGTERM while its container runs.
-            docker.remove("container", [name])
+    try:
+        docker.run("run", f"--name={name}", *_OPTIONS, *label_options(labels), image)
+        with closing(Holder(docker, name)) as holder:
+            yield Profiler(docker, holder)
+    finally:
+        docker.remove("container", [name])
