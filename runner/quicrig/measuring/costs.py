@@ -1,6 +1,7 @@
 """What each role spent on a transfer, which of them was the limit, and what casts doubt. No I/O."""
 
 import dataclasses
+import itertools
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -81,15 +82,7 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
     """Each role's own readings tell this, so two hosts' clocks need not agree."""
     readings = endpoint.readings
     if endpoint.polls:
-        # Its traffic bypasses the counters, but it never rests while the transfer lasts. Nor does
-        # its core while containers start and stop, but more tasks want one then.
-        count = int(duration_s / PERIOD_S)
-        starts = range(len(readings) - count + 1) if count else ()
-        inside = min(
-            (readings[start : start + count] for start in starts),
-            key=lambda some: (some[-1].idle_s - some[0].idle_s, sum(r.runnable for r in some)),
-            default=(),
-        )
+        inside = _while_polling(readings, int(duration_s / PERIOD_S))
     else:
         inside = tuple(
             reading
@@ -99,6 +92,23 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
             < readings[-1].ip_bytes - _MARGIN_BYTES
         )
     return inside if inside and inside[-1].time_s - inside[0].time_s >= _SHORTEST_STRETCH_S else ()
+
+
+def _while_polling(readings: Sequence[Reading], count: int) -> Sequence[Reading]:
+    """A poller's traffic bypasses the counters, but it never rests while the transfer lasts.
+
+    Nor does its core while containers start and stop, but more tasks want one then.
+    """
+    if not 0 < count <= len(readings):
+        return ()
+    runnable_before = [0, *itertools.accumulate(reading.runnable for reading in readings)]
+
+    def idle_and_runnable(start: int) -> tuple[float, int]:
+        idle_s = readings[start + count - 1].idle_s - readings[start].idle_s
+        return idle_s, runnable_before[start + count] - runnable_before[start]
+
+    start = min(range(len(readings) - count + 1), key=idle_and_runnable)
+    return readings[start : start + count]
 
 
 def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int]:
