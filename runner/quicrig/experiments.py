@@ -110,8 +110,11 @@ def load_selections(file: Path, given: Selection, is_quick: bool) -> dict[str, S
 
 def _without_precision(layer: Choices) -> Choices:
     """Short transfers are noisy, so it would have a quick run repeat them up to the limit."""
-    kept = {key: value for key, value in layer.settings.items() if key.casefold() != "precision"}
-    return layer.model_copy(update={"settings": kept})
+    kept = {
+        kind: {key: value for key, value in values.items() if key.casefold() != "precision"}
+        for kind, values in (("settings", layer.settings), ("sweeps", layer.sweeps))
+    }
+    return layer.model_copy(update=kept)
 
 
 def _selection(layers: list[Choices], file: Path, given: Selection) -> Selection:

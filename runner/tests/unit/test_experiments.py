@@ -68,6 +68,13 @@ def test_quick_seeks_no_precision_unless_told_to(tmp_path, is_quick, given, kept
         assert [item for item in selection.settings if item.endswith("%")] == kept
 
 
+def test_quick_sweeps_no_precision(tmp_path):
+    text = TWO_PARTS.replace("gso: [on, off]", "precision: [1%, 2%]")
+    for is_quick, swept in ((False, {"precision=1%,2%"}), (True, set())):
+        selections = loaded(tmp_path, text, is_quick).values()
+        assert {item for selection in selections for item in selection.sweeps} == swept
+
+
 def test_an_estimate_says_what_precision_can_add():
     line = "run -s quiche -c quiche -t bulkgoodput --set size=500MB --estimate"
     assert "precision" not in cli.quicrig(*line.split()).stderr
