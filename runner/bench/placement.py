@@ -3,7 +3,6 @@
 A hypervisor moves virtual cores about, so the distance is taken before and after each transfer.
 """
 
-import os
 import statistics
 import subprocess
 import tempfile
@@ -15,6 +14,11 @@ from pathlib import Path
 from bench.harness import Target, quicrig_run
 from bench.in_memory import in_memory
 from bench.speed import MEMIF, SHARE_OF_LIMIT, SWITCHABLE
+from quicrig.attach import worst_first
+from quicrig.docker import Docker
+from quicrig.host import Host
+from quicrig.machine import describe_machine
+from quicrig.ownership import RUN_LABEL
 
 ROUNDS = 20
 # Cores that share a last-level cache take about half of this, and others twice as much.
@@ -34,7 +38,8 @@ def _latency_probe(cpus: Sequence[str]) -> Iterator[Callable[[], float]]:
 
 
 def placement() -> Iterator[Target]:
-    cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))[-2:]]
+    machine = describe_machine(Docker(Host()), "quicrig/tools", {RUN_LABEL: "bench"})
+    cpus = [str(cpu) for cpu in worst_first(machine.allowed_cpus, machine.cores)[:-3:-1]]
     options = f"{MEMIF} -t bulkgoodput --set repetitions=1"
     options += " --set server.core={} --set client.core={}".format(*cpus)
     limits: dict[str, list[float]] = defaultdict(list)
