@@ -3,47 +3,38 @@
 import statistics
 from collections.abc import Iterator
 
-from bench.harness import Target, Timed, quicrig_run
+from bench.harness import Target, quicrig_run
 from quicrig.estimates import estimate
 from quicrig.results import CellResult
 
 STACKS = ("quiche", "picoquic")
-LARGE_ROUNDS = 5
+LARGE_ROUNDS = 30
 
 
-def _memory_mib(timed: Timed) -> float:
+def _memory_mib(stack: str, gib: int) -> float:
+    # With more repetitions the runner would load its statistics, and hide any growth.
+    settings = f"--set size={gib}GiB --set repetitions=1"
+    timed = quicrig_run(f"-s {stack} -c {stack} -t bulkgoodput {settings}")
     sample = timed.run.cells[0].samples[0]
     sides = filter(None, (sample.server, sample.client))
     return timed.peak_memory_mib + sum(s.counters["private_memory_bytes"] for s in sides) / 2**20
 
 
-def _transfers(stack: str, gib: int, count: int) -> Timed:
-    settings = f"--set size={gib}GiB --set repetitions={count} --set warmup=0"
-    return quicrig_run(f"-s {stack} -c {stack} -t bulkgoodput {settings}")
-
-
-def _overall_mbps(*runs: Timed) -> float:
-    """All bytes over all time. A long transfer includes slow spells, which a median would hide."""
-    return statistics.harmonic_mean([r for timed in runs for r in timed.run.cells[0].sampled_mbps])
-
-
 def large_file() -> Iterator[Target]:
+    name = "for 10 GiB against 1 GiB"
+    # A shared host's speed drifts within a minute, so the sizes take turns.
+    sweep = f"--sweep size=1GiB,10GiB --set repetitions={LARGE_ROUNDS}"
     for stack in STACKS:
-        # A shared host's speed drifts within a minute, so each long transfer is set against the
-        # ten short ones around it.
-        before, ratios = _transfers(stack, 1, 5), []
-        for _ in range(LARGE_ROUNDS):
-            large, after = _transfers(stack, 10, 1), _transfers(stack, 1, 5)
-            ratios.append(_overall_mbps(large) / _overall_mbps(before, after))
-            before = after
-        figures = "the median of " + ", ".join(f"{ratio:.2f}" for ratio in ratios)
-        name = "for 10 GiB against 1 GiB"
-        yield Target(f"{stack}, goodput {name}", statistics.median(ratios), figures, 0.9, 1.1)
-        # With more repetitions the runner would load its statistics, and hide any growth.
-        small_mib, large_mib = _memory_mib(_transfers(stack, 1, 1)), _memory_mib(large)
-        figures = f"{large_mib:.0f} against {small_mib:.0f} MiB"
-        name = f"{stack}, memory of runner and endpoints {name}"
-        yield Target(name, large_mib / small_mib, figures, at_most=1.25)
+        cells = quicrig_run(f"-s {stack} -c {stack} -t bulkgoodput {sweep}").run.cells
+        # All bytes over all time. A long transfer includes slow spells, which a median would hide.
+        small, large = (statistics.harmonic_mean(cell.sampled_mbps) for cell in cells)
+        medians = " against ".join(f"{statistics.median(c.sampled_mbps):,.0f}" for c in cells[::-1])
+        figures = f"{large:,.0f} against {small:,.0f} Mbit/s; medians {medians}"
+        yield Target(f"{stack}, goodput {name}", large / small, figures, 0.9, 1.1)
+        small, large = _memory_mib(stack, 1), _memory_mib(stack, 10)
+        figures = f"{large:.0f} against {small:.0f} MiB"
+        what = f"{stack}, memory of runner and endpoints {name}"
+        yield Target(what, large / small, figures, at_most=1.25)
 
 
 def _median_and_bounds(cell: CellResult) -> tuple[float, float, float]:

@@ -30,7 +30,7 @@ class LaneSpec:
     tools_image: str
     # Without it, the lane is a direct one.
     sim_image: str | None
-    # Room for the largest cell's files.
+    # Room for the largest cell's files at least.
     files_bytes: int
     # Only for `--collect perf`.
     perf_image: str = ""
@@ -64,7 +64,7 @@ class Lane:
         self.holders: dict[Place, Holder] = {}
         self.perf_image = spec.perf_image
         self._spec = spec
-        self._served: dict[str, Content] = {}
+        self._served: dict[tuple[int, ...], Mapping[str, Content]] = {}
 
     @property
     def is_on_one_host(self) -> bool:
@@ -129,14 +129,20 @@ class Lane:
             )
         # A large file takes longer to make than to fetch, and endpoints cannot change it.
         sizes = cell.file_sizes
-        if not (cell.is_direct and sizes == tuple(file.size for file in self._served.values())):
+        if not (cell.is_direct and sizes in self._served):
+            self._make_files(cell)
+        return self._served[sizes]
+
+    def _make_files(self, cell: Cell) -> None:
+        sizes = cell.file_sizes
+        needed = sum(map(sum, (*self._served, sizes)))
+        if not cell.is_direct or needed > self._spec.files_bytes:
             self._served = {}
-            wanted = {_random_name(cell.test.file_name_length or 12): size for size in sizes}
-            digests = self.holders["server"].call(
-                "make_files", sizes=wanted, extra_s=time_for(sizes)
-            )
-            self._served = {name: Content(size, digests[name]) for name, size in wanted.items()}
-        return self._served
+        wanted = {_random_name(cell.test.file_name_length or 12): size for size in sizes}
+        digests = self.holders["server"].call(
+            "make_files", sizes=wanted, keeps_others=bool(self._served), extra_s=time_for(sizes)
+        )
+        self._served[sizes] = {name: Content(size, digests[name]) for name, size in wanted.items()}
 
 
 def capture_command(snap_length: int) -> Command:

@@ -67,3 +67,12 @@ def require_room(
                 f"too little space for {cell.test.name}: its files need {needed / GiB:,.1f} GiB "
                 f"of memory, and {available_bytes / GiB:,.1f} GiB are free. {fix}."
             )
+
+
+def room_for_files(cells: Collection[Cell], available_bytes: int) -> int:
+    """A sweep over sizes keeps a file of each if all fit, and otherwise makes each anew."""
+    of_each_size = sum(map(sum, {cell.file_sizes for cell in cells}))
+    saved = max((sum(cell.file_sizes) for cell in cells if cell.sink == "file"), default=0)
+    if of_each_size + saved + _HEADROOM_BYTES <= available_bytes:
+        return of_each_size
+    return max((sum(cell.file_sizes) for cell in cells), default=0)

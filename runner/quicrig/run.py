@@ -23,7 +23,7 @@ from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.known_failures import KnownFailure, load_known_failures, marked, stale_entries
 from quicrig.lane import LaneSpec
 from quicrig.libraries import libraries_in
-from quicrig.machine import Machine, describe_machine, require_cores, require_room
+from quicrig.machine import Machine, describe_machine, require_cores, require_room, room_for_files
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
 from quicrig.pinning import load_pins, pinned
 from quicrig.plan import Cell, key_name
@@ -92,8 +92,8 @@ def _carry_out(
     virtual = [cell for cell in runnable if not (testbed and cell.is_direct)]
     require_room(virtual, machine.available_memory_bytes)
     require_cores(virtual, machine)
-    is_measuring = any(cell.is_direct for cell in virtual)
-    cores = choose_cores(plan.profile, machine.allowed_cpus, machine.cores) if is_measuring else {}
+    measured = [cell for cell in virtual if cell.is_direct]
+    cores = choose_cores(plan.profile, machine.allowed_cpus, machine.cores) if measured else {}
     room = max((sum(cell.file_sizes) for cell in runnable), default=0)
     spec = LaneSpec(run_id, owner, INFRASTRUCTURE["tools"].reference, None, room)
     if any("perf" in cell.collect for cell in runnable):
@@ -101,7 +101,9 @@ def _carry_out(
     with_simulator = dataclasses.replace(spec, sim_image=INFRASTRUCTURE["sim"].reference)
     simulated = VirtualLinks(docker, with_simulator, plan.profile, cores)
     spec = dataclasses.replace(spec, has_huge_files=machine.has_huge_files)
-    direct: Carrier = VirtualLinks(docker, spec, plan.profile, cores)
+    room = room_for_files(measured, machine.available_memory_bytes)
+    roomy = dataclasses.replace(spec, files_bytes=room)
+    direct: Carrier = VirtualLinks(docker, roomy, plan.profile, cores)
     if testbed:
         on_cards = [cell for cell in runnable if cell.is_direct]
         direct = Cards(testbed, spec, on_cards, machine, progress)

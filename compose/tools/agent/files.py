@@ -32,9 +32,10 @@ def write_files(texts: dict[str, str], folders: list[str]) -> None:
         Path(path).chmod(0o644)
 
 
-def make_files(sizes: dict[str, int]) -> dict[str, str]:
+def make_files(sizes: dict[str, int], keeps_others: bool = False) -> dict[str, str]:
     """Fills /www with random files, a chunk at a time, and returns their digests."""
-    empty_folders(["/www"])
+    if not keeps_others:
+        empty_folders(["/www"])
     return {name: _digest(_written(Path("/www", name), size)) for name, size in sizes.items()}
 
 

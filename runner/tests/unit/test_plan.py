@@ -6,6 +6,7 @@ from quicrig import contract
 from quicrig.attach import Needs, choose_cores, wire
 from quicrig.catalog import load_tests, select_tests
 from quicrig.errors import HostError, UsageError
+from quicrig.machine import room_for_files
 from quicrig.profiles import load_profile
 from support.cells import one_cell, planned
 
@@ -121,3 +122,12 @@ def test_cores_that_are_not_there_are_refused():
     pinned = LOCAL.model_copy(update={"server": LOCAL.server.model_copy(update={"cores": (9,)})})
     with pytest.raises(UsageError, match="names core 9"):
         choose_cores(pinned, [0, 1], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("sink", "free_gib", "room_gib"),
+    [("hash", 12, 11), ("hash", 11, 10), ("file", 22, 11), ("file", 21, 10)],
+)
+def test_a_file_of_each_size_is_kept_only_if_all_fit(sink, free_gib, room_gib):
+    cells = planned(sweeps=["size=1GiB,10GiB", "gso=on,off"], settings=[f"sink={sink}"])
+    assert room_for_files(cells, free_gib << 30) == room_gib << 30

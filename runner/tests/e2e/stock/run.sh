@@ -62,6 +62,7 @@ case ${BEHAVIOUR:-} in
     ln -s /etc/passwd /logs/link; ln -s /etc /logs/folder-link; mkfifo /logs/pipe; : > $'/logs/\xff\n'
     ln -s /etc/passwd "/downloads/${REQUESTS##*/}"; exit 0 ;;
   records-state) state > /tmp/state.txt; cp /tmp/state.txt /logs/; [ "$ROLE" = server ] || trap vandalise EXIT ;;
+  lists-files) find /www -type f ;;
   asks-for-routes)
     ip -o link; ip -6 route
     for address in 192.0.2.1 198.51.100.1 2001:db8::1; do ip route get $address && exit 1; done ;;
