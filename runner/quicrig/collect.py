@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,6 +23,8 @@ LINK_FILE = "link.json"
 _MAX_PARSED_BYTES = 4 * MiB
 _DISSECTION_TIMEOUT_S = 300
 _SKIMMED_FRAMES = 500
+# The kernel holds dumpcap's last packets for up to two of its timeouts of 250 ms.
+_CAPTURE_LAG_S = 0.75
 _KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
 
 
@@ -102,6 +105,7 @@ def _head(file: Path) -> bytes:
 
 
 def stop_capture(holder: Holder) -> None:
+    time.sleep(_CAPTURE_LAG_S)
     if problem := holder.call("stop_service"):
         raise HostError(f"the capture failed: {problem}")
 

@@ -1,19 +1,10 @@
 """Which test files a lane makes anew, and which it keeps."""
 
-import os
-import secrets
-from contextlib import closing
-
 import pytest
 
-from quicrig.attach import wire
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.lane import Lane, LaneSpec
-from quicrig.ownership import Owner
-from quicrig.profiles import load_profile
 from support import cli
 from support.cells import one_cell
+from support.lanes import direct_lane, wired
 
 
 def test_a_sweep_over_sizes_makes_each_file_once(implementations, tmp_path):
@@ -32,14 +23,10 @@ def test_a_sweep_over_sizes_makes_each_file_once(implementations, tmp_path):
 
 @pytest.mark.parametrize(("room_mib", "kept"), [(3, 2), (2, 1)])
 def test_files_that_do_not_fit_together_replace_each_other(tools_image, room_mib, kept):
-    owner = Owner.this_process().label()
-    spec = LaneSpec(secrets.token_hex(4), owner, tools_image, None, room_mib << 20)
-    cores = dict.fromkeys(("server", "client"), (min(os.sched_getaffinity(0)),))
-    with closing(Lane(Docker(Host()), spec)) as lane:
-        lane.start()
+    with direct_lane(tools_image, room_mib << 20) as lane:
         for mib in (1, 2, 1):
             cell = one_cell(settings=[f"size={mib}MiB"])
-            files = lane.furnish(cell, wire(cell, load_profile("local"), lane.reset(), cores))
+            files = lane.furnish(cell, wired(lane, cell))
             present = cli.docker("exec", f"{lane.name}-server", "ls", "/www").split()
             assert [content.size for content in files.values()] == [mib << 20]
             assert set(files) <= set(present)
