@@ -143,3 +143,5 @@ class Evidence:
     link_counters: LinkCounters | None = None
     # The settings that apply to the client, defaults included, such as "sink".
     settings: Mapping[str, str] = field(default_factory=dict)
+    # Both roles ran the same image, so a mistake that they share goes unnoticed by either.
+    is_one_image: bool = False

@@ -103,16 +103,20 @@ class Execution:
     def _create(
         self, role: Role, wiring: Wiring, files: Mapping[str, Content], instruments: Instruments
     ) -> None:
-        needs, image = wiring.needs[role], self._cell.stack(role).entry.found
-        assert image is not None, "a cell whose image is missing is never run"
+        needs = wiring.needs[role]
         variables = contract.variables(self._cell, role, files, needs, os.environ)
         if role == "server" and instruments.gaps_source == "datapath":
             variables["QUICRIG_GAPS"] = "on"
         options = contract.container_options(
             self._lane.name, role, needs, variables, self._lane.labels
         )
-        engine = self._lane.engines[role]
-        self._containers[role].create([*options, *needs.options], engine.image(image.id))
+        image = self._lane.engines[role].image(self._image_id(role))
+        self._containers[role].create([*options, *needs.options], image)
+
+    def _image_id(self, role: Role) -> str:
+        image = self._cell.stack(role).entry.found
+        assert image is not None, "a cell whose image is missing is never run"
+        return image.id
 
     def _prepare_link(self, wiring: Wiring) -> None:
         self._lane.take(wiring.steps)
@@ -252,6 +256,7 @@ class Execution:
                 if readings
                 else None,
                 settings={**cell.settings, "sink": cell.sink},
+                is_one_image=len({self._image_id(role) for role in ROLES}) == 1,
             )
             if not cell.is_direct:
                 left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
