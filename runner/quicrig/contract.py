@@ -21,13 +21,15 @@ def variables(
     urls = [f"https://{cell.test.host}:443/{name}" for name in [*files] or [""]]
     is_told_http3 = cell.settings.get("http") == "3" and not stack.understands("http")
     parameters = f"{role.upper()}_PARAMS"
+    # Upstream always names both logs, and several of its images fail without them.
+    is_quiet = cell.is_direct and stack.entry.has_optional_logs
     common = {
         "ROLE": role,
         "TESTCASE": "http3" if is_told_http3 else cell.test.testcase_for(role),
         "REQUESTS": " ".join(urls) if role == "client" else "",
         "PROTOCOLS": "",
-        "SSLKEYLOGFILE": "" if cell.is_direct else f"/logs/{KEYLOG_FILE}",
-        "QLOGDIR": "" if cell.is_direct else "/logs/qlog/",
+        "SSLKEYLOGFILE": "" if is_quiet else f"/logs/{KEYLOG_FILE}",
+        "QLOGDIR": "" if is_quiet else "/logs/qlog/",
         parameters: inherited.get(parameters, ""),
         "CRON": inherited.get("CRON", ""),
     }

@@ -50,6 +50,8 @@ class Declaration(Strict):
     transport: Annotated[Literal["quic", "tcp"], _FOLDED] = "quic"
     # A stock client that honours `sink=none`.
     discards: bool = False
+    # With `optional`, a stock image takes an empty SSLKEYLOGFILE and QLOGDIR to mean "no log".
+    logs: Annotated[Literal["required", "optional"], _FOLDED] = "required"
 
     def labels(self) -> dict[str, str]:
         values = {
@@ -60,6 +62,7 @@ class Declaration(Strict):
             "http": ",".join(self.http),
             "transport": "tcp" if self.transport == "tcp" else "",
             "discards": "true" if self.discards else "",
+            "logs": "optional" if self.logs == "optional" else "",
         }
         labels = {LABEL_PREFIX + name: value for name, value in values.items() if value}
         return labels | (tuned_labels(self.datapaths) if self.datapaths else {})
@@ -111,6 +114,10 @@ class Entry:
     @property
     def discards(self) -> bool:
         return self.label("discards") == "true"
+
+    @property
+    def has_optional_logs(self) -> bool:
+        return self.is_tuned or self.label("logs") == "optional"
 
     @property
     def http_versions(self) -> list[str]:
