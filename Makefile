@@ -1,25 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
-STACKS := quiche,picoquic
-DPDK_STACKS := quiche-dpdk,picoquic-dpdk
 # The stacks that have an adapter in the Cargo workspace.
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
-BULK := -t bulkgoodput --set repetitions=3
 # These need the simulator to keep up with real time, so no other test runs beside them.
 REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
 CONDA ?= micromamba
 ACTIONLINT_VERSION := 1.7.12
 ACTIONLINT := .venv/actionlint-$(ACTIONLINT_VERSION)
 
-.PHONY: demo test lint lint-actions bench images base
+.PHONY: demo test test-gallery lint lint-actions bench images base
 
 demo: base
-	rm -rf demo
-	$(BIN)/quicrig run -s $(STACKS) -c $(STACKS) -t handshake,transfer -l demo/interop
-	$(BIN)/quicrig run -s $(STACKS),$(DPDK_STACKS) -c $(STACKS),$(DPDK_STACKS) $(BULK) -l demo/veth
-	$(BIN)/quicrig run -s $(DPDK_STACKS) -c $(DPDK_STACKS) $(BULK) --profile local-memif -l demo/memif
-	$(BIN)/quicrig report demo/interop demo/veth demo/memif -o demo/site
+	$(BIN)/python runner/demo.py $(BIN)/quicrig
 
 test: .venv/dev images
 	@command -v chromium > /dev/null || .ci/install chromium
@@ -31,6 +24,9 @@ else
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(addprefix --ignore=,$(REAL_TIME_TESTS))
 	$(BIN)/pytest $(REAL_TIME_TESTS)
 endif
+
+test-gallery: .venv/dev images
+	QUICRIG_WHOLE_GALLERY=1 $(BIN)/pytest runner/tests/e2e/test_gallery.py
 
 lint: .venv/dev images lint-actions
 	$(BIN)/ruff check
@@ -54,9 +50,11 @@ images: base
 base: .venv/ready
 	@docker image inspect quicrig/base > /dev/null 2>&1 || command -v mmdebstrap > /dev/null \
 	  || ! docker version > /dev/null 2>&1 || docker pull --quiet debian:trixie-slim \
-	  || .ci/install mmdebstrap debian-archive-keyring
+	  || .ci/install mmdebstrap debian-archive-keyring uidmap
 
 .venv/ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo "quicrig needs" \
+	  "Python 3.11 or later. Name one as in: make PYTHON=python3.12" >&2; exit 1; }
 	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || .ci/install python3-venv
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements.txt
