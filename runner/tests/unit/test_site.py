@@ -2,7 +2,6 @@ import http.client
 import io
 import json
 import os
-import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -18,6 +17,7 @@ from quicrig.site.flame_graphs import inert_svg
 from quicrig.site.logs import RefusedError
 from support import cli
 from support.runs import measured, result, run_of, saved
+from support.sites import listed_runs, script_data
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
 
@@ -29,15 +29,6 @@ def make_run(folder, *, logs="logs", files=(), server="quiche", **fields):
     run = {"format": 1, "cells": [cell | {"attempts": [attempt]}], **fields}
     (folder / "run.json").write_text(json.dumps(run))
     return folder
-
-
-def script_data(script):
-    literal = re.fullmatch(r"\w+\(JSON\.parse\((.*)\)\);\n", script.read_text())[1]
-    return json.loads(json.loads(literal))
-
-
-def listed_runs(site):
-    return script_data(site / "site.js")["runs"]
 
 
 def only_file_entry(site):
