@@ -32,6 +32,8 @@ class RandomDamage : public Impairment {
     if (!spec_.corrupts) return Fate::kDropped;
     const size_t offset = random.below(std::min(payload.size(), kCorruptiblePrefix));
     packet.flip_payload_bits(offset, 1 + random.below(255));
+    // Nor may damage forge one, which would rightly make a client give up (RFC 9000 6.2).
+    if (is_version_negotiation(packet.payload())) packet.flip_payload_bits(offset, 0x80);
     return Fate::kCorrupted;
   }
 
@@ -48,15 +50,21 @@ class DropList : public Impairment {
  public:
   explicit DropList(const DropListSpec& spec) : spec_(spec) {}
 
-  Fate apply(Direction direction, IpPacket& packet, Nanos) override {
+  Fate apply(Direction direction, IpPacket& packet, Nanos now) override {
     if (!packet.is_udp()) return Fate::kForwarded;
-    const bool is_listed = spec_.positions[direction].contains(++seen_[direction]);
+    if (direction == kToClient) first_answer_ = std::min(first_answer_, now);
+    const bool continues_flight = spec_.has_whole_first_flight && direction == kToServer &&
+                                  seen_[kToServer] == 1 && now <= first_answer_;
+    seen_[direction] += !continues_flight;
+    const bool is_listed = spec_.positions[direction].contains(seen_[direction]);
     return is_listed ? Fate::kDropped : Fate::kForwarded;
   }
 
  private:
   DropListSpec spec_;
   PerDirection<uint64_t> seen_{};
+  // When the server's first datagram reached the client.
+  Nanos first_answer_ = kNever;
 };
 
 class Blackhole : public Impairment {

@@ -115,7 +115,7 @@ RandomDamageSpec read_random_damage(Options& options, bool corrupts) {
 }
 
 DropListSpec read_drop_list(Options& options) {
-  DropListSpec spec;
+  DropListSpec spec{{}, options.flag("whole_first_flight")};
   for (const Direction direction : kDirections) {
     const string name = towards("drops", direction);
     std::istringstream items(options.has(name) ? options.text(name) : "");

@@ -27,6 +27,8 @@ struct RandomDamageSpec {
 
 struct DropListSpec {
   PerDirection<std::set<uint64_t>> positions;
+  // All that reaches the server before its first answer has reached the client is position 1.
+  bool has_whole_first_flight;
 };
 
 struct BlackholeSpec {

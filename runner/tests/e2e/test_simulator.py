@@ -227,6 +227,20 @@ def test_corrupted_datagrams_arrive_with_one_byte_changed(simulate, family):
     assert [damaged_offsets(each, negotiation) for each in result.received["client"]] == [[]] * 5
 
 
+def test_damage_never_forges_a_version_negotiation(simulate):
+    """One draw in 13,005 would zero version 1's last byte, and this seed has such a draw."""
+    scenario = f"corrupt-rate {ROOMY_LINK} --rate_to_server=0 --rate_to_client=100"
+    result = simulate(scenario, [send(0, "server", count=10, head="c100000001")], seed=297)
+    versions = [bytes.fromhex(each["payload"])[1:5] for each in result.received["client"]]
+    assert b"\0\0\0\x80" in versions and bytes(4) not in versions
+
+
+def test_droplist_can_count_the_first_flight_as_one(simulate):
+    scenario = f"droplist {DEFAULT_LINK} --drops_to_server=2,3 --whole_first_flight"
+    steps = [send(0, "client", count=3), send(0.1, "server"), send(0.4, "client", count=3)]
+    assert lost(simulate(scenario, steps), "client") == [4, 5]
+
+
 @both_families
 def test_droplist_counts_routed_datagrams_from_one(simulate, family):
     scenario = f"droplist {DEFAULT_LINK} --drops_to_server=2,3,7 --drops_to_client=1"
