@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from quicrig.checks import cite, established, missing, require_keys, require_transfer, sent
 from quicrig.evidence import Evidence
-from quicrig.testcase import LINK_OPTIONS, Failed, Inconclusive, KiB, TestCase, Verdict
+from quicrig.testcase import LINK_OPTIONS, Failed, Inconclusive, KiB, TestCase, Unsupported, Verdict
 from quicrig.trace import Crypto, Datagram, PacketType, TlsMessage, Trace
 
 RFC_FACTOR = 3
-FAILING_FACTOR = 4
 MIN_FLIGHT_BYTES = 7500
 # A client that uses an ID of this size, chosen by the server, has proven its address.
 VALIDATING_ID_BYTES = 8
@@ -37,43 +36,61 @@ class Balance:
 
 def check_amplification(evidence: Evidence) -> Verdict:
     warnings = require_transfer(evidence)
+    account = balances(evidence.right)
+    excesses = [balance for balance in account if balance.factor > RFC_FACTOR]
+    if unexcused := [balance for balance in excesses if not balance.client_used_server_id]:
+        raise Failed(str(max(unexcused, key=lambda balance: balance.factor)))
     require_keys(evidence)
-    warnings += require_large_flight(evidence)
-    excesses = [balance for balance in balances(evidence.right) if balance.factor > RFC_FACTOR]
-    unexcused = [balance for balance in excesses if not balance.client_used_server_id]
-    if unexcused:
-        worst = max(unexcused, key=lambda balance: balance.factor)
-        if worst.factor >= FAILING_FACTOR:
-            raise Failed(str(worst))
-        warnings += (f"{worst}, which is more than {RFC_FACTOR} times as much",)
-    elif excesses:
+    require_limit_reached(evidence, account)
+    if excesses:
         warnings += (
             f"{excesses[-1]}, which is allowed only because the client had used its connection ID",
         )
-    if not evidence.link.to_server.dropped:
-        raise Inconclusive("the link dropped none of the client's datagrams, so nothing was tested")
-    if sent(evidence, "server").holding(PacketType.RETRY):
-        warnings += ("server validated the address with a Retry, so the limit hardly applied",)
     return Verdict(warnings=warnings)
 
 
-def require_large_flight(evidence: Evidence) -> tuple[str, ...]:
-    """A small flight would fit the limit whatever the server did."""
+def require_limit_reached(evidence: Evidence, account: list[Balance]) -> None:
+    """The server had more to send than it was allowed to, so keeping the limit meant waiting."""
+    if retries := sent(evidence, "server").holding(PacketType.RETRY).datagrams:
+        raise Unsupported(
+            "server validated the client's address with a Retry, so the limit was not tested "
+            f"({cite('server', retries[0])})"
+        )
+    flight_bytes = require_whole_chain(evidence)
+    start = next((each for each in account if each.last.holds(PacketType.HANDSHAKE)), None)
+    if start is None or start.client_used_server_id:
+        raise Inconclusive(
+            "the client had proven its address before the server began its flight, so the limit "
+            f"was not tested ({cite('server', account[0].first, (start or account[-1]).last)})"
+        )
+    if flight_bytes <= RFC_FACTOR * start.received_bytes:
+        raise Unsupported(
+            f"server's flight of {flight_bytes:,} bytes fits the limit for the "
+            f"{start.received_bytes:,} that the client opened with, so the limit was not tested "
+            f"({cite('server', start.last)})"
+        )
+    if not evidence.link.to_server.dropped:
+        raise Inconclusive("the link dropped none of the client's datagrams, so nothing was tested")
+
+
+def require_whole_chain(evidence: Evidence) -> int:
+    """Returns the size of the server's CRYPTO data. Compression may make the chain smaller."""
     from_server = sent(evidence, "server")
-    frames = from_server.frames(Crypto, PacketType.HANDSHAKE)
-    flight_bytes = max((frame.offset + frame.length for _, frame in frames), default=0)
-    if flight_bytes >= MIN_FLIGHT_BYTES:
-        return ()
-    (connection,) = established(evidence.left)
-    if TlsMessage.COMPRESSED_CERTIFICATE in connection.tls("server").messages:
-        return (f"certificate compression cut the server's flight to {flight_bytes:,} bytes",)
-    raise missing(
-        f"server sent only {flight_bytes:,} bytes of Handshake CRYPTO data, where the whole chain "
-        f"in /certs/cert.pem takes over {MIN_FLIGHT_BYTES:,}",
-        "server",
-        from_server,
-        PacketType.HANDSHAKE,
+    hello_bytes, chain_bytes = (
+        max((frame.offset + frame.length for _, frame in from_server.frames(Crypto, t)), default=0)
+        for t in (PacketType.INITIAL, PacketType.HANDSHAKE)
     )
+    (connection,) = established(evidence.left)
+    is_compressed = TlsMessage.COMPRESSED_CERTIFICATE in connection.tls("server").messages
+    if chain_bytes < MIN_FLIGHT_BYTES and not is_compressed:
+        raise missing(
+            f"server sent only {chain_bytes:,} bytes of Handshake CRYPTO data, where the whole "
+            f"chain in /certs/cert.pem takes over {MIN_FLIGHT_BYTES:,}",
+            "server",
+            from_server,
+            PacketType.HANDSHAKE,
+        )
+    return hello_bytes + chain_bytes
 
 
 def balances(right: Trace) -> list[Balance]:
@@ -112,7 +129,7 @@ TESTS = [
         description="The server limits what it sends until it has validated the client's address.",
         check=check_amplification,
         files=(5 * KiB,),
-        scenario=f"droplist {LINK_OPTIONS} --drops_to_server=2,3,4,5,6,7",
+        scenario=f"droplist {LINK_OPTIONS} --drops_to_server=2,3,4,5,6,7 --whole_first_flight",
         long_chain=True,
         expected_s=4,
     ),

@@ -1,6 +1,16 @@
-"""Opening a connection: plainly, over a long path, with one cipher, and after a Retry."""
+"""Opening a connection: plainly, over a long path, and with one cipher."""
 
-from quicrig.checks import cite, established, missing, require_tls, require_transfer, sent
+from quicrig.checks import (
+    cite,
+    connections_of,
+    established,
+    require_padded_initials,
+    require_sound_hellos,
+    require_tls,
+    require_transfer,
+    require_true_acknowledgements,
+    sent,
+)
 from quicrig.evidence import Evidence
 from quicrig.testcase import Failed, Inconclusive, KiB, MiB, TestCase, Verdict
 from quicrig.trace import PacketType, TlsMessage
@@ -11,8 +21,16 @@ LONG_DELAY_MS = 750
 FIRST_FLIGHT_S = 0.1
 
 
-def check_handshake(evidence: Evidence) -> Verdict:
+def require_handshake(evidence: Evidence) -> tuple[str, ...]:
     warnings = require_transfer(evidence)
+    (connection,) = connections_of(evidence)
+    require_padded_initials(connection)
+    require_sound_hellos(connection)
+    return warnings
+
+
+def check_handshake(evidence: Evidence) -> Verdict:
+    warnings = require_handshake(evidence)
     if retries := sent(evidence, "server").holding(PacketType.RETRY).datagrams:
         raise Failed(
             "server sent a Retry, which TESTCASE=handshake rules out "
@@ -22,7 +40,7 @@ def check_handshake(evidence: Evidence) -> Verdict:
 
 
 def check_long_rtt(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
+    warnings = require_handshake(evidence)
     initials = sent(evidence, "client").holding(PacketType.INITIAL).datagrams
     answers = evidence.left.sent_by("server").datagrams
     start_s = initials[0].unix_s
@@ -57,41 +75,9 @@ def check_chacha20(evidence: Evidence) -> Verdict:
             f"server chose {', '.join(map(cipher_suite_name, choice))}{cause}, "
             f"instead of ChaCha20 ({where})"
         )
+    require_true_acknowledgements(evidence, *connections_of(evidence))
     if others:
         warnings += (f"client offered {other_names} besides ChaCha20 ({where})",)
-    return Verdict(warnings=warnings)
-
-
-def check_retry(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
-    retries = sent(evidence, "server").packets(PacketType.RETRY)
-    if not retries:
-        raise Failed("server completed the handshake without sending a Retry (RFC 9000 8.1.2)")
-    for datagram, retry in retries:
-        if not retry.token:
-            raise Failed(
-                f"server sent a Retry with no token ({cite('server', datagram)}; RFC 9000 17.2.5.2)"
-            )
-    tokens = {retry.token for _, retry in retries}
-    (connection,) = established(evidence.left)
-    from_client = connection.sent_by("client")
-    initials = from_client.packets(PacketType.INITIAL)
-    position = next((i for i, (_, packet) in enumerate(initials) if packet.token in tokens), None)
-    if position is None:
-        raise Failed(
-            "no Initial of the client carries the token of the server's Retry "
-            f"({cite('server', retries[0][0])}; RFC 9000 8.1.2)"
-        )
-    datagram, answer = initials[position]
-    if answer.number is None:
-        reason = "client reset its packet number after the Retry"
-        raise missing(reason, "client", from_client, PacketType.INITIAL)
-    highest = max((p.number for _, p in initials[:position] if p.number is not None), default=-1)
-    if answer.number <= highest:
-        raise Failed(
-            f"client sent packet number {answer.number} after the Retry, having reached "
-            f"{highest} before it ({cite('client', datagram)}; RFC 9000 17.2.5.3)"
-        )
     return Verdict(warnings=warnings)
 
 
@@ -123,14 +109,5 @@ TESTS = [
         files=(3 * MiB,),
         testcase="chacha20",
         expected_s=3,
-    ),
-    TestCase(
-        name="retry",
-        abbreviation="S",
-        description="The server sends a Retry, and the client returns its token.",
-        check=check_retry,
-        files=(10 * KiB,),
-        testcase="retry",
-        expected_s=0.3,
     ),
 ]

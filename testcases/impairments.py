@@ -1,59 +1,107 @@
 """Links that misbehave: an outage, random loss and damaged datagrams."""
 
 from quicrig.checks import (
+    Connection,
+    cite,
+    connections_of,
+    loads_of,
     received,
     require_captures,
+    require_carried,
+    require_completed,
     require_connections,
     require_files,
+    require_no_error,
     require_transfer,
+    require_true_acknowledgements,
     require_version_1,
+    sent,
 )
-from quicrig.evidence import Evidence
-from quicrig.testcase import LINK_OPTIONS, Inconclusive, KiB, MiB, TestCase, Verdict
+from quicrig.evidence import ROLES, Evidence, Outage
+from quicrig.testcase import LINK_OPTIONS, Failed, Inconclusive, KiB, MiB, TestCase, Verdict
 from quicrig.trace import PacketType
+
+# A timeout that doubles expires at most twice in the second half of an outage, and allows two
+# datagrams each time. The rest is room for other timers.
+MAX_LATE_PROBES = 8
+
+
+def require_recovery(evidence: Evidence) -> tuple[str, ...]:
+    warnings = require_transfer(evidence)
+    require_true_acknowledgements(evidence, *connections_of(evidence))
+    return warnings
 
 
 def check_blackhole(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
+    warnings = require_recovery(evidence)
     outages = [outage for outage in evidence.link.outages if outage.dropped]
     if not outages:
         raise Inconclusive("the link's outage dropped no packet, so nothing was tested")
     times = [d.unix_s for d in received(evidence, "client").holding(PacketType.ONE_RTT)]
     if not any(times and times[0] < o.start_unix_s and o.end_unix_s < times[-1] for o in outages):
         raise Inconclusive("the link's outage did not fall within the transfer")
+    for outage in outages:
+        require_backoff(evidence, outage)
     return Verdict(warnings=warnings)
 
 
+def require_backoff(evidence: Evidence, outage: Outage) -> None:
+    middle_s = (outage.start_unix_s + outage.end_unix_s) / 2
+    for role in ROLES:
+        late = sent(evidence, role).where(lambda d: middle_s < d.unix_s < outage.end_unix_s)
+        if len(late) > MAX_LATE_PROBES:
+            raise Failed(
+                f"{role} sent {len(late):,} datagrams in the second half of the outage, so its "
+                f"probes did not back off ({cite(role, late.datagrams[0], late.datagrams[-1])}; "
+                "RFC 9002 6.2.1)"
+            )
+
+
 def check_handshake_loss(evidence: Evidence) -> Verdict:
-    warnings = require_connection_per_file(evidence)
+    warnings, connections = require_connection_per_file(evidence)
+    for connection in connections:
+        require_true_acknowledgements(evidence, connection)
     require_loss(evidence)
     return Verdict(warnings=warnings)
 
 
 def check_transfer_loss(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
+    warnings = require_recovery(evidence)
     require_loss(evidence)
     return Verdict(warnings=warnings)
 
 
 def check_handshake_corruption(evidence: Evidence) -> Verdict:
-    warnings = require_connection_per_file(evidence)
+    warnings, _ = require_connection_per_file(evidence)
     require_corruption(evidence)
     return Verdict(warnings=warnings)
 
 
 def check_transfer_corruption(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
+    warnings = require_recovery(evidence)
     require_corruption(evidence)
     return Verdict(warnings=warnings)
 
 
-def require_connection_per_file(evidence: Evidence) -> tuple[str, ...]:
-    """A client may give a connection up and try again, so close codes are not remarked on."""
+def require_connection_per_file(evidence: Evidence) -> tuple[tuple[str, ...], list[Connection]]:
+    """Returns warnings, and the connections with a file. A client may give any other up."""
     require_files(evidence)
     require_captures(evidence)
     require_connections(evidence, len(evidence.files), or_more=True)
-    return require_version_1(evidence)
+    warnings = require_version_1(evidence)
+    loads = loads_of(evidence, connections_of(evidence))
+    warnings += require_carried(evidence, loads)
+    for load in loads:
+        if len(load.files) > 1:
+            raise Failed(
+                f"one connection carried {len(load.files):,} files, and this test takes a "
+                f"handshake for each ({load.connection.where})"
+            )
+    counted = [load.connection for load in loads if load.files]
+    for connection in counted:
+        require_completed(evidence, connection)
+        require_no_error(connection)
+    return warnings, counted
 
 
 def require_loss(evidence: Evidence) -> None:
@@ -79,7 +127,6 @@ TESTS = [
         abbreviation="B",
         description="A transfer survives two seconds in which the link carries nothing.",
         check=check_blackhole,
-        skims_right_capture=True,
         files=(10 * MiB,),
         scenario=f"blackhole {LINK_OPTIONS} --on=5s --off=2s",
         expected_s=13,

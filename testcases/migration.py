@@ -1,8 +1,11 @@
 """A connection that changes its path: NAT rebinding, and the server's preferred address."""
 
 from quicrig.checks import (
+    Connection,
     cite,
-    established,
+    connections_of,
+    is_confirmed_at,
+    missing,
     path_of,
     received,
     require_keys,
@@ -11,11 +14,23 @@ from quicrig.checks import (
     require_validated_paths,
     sent,
     server_paths,
+    unread,
 )
-from quicrig.evidence import Evidence
-from quicrig.testcase import LINK_OPTIONS, Failed, Inconclusive, MiB, TestCase, Verdict
-from quicrig.trace import Datagram, PacketType, PathChallenge, Stream, TlsMessage, Trace
+from quicrig.evidence import ROLES, Evidence, Role
+from quicrig.testcase import LINK_OPTIONS, Failed, Inconclusive, MiB, TestCase, Unsupported, Verdict
+from quicrig.trace import (
+    Datagram,
+    FrameType,
+    OtherFrame,
+    PacketType,
+    PathChallenge,
+    PathResponse,
+    Stream,
+    TlsMessage,
+    Trace,
+)
 
+PROBING_FRAMES = (OtherFrame(FrameType.PADDING), OtherFrame(FrameType.NEW_CONNECTION_ID))
 REBIND = f"rebind {LINK_OPTIONS} --first-rebind=1s --rebind-freq=5s"
 
 
@@ -56,52 +71,94 @@ def check_rebinding(evidence: Evidence, *, moves_host: bool) -> Verdict:
 def check_preferred_address(evidence: Evidence) -> Verdict:
     warnings = require_transfer(evidence)
     require_keys(evidence)
-    (connection,) = established(evidence.left)
-    offered = require_tls(connection, "server", TlsMessage.ENCRYPTED_EXTENSIONS).preferred_addresses
-    original = connection.datagrams[0].destination
-    preferred = [address for address in offered if address != original]
+    (connection,) = connections_of(evidence)
+    tls = require_tls(connection.left, "server", TlsMessage.ENCRYPTED_EXTENSIONS)
+    original = connection.left.datagrams[0].destination
+    preferred = [address for address in tls.preferred_addresses if address != original]
     if not preferred:
         raise Failed(f"server offered no preferred_address other than {original} (RFC 9000 9.6.1)")
-    from_client = connection.sent_by("client")
-    moved = from_client.where(lambda datagram: datagram.destination in preferred)
-    if not moved:
-        raise Failed(
+    towards = connection.sent("client").where(lambda datagram: datagram.destination in preferred)
+    if not towards:
+        raise Unsupported(
             "client sent nothing to the server's preferred address "
-            f"{' or '.join(map(str, preferred))} (RFC 9000 9.6.1)"
+            f"{' or '.join(map(str, preferred))}, as it may (RFC 9000 9.6.1)"
         )
-    require_fresh_ids(from_client)
+    if not is_confirmed_at(connection, towards.datagrams[0]):
+        raise Failed(
+            "client turned to the preferred address before the handshake was confirmed "
+            f"({cite('client', towards.datagrams[0])}; RFC 9000 9)"
+        )
+    for role in ROLES:
+        require_fresh_ids(connection, role)
+    warnings += require_validated_paths(evidence)
+    require_validated_move(connection, towards)
     # A packet that cannot be read may well hold data.
     data = sent(evidence, "server").where(
-        lambda datagram: any(
-            packet.is_undecrypted or any(isinstance(frame, Stream) for frame in packet.frames)
-            for packet in datagram.packets
-        )
+        lambda datagram: any(p.is_undecrypted or p.has(Stream) for p in datagram.packets)
     )
     if data and (last := data.datagrams[-1]).source not in preferred:
+        moved = connection.received("server").where(lambda d: d.destination in preferred)
+        if not moved.where(is_more_than_a_probe).before(last):
+            raise Unsupported(
+                "client moved to the preferred address only when the server had sent all its data "
+                f"({cite('server', last)})"
+            )
         raise Failed(
             "the transfer never moved to the preferred address: the server sent its last data "
             f"from {last.source} ({cite('server', last)}; RFC 9000 9.6.2)"
         )
-    warnings += require_validated_paths(evidence)
-    is_readable = not any(packet.is_undecrypted for _, packet in moved.packets())
-    if is_readable and not moved.frames(PathChallenge):
-        warnings += (
-            "client used the preferred address without a PATH_CHALLENGE "
-            f"({cite('client', moved.datagrams[0])}; RFC 9000 9.6.1)",
-        )
     return Verdict(warnings=warnings)
 
 
-def require_fresh_ids(from_client: Trace) -> None:
+def is_more_than_a_probe(datagram: Datagram) -> bool:
+    """Other frames may travel beside a challenge or a response, as long as they are not alone."""
+    return any(
+        not (packet.has(PathChallenge) or packet.has(PathResponse))
+        and any(frame not in PROBING_FRAMES for frame in packet.frames)
+        for packet in datagram.packets
+    )
+
+
+def require_validated_move(connection: Connection, towards: Trace) -> None:
+    """The client moved, and only after the server had answered its challenge."""
+    moved = towards.where(is_more_than_a_probe).datagrams
+    challenges = {frame.data for _, frame in towards.frames(PathChallenge)}
+    heard = connection.received("client")
+    earlier = heard.before(moved[0]) if moved else heard
+    is_answered = any(frame.data in challenges for _, frame in earlier.frames(PathResponse))
+    is_validated = is_answered or (challenges and unread(earlier, PacketType.ONE_RTT))
+    where = cite("client", moved[0] if moved else towards.datagrams[0])
+    if not challenges:
+        reason = (
+            f"client used the preferred address without a PATH_CHALLENGE ({where}; RFC 9000 9.6.2)"
+        )
+        raise missing(reason, "client", towards, PacketType.ONE_RTT)
+    if moved and not is_validated:
+        raise Failed(
+            "client moved to the preferred address before its PATH_CHALLENGE was answered "
+            f"({where}; RFC 9000 9.6.2)"
+        )
+    if not moved and not is_validated:
+        raise Failed(
+            f"server answered no PATH_CHALLENGE at its preferred address ({where}; RFC 9000 8.2.2)"
+        )
+    if not moved:
+        raise Unsupported(
+            f"client validated the preferred address but stayed away, as it may ({where}; "
+            "RFC 9000 9.6.1)"
+        )
+
+
+def require_fresh_ids(connection: Connection, role: Role) -> None:
     """No connection ID appears on two paths, where it would let an observer link them."""
     first_uses: dict[bytes, Datagram] = {}
-    for datagram, packet in from_client.packets(PacketType.HANDSHAKE, PacketType.ONE_RTT):
+    for datagram, packet in connection.sent(role).packets(PacketType.HANDSHAKE, PacketType.ONE_RTT):
         first = first_uses.setdefault(packet.dcid, datagram)
         if packet.dcid and path_of(first) != path_of(datagram):
             raise Failed(
-                f"client used connection ID {packet.dcid.hex()} both towards {first.destination} "
-                f"and on a new path to {datagram.destination} "
-                f"({cite('client', first, datagram)}; RFC 9000 9.5)"
+                f"{role} used connection ID {packet.dcid.hex()} both on the path from "
+                f"{path_of(first)} and on that from {path_of(datagram)} "
+                f"({cite(role, first, datagram)}; RFC 9000 9.5)"
             )
 
 

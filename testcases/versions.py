@@ -1,19 +1,27 @@
 """Agreeing on a version: compatibly, and with a Version Negotiation packet."""
 
 from quicrig.checks import (
+    Connection,
     cite,
-    close_warnings,
+    connections_of,
     received,
     require_captures,
     require_connections,
+    require_delivery,
+    require_excuse,
     require_files,
+    require_keys,
+    require_tls,
     sent,
+    unread,
 )
-from quicrig.evidence import ROLES, Evidence
+from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.testcase import Failed, Inconclusive, KiB, TestCase, Verdict
-from quicrig.trace import VERSION_1, VERSION_2, PacketType, version_name
+from quicrig.trace import VERSION_1, VERSION_2, Packet, PacketType, TlsMessage, version_name
 
 MIN_OPENING_BYTES = 1200
+# What a client sends within this time of an answer's arrival may have been on its way already.
+REACTION_S = 0.2
 
 
 def check_version_2(evidence: Evidence) -> Verdict:
@@ -26,18 +34,18 @@ def check_version_2(evidence: Evidence) -> Verdict:
             f"client began in version {version_name(version or 0)}, not in version 1 "
             f"({cite('client', opening)}; RFC 9368 2.3)"
         )
+    client = connection.tls("client")
+    if client.messages and VERSION_2 not in client.available_versions:
+        raise Failed(
+            "client did not list version 2 in its version_information "
+            f"({cite('client', opening)}; RFC 9368 3)"
+        )
     switches = [
         (datagram, packet)
         for datagram, packet in connection.packets(PacketType.INITIAL)
         if packet.version == VERSION_2
     ]
     if not switches:
-        client = connection.tls("client")
-        if client.messages and VERSION_2 not in client.available_versions:
-            raise Failed(
-                "client did not list version 2 in its version_information "
-                f"({cite('client', opening)}; RFC 9368 3)"
-            )
         raise Failed(
             "server stayed in version 1, though the client offered version 2 "
             f"({cite('client', opening)}; RFC 9369 4.1)"
@@ -55,7 +63,29 @@ def check_version_2(evidence: Evidence) -> Verdict:
                     f"{version_name(packet.version or 0)} after the switch to version 2 "
                     f"({cite(role, datagram)}; RFC 9369 4.1)"
                 )
-    return Verdict(warnings=close_warnings(evidence))
+    warnings = require_delivery(evidence)
+    require_keys(evidence)
+    switched = connections_of(evidence)[-1]
+    for role in ROLES:
+        if unread(switched.sent(role), PacketType.INITIAL):
+            require_excuse(evidence, switched, role, PacketType.INITIAL)
+    require_chosen_version(switched, "client", TlsMessage.CLIENT_HELLO, VERSION_1)
+    require_chosen_version(switched, "server", TlsMessage.ENCRYPTED_EXTENSIONS, VERSION_2)
+    return Verdict(warnings=warnings)
+
+
+def require_chosen_version(
+    connection: Connection, role: Role, message: TlsMessage, used: int
+) -> None:
+    """Only version_information tells a true switch from an attacker's downgrade."""
+    chosen = require_tls(connection.left, role, message).chosen_version
+    if chosen is None:
+        raise Failed(f"{role} sent no version_information ({connection.where}; RFC 9369 4)")
+    if chosen != used:
+        raise Failed(
+            f"{role}'s version_information names {version_name(chosen)} as chosen, not "
+            f"{version_name(used)} ({connection.where}; RFC 9368 4)"
+        )
 
 
 def check_version_negotiation(evidence: Evidence) -> Verdict:
@@ -86,25 +116,47 @@ def check_version_negotiation(evidence: Evidence) -> Verdict:
     answer_datagram, answer = next(
         ((d, p) for d, p in answers if p.scid == opening.dcid), answers[0]
     )
-    where = cite("server", answer_datagram)
+    require_acceptable(answer, opening, cite("server", answer_datagram))
+    require_abandoned(evidence, opening)
+    return Verdict()
+
+
+def require_acceptable(answer: Packet, opening: Packet, where: str) -> None:
     if answer.scid != opening.dcid:
         raise Failed(
             f"server's Version Negotiation has source connection ID {answer.scid.hex() or 'empty'} "
             f"instead of the client's destination ID {opening.dcid.hex() or 'empty'} "
             f"({where}; RFC 9000 17.2.1)"
         )
-    warnings = []
     if answer.dcid != opening.scid:
-        warnings.append(
+        raise Failed(
             "server's Version Negotiation does not echo the client's source connection ID "
             f"({where}; RFC 9000 17.2.1)"
         )
     if opening.version in answer.supported_versions:
-        warnings.append(
-            f"server's Version Negotiation lists {offered}, the version that it refuses, "
-            f"so the client must discard it ({where}; RFC 9000 6.2)"
+        raise Failed(
+            f"server's Version Negotiation lists {version_name(opening.version or 0)}, the version "
+            f"that it refuses, so the client must discard it ({where}; RFC 9000 6.2)"
         )
-    return Verdict(warnings=tuple(warnings))
+    if VERSION_1 not in answer.supported_versions:
+        listed = ", ".join(map(version_name, answer.supported_versions[:8])) or "nothing"
+        raise Failed(
+            f"server's Version Negotiation lists {listed}, and not version 1 "
+            f"({where}; RFC 9000 6.1)"
+        )
+
+
+def require_abandoned(evidence: Evidence, opening: Packet) -> None:
+    answers = received(evidence, "client").holding(PacketType.VERSION_NEGOTIATION).datagrams
+    if not answers:
+        return
+    for datagram, packet in sent(evidence, "client").packets():
+        is_repeat = (packet.version, packet.dcid) == (opening.version, opening.dcid)
+        if is_repeat and datagram.unix_s > answers[0].unix_s + REACTION_S:
+            raise Failed(
+                "client went on with the version that the server had refused "
+                f"({cite('client', answers[0], datagram)}; RFC 9000 6.2)"
+            )
 
 
 TESTS = [

@@ -13,7 +13,8 @@ from quicrig.testcase import TestCase
 SUITES: Mapping[str, Callable[[TestCase], bool]] = {
     "interop": lambda test: not test.is_measurement,
     "throughput": lambda test: test.scenario is None,
-    "onlyTests": lambda test: not test.is_measurement,
+    # As upstream's, which has versionnegotiation disabled.
+    "onlyTests": lambda test: not test.is_measurement and test.name != "versionnegotiation",
     "onlyMeasurements": lambda test: test.is_measurement,
 }
 _UPSTREAM_ORDER = "H DC LR C20 M S R Z 3 B U E A L1 L2 C1 C2 6 V2 BP BA CM V G C"

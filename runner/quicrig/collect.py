@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -95,6 +96,13 @@ def read_keylog(folder: Path) -> str:
     return "".join(
         f"{line.decode()}\n" for line in dict.fromkeys(filter(_KEYLOG_LINE.fullmatch, lines))
     )
+
+
+def logged_secrets(keylog: str) -> dict[bytes, frozenset[str]]:
+    labels: defaultdict[bytes, frozenset[str]] = defaultdict(frozenset)
+    for label, random, _ in map(str.split, keylog.splitlines()):
+        labels[bytes.fromhex(random)] |= {label}
+    return dict(labels)
 
 
 def _head(file: Path) -> bytes:

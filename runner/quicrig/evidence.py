@@ -145,3 +145,5 @@ class Evidence:
     settings: Mapping[str, str] = field(default_factory=dict)
     # Both roles ran the same image, so a mistake that they share goes unnoticed by either.
     is_one_image: bool = False
+    # The labels in the key logs, by the random of the ClientHello that they belong to.
+    secrets: Mapping[bytes, frozenset[str]] = field(default_factory=dict)

@@ -249,6 +249,7 @@ class Execution:
                 files=files,
                 downloads=downloads,
                 has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+                secrets=collect.logged_secrets(keylog),
                 link=link,
                 server=self._endpoint("server", instruments),
                 client=self._endpoint("client", instruments),

@@ -36,7 +36,7 @@ def dissect_file(
         *("docker", "run", "--rm", "--interactive", "--network=none", "--log-driver=none"),
         *label_options({RUN_LABEL: run_id, OWNER_LABEL: owner.label()}),
         *(tools_image, *_UNPACK_AND_RUN),
-        *tshark_command("/tmp/capture", "/tmp/keylog" if keylog else None),
+        *tshark_command("/tmp/capture", "/tmp/keylog" if keylog else None, data=False),
     ]
     process = docker.host.start(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     pipe, process.stdin = process.stdin, None

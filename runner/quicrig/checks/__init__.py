@@ -7,6 +7,7 @@ Each capture shows one side's datagrams as they were sent, and the other side's 
 damage. `sent` picks the capture that tells what an endpoint did.
 """
 
+from quicrig.checks.acknowledgements import require_true_acknowledgements
 from quicrig.checks.captures import (
     cite,
     missing,
@@ -16,34 +17,62 @@ from quicrig.checks.captures import (
     require_keys,
     sent,
 )
+from quicrig.checks.carriage import Load, loads_of, require_carried
+from quicrig.checks.closes import close_warnings, require_no_error
+from quicrig.checks.completion import (
+    is_confirmed_at,
+    require_completed,
+    require_id,
+    require_padded_initials,
+    require_sound_hellos,
+)
 from quicrig.checks.connections import (
-    close_warnings,
-    established,
     require_connections,
+    require_delivery,
     require_tls,
     require_transfer,
     require_version_1,
 )
 from quicrig.checks.files import require_files
+from quicrig.checks.limits import require_flow_control, require_stream_limit
+from quicrig.checks.pairing import Connection, connections_of, established
 from quicrig.checks.paths import Path, path_of, require_validated_paths, server_paths
+from quicrig.checks.protection import require_excuse, unread
 
 __all__ = [
+    "Connection",
+    "Load",
     "Path",
     "cite",
     "close_warnings",
+    "connections_of",
     "established",
+    "is_confirmed_at",
+    "loads_of",
     "missing",
     "path_of",
     "peer_of",
     "received",
     "require_captures",
+    "require_carried",
+    "require_completed",
     "require_connections",
+    "require_delivery",
+    "require_excuse",
     "require_files",
+    "require_flow_control",
+    "require_id",
     "require_keys",
+    "require_no_error",
+    "require_padded_initials",
+    "require_sound_hellos",
+    "require_stream_limit",
     "require_tls",
     "require_transfer",
+    "require_true_acknowledgements",
     "require_validated_paths",
     "require_version_1",
     "sent",
     "server_paths",
+    "unread",
 ]

@@ -1,43 +1,40 @@
-"""The rules that nearly every test shares: how many connections, in which version."""
+"""The rules that nearly every test shares."""
 
-from quicrig.checks.captures import capture_beside, cite, peer_of, require_captures, sent
+from quicrig.checks.captures import cite, require_captures, sent
+from quicrig.checks.carriage import loads_of, require_carried
+from quicrig.checks.closes import close_warnings, require_no_error
+from quicrig.checks.completion import require_completed
 from quicrig.checks.files import require_files
-from quicrig.evidence import ROLES, Evidence, Role
+from quicrig.checks.pairing import connections_of, established
+from quicrig.evidence import Evidence, Role
 from quicrig.testcase import Failed, Inconclusive
-from quicrig.trace import (
-    VERSION_1,
-    VERSION_2,
-    Close,
-    PacketType,
-    Tls,
-    TlsMessage,
-    Trace,
-    version_name,
-)
-
-_H3_NO_ERROR = 0x100
-# What any application's close becomes in an Initial or Handshake packet (RFC 9000 10.2.3).
-_APPLICATION_ERROR = 0x0C
-
-
-def established(trace: Trace) -> list[Trace]:
-    """The connections that came about, leaving out attempts that were given up."""
-    return [connection for connection in trace.connections() if connection.is_established]
+from quicrig.trace import VERSION_1, VERSION_2, PacketType, Tls, TlsMessage, Trace, version_name
 
 
 def require_transfer(evidence: Evidence, connections: int = 1) -> tuple[str, ...]:
-    """The files arrived over this many connections of version 1. Returns warnings."""
+    """The files arrived over this many sound connections of version 1. Returns warnings."""
     require_files(evidence)
     require_captures(evidence)
     require_connections(evidence, connections)
-    return require_version_1(evidence) + close_warnings(evidence)
+    return require_version_1(evidence) + require_delivery(evidence)
+
+
+def require_delivery(evidence: Evidence) -> tuple[str, ...]:
+    """Every connection completed, none ended in an error, and they carried the files."""
+    connections = connections_of(evidence)
+    for connection in connections:
+        require_completed(evidence, connection)
+        require_no_error(connection)
+    return require_carried(evidence, loads_of(evidence, connections)) + close_warnings(evidence)
 
 
 def require_connections(evidence: Evidence, count: int, *, or_more: bool = False) -> list[Trace]:
     """Returns the established connections, as the left capture shows them."""
     found = established(evidence.left)
     if not found:
-        raise Inconclusive("the left capture shows no completed handshake, so it is incomplete")
+        attempts = evidence.left.datagrams
+        where = f" ({cite('client', attempts[0], attempts[-1])})" if attempts else ""
+        raise Failed(f"client completed no handshake, so QUIC did not carry the files{where}")
     if len(found) < count or (len(found) > count and not or_more):
         where = cite("client", found[0].datagrams[0], found[-1].datagrams[0])
         raise Failed(
@@ -70,25 +67,6 @@ def require_version_1(evidence: Evidence) -> tuple[str, ...]:
                 f"instead of {version_name(VERSION_1)} ({cite('server', datagram)})"
             )
     return warnings
-
-
-def close_warnings(evidence: Evidence) -> tuple[str, ...]:
-    """Remarks on closes with an error code. A missing close may just not have been captured."""
-    return tuple(filter(None, (_close_warning(evidence, role) for role in ROLES)))
-
-
-def _close_warning(evidence: Evidence, role: Role) -> str:
-    # The capture beside the sender may have been read only in part.
-    for beside in (role, peer_of(role)):
-        for datagram, close in capture_beside(evidence, beside).sent_by(role).frames(Close):
-            harmless = _H3_NO_ERROR if close.by_application else _APPLICATION_ERROR
-            if close.error_code not in (0, harmless):
-                layer = "application" if close.by_application else "transport"
-                return (
-                    f"{role} closed with {layer} error 0x{close.error_code:x} "
-                    f"({cite(beside, datagram)}; RFC 9000 20)"
-                )
-    return ""
 
 
 def require_tls(connection: Trace, role: Role, message: TlsMessage) -> Tls:

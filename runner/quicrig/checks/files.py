@@ -15,10 +15,10 @@ def require_files(evidence: Evidence) -> None:
     absent = [name for name in files if name not in downloads]
     extra = sorted(name for name in downloads if name not in files)
     if absent:
-        instead = f"; it stored {_list(extra)} instead" if extra else ""
+        instead = f"; it stored {list_names(extra)} instead" if extra else ""
         raise Failed(
             f"client did not download {len(absent):,} of {len(files):,} requested "
-            f"{'file' if len(files) == 1 else 'files'}: {_list(absent)}{instead}"
+            f"{'file' if len(files) == 1 else 'files'}: {list_names(absent)}{instead}"
         )
     wrong = [name for name in files if downloads[name] != files[name]]
     if wrong:
@@ -26,7 +26,7 @@ def require_files(evidence: Evidence) -> None:
         others = f"; {len(wrong):,} of {len(files):,} downloads are wrong" if wrong[1:] else ""
         raise Failed(f"download {_show(name)} {_difference(files[name], downloads[name])}{others}")
     if extra:
-        raise Failed(f"client stored {_list(extra)} in /downloads, which was not requested")
+        raise Failed(f"client stored {list_names(extra)} in /downloads, which was not requested")
 
 
 def _difference(served: Content, stored: Content | None) -> str:
@@ -42,7 +42,7 @@ def _show(name: str) -> str:
     return repr(name[:_NAME_CHARACTERS_SHOWN] + "..." if is_long else name)
 
 
-def _list(names: Sequence[str]) -> str:
+def list_names(names: Sequence[str]) -> str:
     shown = ", ".join(map(_show, names[:_NAMES_SHOWN]))
     rest = len(names) - _NAMES_SHOWN
     return f"{shown} and {rest:,} more" if rest > 0 else shown

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from quicrig.checks.captures import cite, missing, sent
-from quicrig.evidence import Evidence
+from quicrig.checks.captures import cite, missing, received, sent
+from quicrig.evidence import ROLES, Evidence
+from quicrig.testcase import Failed
 from quicrig.trace import Address, Datagram, PacketType, PathChallenge, PathResponse, Trace
 
 # Several round trips and probe timeouts on the default link.
@@ -37,6 +38,8 @@ def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
     new_paths = list(server_paths(evidence).items())[1:]
     from_client = sent(evidence, "client")
     answers = {frame.data for _, frame in from_client.frames(PathResponse)}
+    _require_fresh_challenges(evidence)
+    _require_answers_on_their_paths(evidence)
     warnings = []
     for position, (path, on_path) in enumerate(new_paths):
         challenges = on_path.frames(PathChallenge)
@@ -78,3 +81,29 @@ def _answer_to_unreadable_challenge(
         return None
     answers = evidence.right.sent_by("client").frames(PathResponse)
     return next((datagram for datagram, _ in answers if path_of(datagram) == path), None)
+
+
+def _require_fresh_challenges(evidence: Evidence) -> None:
+    """A challenge that is used on two paths proves nothing about the second."""
+    for role in ROLES:
+        firsts: dict[bytes, Datagram] = {}
+        for datagram, challenge in sent(evidence, role).frames(PathChallenge):
+            first = firsts.setdefault(challenge.data, datagram)
+            if path_of(first) != path_of(datagram):
+                raise Failed(
+                    f"{role} sent the same PATH_CHALLENGE on two paths "
+                    f"({cite(role, first, datagram)}; RFC 9000 8.2.1)"
+                )
+
+
+def _require_answers_on_their_paths(evidence: Evidence) -> None:
+    for role in ROLES:
+        challenges = received(evidence, role).frames(PathChallenge)
+        asked = {(challenge.data, path_of(datagram)) for datagram, challenge in challenges}
+        first_paths = dict(asked)
+        for datagram, answer in sent(evidence, role).frames(PathResponse):
+            if answer.data in first_paths and (answer.data, path_of(datagram)) not in asked:
+                raise Failed(
+                    f"{role} answered a PATH_CHALLENGE on the path from {first_paths[answer.data]} "
+                    f"on another, from {path_of(datagram)} ({cite(role, datagram)}; RFC 9000 8.2.2)"
+                )

@@ -8,6 +8,7 @@ from quicrig.trace.frames import (
     EcnCounts,
     Frame,
     FrameType,
+    Limit,
     OtherFrame,
     PathChallenge,
     PathResponse,
@@ -25,8 +26,9 @@ from quicrig.trace.model import (
     version_name,
 )
 from quicrig.trace.parse import TraceParser, parse_trace
+from quicrig.trace.streams import StreamBytes, reassemble
 from quicrig.trace.summary import Summary, describe, summarise
-from quicrig.trace.tls import Tls, TlsMessage
+from quicrig.trace.tls import Parameter, Tls, TlsMessage
 from quicrig.trace.tshark import tshark_command
 
 __all__ = [
@@ -41,13 +43,16 @@ __all__ = [
     "EcnCounts",
     "Frame",
     "FrameType",
+    "Limit",
     "OtherFrame",
     "Packet",
     "PacketType",
+    "Parameter",
     "PathChallenge",
     "PathResponse",
     "Sender",
     "Stream",
+    "StreamBytes",
     "Summary",
     "Tls",
     "TlsMessage",
@@ -55,6 +60,7 @@ __all__ = [
     "TraceParser",
     "describe",
     "parse_trace",
+    "reassemble",
     "summarise",
     "tshark_command",
     "version_name",

@@ -1,6 +1,6 @@
 """QUIC frames, with the fields that checks look at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -51,6 +51,11 @@ class EcnCounts(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Ack:
     ecn: EcnCounts | None = None
+    # The packet numbers that it acknowledges, the highest first.
+    ranges: tuple[range, ...] = ()
+
+    def covers(self, number: int) -> bool:
+        return any(number in numbers for numbers in self.ranges)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +70,11 @@ class Stream:
     offset: int
     length: int
     fin: bool = False
-    # At offset 0 of a unidirectional stream, this tells HTTP/3's stream types apart.
-    first_byte: int | None = None
+    data: bytes = field(default=b"", repr=False)
+
+    @property
+    def first_byte(self) -> int | None:
+        return self.data[0] if self.data else None
 
     @property
     def is_unidirectional(self) -> bool:
@@ -94,6 +102,14 @@ class OtherFrame:
     type: int
 
 
+@dataclass(frozen=True, slots=True)
+class Limit(OtherFrame):
+    """MAX_DATA, MAX_STREAM_DATA or MAX_STREAMS."""
+
+    maximum: int
+    stream_id: int | None = None
+
+
 Frame = Ack | Crypto | Stream | PathChallenge | PathResponse | Close | OtherFrame
 
 
@@ -104,19 +120,25 @@ def read_frames(row: Row) -> list[Frame]:
 
 def _read_frame(frame_type: int, row: Row) -> Frame:
     if frame_type & ~_STREAM_FLAGS == FrameType.STREAM:
-        first_byte = row.take_bytes("stream_first_byte")
         return Stream(
             id=row.take_number("stream_id"),
             offset=row.take_number("stream_offset") if frame_type & _STREAM_HAS_OFFSET else 0,
             length=row.take_number("stream_length"),
             fin=bool(frame_type & _STREAM_FIN),
-            first_byte=first_byte[0] if first_byte else None,
+            data=row.take_bytes("stream_data"),
         )
     match frame_type:
         case FrameType.ACK:
-            return Ack()
+            return Ack(None, _read_ranges(row))
         case FrameType.ACK_ECN:
-            return Ack(EcnCounts(*(row.take_number(name) for name in EcnCounts._fields)))
+            return Ack(EcnCounts(*map(row.take_number, EcnCounts._fields)), _read_ranges(row))
+        case FrameType.MAX_DATA:
+            return Limit(frame_type, row.take_number("max_data"))
+        case FrameType.MAX_STREAM_DATA:
+            stream_id = row.take_number("limited_stream_id")
+            return Limit(frame_type, row.take_number("max_stream_data"), stream_id)
+        case FrameType.MAX_STREAMS_BIDI | FrameType.MAX_STREAMS_UNI:
+            return Limit(frame_type, row.take_number("max_streams"))
         case FrameType.CRYPTO:
             return Crypto(row.take_number("crypto_offset"), row.take_number("crypto_length"))
         case FrameType.PATH_CHALLENGE:
@@ -128,3 +150,14 @@ def _read_frame(frame_type: int, row: Row) -> Frame:
         case FrameType.APPLICATION_CLOSE:
             return Close(row.take_number("application_error"), by_application=True)
     return OtherFrame(frame_type)
+
+
+def _read_ranges(row: Row) -> tuple[range, ...]:
+    """RFC 9000 19.3.1."""
+    end = row.take_number("largest_acked") + 1
+    ranges = [range(end - 1 - row.take_number("first_ack_range"), end)]
+    further = row.take_number("ack_range_count")
+    while len(ranges) <= further and row.has("ack_gap"):
+        end = ranges[-1].start - 1 - row.take_number("ack_gap")
+        ranges.append(range(end - 1 - row.take_number("ack_range"), end))
+    return tuple(ranges)

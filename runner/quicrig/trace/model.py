@@ -6,7 +6,7 @@ from enum import IntEnum, StrEnum
 from typing import Literal, TypeVar
 
 from quicrig.trace.address import Address
-from quicrig.trace.frames import Frame
+from quicrig.trace.frames import Ack, Close, Frame, FrameType, OtherFrame
 from quicrig.trace.tls import Tls, merge_tls
 
 VERSION_1 = 0x00000001
@@ -14,6 +14,8 @@ VERSION_2 = 0x6B3343CF
 
 Sender = Literal["server", "client"]
 FrameT = TypeVar("FrameT", bound=Frame)
+# A class of frames, or the type of an `OtherFrame`.
+FrameKind = type[Frame] | FrameType
 
 
 def version_name(version: int) -> str:
@@ -61,6 +63,23 @@ class Packet:
     number: int | None = None
     key_phase: int | None = None
     frames: tuple[Frame, ...] = ()
+    # Of a Retry whose integrity tag does not fit the client's first Initial.
+    has_bad_tag: bool = False
+
+    @property
+    def space(self) -> PacketType:
+        """Its packet number space, which 0-RTT shares with 1-RTT (RFC 9000 12.3)."""
+        return PacketType.ONE_RTT if self.type is PacketType.ZERO_RTT else self.type
+
+    def has(self, kind: FrameKind) -> bool:
+        if isinstance(kind, FrameType):
+            return any(isinstance(each, OtherFrame) and each.type == kind for each in self.frames)
+        return any(isinstance(frame, kind) for frame in self.frames)
+
+    @property
+    def is_ack_eliciting(self) -> bool:
+        padding = OtherFrame(FrameType.PADDING)
+        return any(not isinstance(each, Ack | Close) and each != padding for each in self.frames)
 
     @property
     def is_undecrypted(self) -> bool:
@@ -108,6 +127,18 @@ class Trace:
 
     def holding(self, *types: PacketType) -> "Trace":
         return self.where(lambda datagram: datagram.holds(*types))
+
+    def carrying(self, kind: FrameKind, *types: PacketType) -> "Trace":
+        """The datagrams with such a frame, in packets of these types or of all."""
+        return self.where(
+            lambda d: any(p.has(kind) for p in d.packets if not types or p.type in types)
+        )
+
+    def before(self, datagram: Datagram) -> "Trace":
+        return self.where(lambda each: each.frame_number < datagram.frame_number)
+
+    def after(self, datagram: Datagram) -> "Trace":
+        return self.where(lambda each: each.frame_number > datagram.frame_number)
 
     def connections(self) -> list["Trace"]:
         """One trace for each connection attempt, in the order in which they began."""

@@ -55,6 +55,7 @@ class _Draft:
     number: int = 0
     key_phase: int | None = None
     frames: tuple[Frame, ...] = ()
+    has_bad_tag: bool = False
 
 
 def read_packets(row: Row, datagram_size: int) -> tuple[Packet, ...]:
@@ -134,6 +135,7 @@ def _long_header(row: Row, size: int, first_byte: int, payloads: deque[int]) -> 
         return draft
     if draft.type is PacketType.RETRY:
         draft.token = row.take_bytes("retry_token")
+        draft.has_bad_tag = row.has("bad_retry")
         return draft
     if draft.type is PacketType.INITIAL and row.take_number("token_length"):
         draft.token = row.take_bytes("token")
@@ -186,4 +188,5 @@ def _finish(draft: _Draft) -> Packet:
         number=draft.number if is_decrypted else None,
         key_phase=draft.key_phase if is_decrypted else None,
         frames=draft.frames,
+        has_bad_tag=draft.has_bad_tag,
     )

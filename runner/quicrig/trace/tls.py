@@ -1,11 +1,12 @@
 """What the TLS handshake inside CRYPTO frames says."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from quicrig.trace.address import Address
 from quicrig.trace.tshark import Row, to_bytes
+from quicrig.trace.varints import read_varint
 
 
 class TlsMessage(IntEnum):
@@ -17,6 +18,20 @@ class TlsMessage(IntEnum):
     CERTIFICATE_VERIFY = 15
     FINISHED = 20
     COMPRESSED_CERTIFICATE = 25
+
+
+class Parameter(IntEnum):
+    """Transport parameters (RFC 9000 18.2)."""
+
+    ORIGINAL_DESTINATION_CONNECTION_ID = 0x00
+    INITIAL_MAX_DATA = 0x04
+    INITIAL_MAX_STREAM_DATA_BIDI_LOCAL = 0x05
+    INITIAL_MAX_STREAM_DATA_BIDI_REMOTE = 0x06
+    INITIAL_MAX_STREAM_DATA_UNI = 0x07
+    INITIAL_MAX_STREAMS_BIDI = 0x08
+    INITIAL_MAX_STREAMS_UNI = 0x09
+    INITIAL_SOURCE_CONNECTION_ID = 0x0F
+    RETRY_SOURCE_CONNECTION_ID = 0x10
 
 
 CHACHA20_POLY1305 = 0x1303
@@ -45,6 +60,17 @@ class Tls:
     max_streams_bidi: int | None = None
     available_versions: tuple[int, ...] = ()
     preferred_addresses: tuple[Address, ...] = ()
+    chosen_version: int | None = None
+    parameters: Mapping[int, bytes] = field(default_factory=dict, hash=False)
+    # Of the first hello. A client's names the connection in a key log.
+    random: bytes = b""
+    has_session_id: bool = False
+    # The max_early_data_size of each session ticket that has one.
+    early_data_sizes: tuple[int, ...] = ()
+
+    def limit(self, parameter: Parameter) -> int:
+        """A limit that is not stated is 0."""
+        return (read_varint(self.parameters.get(parameter, b""), 0) or (0, 0))[0]
 
 
 def cipher_suite_name(suite: int) -> str:
@@ -65,6 +91,11 @@ def merge_tls(parts: Iterable[Tls]) -> Tls:
             ),
             available_versions=part.available_versions or whole.available_versions,
             preferred_addresses=part.preferred_addresses or whole.preferred_addresses,
+            chosen_version=part.chosen_version or whole.chosen_version,
+            parameters=part.parameters or whole.parameters,
+            random=whole.random or part.random,
+            has_session_id=part.has_session_id or whole.has_session_id,
+            early_data_sizes=whole.early_data_sizes + part.early_data_sizes,
         )
     return whole
 
@@ -89,6 +120,13 @@ def read_tls(row: Row) -> Tls | None:
         available_versions=tuple(row.numbers("available_version")),
         # A family that is not on offer is all zeros (RFC 9000 18.2).
         preferred_addresses=tuple(address for address in preferred if address.port),
+        chosen_version=next(iter(row.numbers("chosen_version")), None),
+        parameters={
+            kind: row.take_bytes("parameter_value") for kind in row.numbers("parameter_type")
+        },
+        random=row.take_bytes("random"),
+        has_session_id=any(row.numbers("session_id_length")),
+        early_data_sizes=tuple(row.numbers("ticket_early_data")),
     )
 
 

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from quicrig.errors import HostError
 
-# `@field` is a field's raw bytes. Lengths and slices keep the payload out of the output.
+# `@field` is a field's raw bytes. Lengths and slices keep the ciphertext out of the output.
 COLUMNS = {
     "frame_number": "frame.number",
     "time": "frame.time_epoch",
@@ -33,6 +33,7 @@ COLUMNS = {
     "token_length": "quic.token_length",
     "token": "quic.token",
     "retry_token": "@quic.retry_token",
+    "bad_retry": "quic.bad_retry",
     "supported_version": "quic.supported_version",
     "length_field": "quic.length",
     "packet_number": "quic.packet_number",
@@ -43,6 +44,11 @@ COLUMNS = {
     "frame": "quic.frame",
     "frame_size": "len(@quic.frame)",
     "frame_type": "quic.frame_type",
+    "largest_acked": "quic.ack.largest_acknowledged",
+    "ack_range_count": "quic.ack.ack_range_count",
+    "first_ack_range": "quic.ack.first_ack_range",
+    "ack_gap": "quic.ack.gap",
+    "ack_range": "quic.ack.ack_range",
     "ect0": "quic.ack.ect0_count",
     "ect1": "quic.ack.ect1_count",
     "ce": "quic.ack.ecn_ce_count",
@@ -51,7 +57,11 @@ COLUMNS = {
     "stream_id": "quic.stream.stream_id",
     "stream_offset": "quic.stream.offset",
     "stream_length": "len(quic.stream_data)",
-    "stream_first_byte": "quic.stream_data[0:1]",
+    "stream_data": "quic.stream_data",
+    "max_data": "quic.md.maximum_data",
+    "limited_stream_id": "quic.msd.stream_id",
+    "max_stream_data": "quic.msd.maximum_stream_data",
+    "max_streams": "quic.ms.max_streams",
     "path_challenge": "quic.path_challenge.data",
     "path_response": "quic.path_response.data",
     "transport_error": "quic.cc.error_code",
@@ -59,10 +69,15 @@ COLUMNS = {
     # TLS.
     "tls_message": "tls.handshake.type",
     "tls_extension": "tls.handshake.extension.type",
+    "random": "tls.handshake.random",
+    "session_id_length": "tls.handshake.session_id_length",
+    "parameter_type": "tls.quic.parameter.type",
+    "parameter_value": "tls.quic.parameter.value",
     "ticket_early_data": "tls.early_data.max_early_data_size",
     "cipher_suite": "tls.handshake.ciphersuite",
     "alpn": "@tls.handshake.extensions_alpn_str",
     "max_streams_bidi": "tls.quic.parameter.initial_max_streams_bidi",
+    "chosen_version": "tls.quic.parameter.vi.chosen_version",
     "available_version": "tls.quic.parameter.vi.other_version",
     "preferred_ipv4": "tls.quic.parameter.preferred_address.ipv4address",
     "preferred_ipv4_port": "tls.quic.parameter.preferred_address.ipv4port",
@@ -77,9 +92,12 @@ _DISABLED_PROTOCOLS = ("icmp", "icmpv6", "tcp", "http3")
 
 
 def tshark_command(
-    capture: str, keylog: str | None = None, max_frames: int | None = None
+    capture: str, keylog: str | None = None, max_frames: int | None = None, *, data: bool = True
 ) -> list[str]:
-    """The one pass over a capture, whose output `parse_trace` reads."""
+    """The one pass over a capture, whose output `parse_trace` reads.
+
+    Without `data` it keeps one byte of each STREAM frame, so a huge capture still fits in memory.
+    """
     command = ["tshark", "-n", "-r", capture, "-Y", "udp", "-T", "fields"]
     # tshark's own guess misses unknown versions, greased QUIC bits and ports that it knows
     # from other protocols. So it takes all UDP for QUIC, and the parser drops what is not.
@@ -90,7 +108,8 @@ def tshark_command(
         command += ["-o", f"tls.keylog_file:{keylog}"]
     if max_frames is not None:
         command += ["-c", str(max_frames)]
-    for field in COLUMNS.values():
+    columns = COLUMNS if data else COLUMNS | {"stream_data": "quic.stream_data[0:1]"}
+    for field in columns.values():
         command += ["-e", field]
     return command
 

@@ -9,13 +9,13 @@ from quicrig.evidence import Evidence, LinkReport
 from quicrig.trace import (
     VERSION_1,
     VERSION_2,
-    Ack,
     Address,
     Close,
     Crypto,
     Ecn,
     EcnCounts,
     FrameType,
+    Limit,
     OtherFrame,
     PacketType,
     Stream,
@@ -29,10 +29,26 @@ from support import captures
 from support import quic_wire as wire
 from support import tls_wire as tls
 from support.captures import Capture, Connection, damaged
-from support.traces import CLIENT, FILES, SERVER, fails, judge, passes
+from support.traces import (
+    BODY,
+    CLIENT,
+    FILES,
+    SECRET_LABELS,
+    SERVER,
+    ack,
+    content,
+    fails,
+    is_inconclusive,
+    is_unsupported,
+    judge,
+    passes,
+    stream,
+    warns,
+)
 
 INITIAL, HANDSHAKE, ONE_RTT = PacketType.INITIAL, PacketType.HANDSHAKE, PacketType.ONE_RTT
 PADDING = OtherFrame(FrameType.PADDING)
+TWO_FILES = FILES | {"b": content(b"second")}
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +78,9 @@ def dissect(tools_image, tmp_path_factory):
     docker("rm", "--force", container)
 
 
-def seen(trace, **fields):
-    return Evidence(FILES, FILES, trace, trace, has_keys=True, **fields)
+def seen(trace, files=FILES, has_keys=True, **fields):
+    secrets = {d.tls.random: frozenset(SECRET_LABELS) for d in trace if d.tls and has_keys}
+    return Evidence(files, files, trace, trace, has_keys=has_keys, secrets=secrets, **fields)
 
 
 def contents(datagram):
@@ -94,15 +111,15 @@ def test_frames_go_to_their_own_coalesced_packet(dissect):
     trace = dissect(quic.capture)
     _, flight, answer, *_ = trace
     assert contents(flight) == [
-        (INITIAL, 0, (Ack(), Crypto(0, 50))),
-        (HANDSHAKE, 0, (Crypto(0, 75),)),
-        (ONE_RTT, 0, (Stream(3, 0, 2, first_byte=0), OtherFrame(FrameType.PING))),
+        (INITIAL, 0, (ack(0), Crypto(0, 50))),
+        (HANDSHAKE, 0, (Crypto(0, 95),)),
+        (ONE_RTT, 0, (stream(3, b"\x00\x04", fin=False), OtherFrame(FrameType.PING))),
     ]
-    streams = (Stream(4, 70_000, 0, True), Stream(8, 0, 3, False, 97), Stream(0, 5, 3, False, 71))
+    streams = (stream(4, b"", 70_000), stream(8, b"abc", fin=False), stream(0, b"GET", 5, False))
     assert contents(answer) == [
-        (INITIAL, 1, (PADDING, Ack(EcnCounts(1, 2, 3)), PADDING)),
-        (HANDSHAKE, 0, (Ack(), Crypto(0, 36))),
-        (HANDSHAKE, 1, (Ack(EcnCounts(4, 0, 0)),)),
+        (INITIAL, 1, (PADDING, ack(0, ecn=EcnCounts(1, 2, 3)), PADDING)),
+        (HANDSHAKE, 0, (ack(0), Crypto(0, 36))),
+        (HANDSHAKE, 1, (ack(0, ecn=EcnCounts(4, 0, 0)),)),
         (ONE_RTT, 0, streams),
     ]
     assert [frame for _, frame in trace.frames(Close)] == [Close(0x100, True), Close(0x0A)]
@@ -123,9 +140,9 @@ def test_a_damaged_packet_does_not_take_its_neighbours_frames(dissect):
         client.send(damaged(client.initial(wire.ack(), padding), 47), client.handshake(wire.ack()))
     client.send(client.initial(wire.ack(), bytes(9)), damaged(client.handshake(wire.ack()), 46))
     assert [contents(datagram) for datagram in dissect(quic.capture)][2:] == [
-        [(INITIAL, None, ()), (HANDSHAKE, 0, (Ack(),))],
-        [(INITIAL, None, ()), (HANDSHAKE, 1, (Ack(),))],
-        [(INITIAL, 3, (Ack(), PADDING)), (HANDSHAKE, None, ())],
+        [(INITIAL, None, ()), (HANDSHAKE, 0, (ack(0),))],
+        [(INITIAL, None, ()), (HANDSHAKE, 1, (ack(0),))],
+        [(INITIAL, 3, (ack(0), PADDING)), (HANDSHAKE, None, ())],
     ]
 
 
@@ -138,16 +155,47 @@ def test_padding_after_the_last_packet(dissect, id_bytes):
     assert flight.size == sum(packet.size for packet in flight.packets) + 500
 
 
-def test_a_client_hello_in_two_datagrams_out_of_order(dissect):
-    quic = Connection(suite=wire.CHACHA20)
-    hello = quic.client_hello(padding=1800)
-    quic.client.send(quic.client.initial(wire.crypto(hello[1000:], 1000)))
-    quic.client.send(
-        quic.client.initial(wire.crypto(hello[500:1000], 500), wire.crypto(hello[:500]))
+def test_acknowledged_ranges_and_limits(dissect):
+    quic = Connection().complete()
+    gaps = wire.ack(20, first_range=2, gaps_and_ranges=(0, 0, 4, 3))
+    limits = (b"\x10" + wire.varint(70_000), b"\x11\x04\x20", b"\x12\x09", b"\x13\x03")
+    quic.client.send(quic.client.one_rtt(gaps, *limits, wire.ack(7, ecn=(1, 0, 0))))
+    assert dissect(quic.capture).datagrams[-1].packets[0].frames == (
+        ack((7, 10), 16, (18, 20)),
+        Limit(FrameType.MAX_DATA, 70_000),
+        Limit(FrameType.MAX_STREAM_DATA, 32, 4),
+        Limit(FrameType.MAX_STREAMS_BIDI, 9),
+        Limit(FrameType.MAX_STREAMS_UNI, 3),
+        ack(7, ecn=EcnCounts(1, 0, 0)),
     )
-    trace = dissect(quic.flight().finish().fetch().capture)
+
+
+SLICINGS = {
+    "backwards": [[(1000, None)], [(500, 1000), (0, 500)]],
+    "tail, head and middle, as neqo": [[(1100, None), (0, 130)], [(130, 1100)]],
+    "a few bytes last, as quic-go": [[(0, 70), (75, 1100)], [(1100, None), (70, 75)]],
+    "shuffled, as Chrome": [
+        [(900, 1100), (3, 40), (0, 3), (40, 900)],
+        [(1500, None), (1100, 1500)],
+    ],
+}
+
+
+@pytest.mark.parametrize("datagrams", SLICINGS.values(), ids=SLICINGS)
+def test_a_sliced_client_hello(dissect, datagrams):
+    first = Connection().complete()
+    first.server.send(first.server.one_rtt(wire.crypto(tls.session_ticket())))
+    quic = Connection(first.capture)
+    client, server = quic.client, quic.server
+    hello = quic.client_hello(padding=1800, resume=True, early=True)
+    for slices in datagrams:
+        client.send(client.initial(*(wire.crypto(hello[a:b], a) for a, b in slices)))
+    client.send(client.zero_rtt(wire.stream(0, b"GET /b", fin=True)))
+    answer = server.one_rtt(wire.stream(0, b"second", fin=True))
+    server.send(*quic.flight_packets(resume=True, early=True), answer)
+    trace = dissect(quic.finish().capture)
     assert_all_decrypted(trace)
-    passes("chacha20", seen(trace))
+    passes("zerortt", seen(trace, TWO_FILES))
 
 
 def test_a_client_that_takes_a_new_connection_id_before_its_last_initial(dissect):
@@ -168,9 +216,10 @@ def test_a_greased_quic_bit(dissect):
     assert summarise(trace).packets == {"Initial": 3, "Handshake": 2, "1-RTT": 2}
 
 
-def retried(token):
+def retried(token, tagged_id=None):
     quic = Connection().hello()
-    quic.server.send(wire.retry_packet(quic.client.id, b"retry-id", token, quic.opening_id))
+    tagged_id = tagged_id or quic.opening_id
+    quic.server.send(wire.retry_packet(quic.client.id, b"retry-id", token, tagged_id))
     quic.opening_id = quic.client.dcid = b"retry-id"
     quic.client.token = token
     return quic.complete().capture
@@ -183,6 +232,7 @@ def test_retry(dissect):
     passes("retry", seen(trace))
     fails("handshake", seen(trace), "server sent a Retry")
     fails("retry", seen(dissect(retried(b""))), "Retry with no token")
+    fails("retry", seen(dissect(retried(b"a token", b"another!"))), "wrong integrity tag")
 
 
 def test_a_retry_for_each_half_of_a_client_hello(dissect):
@@ -201,7 +251,8 @@ def test_a_retry_for_each_half_of_a_client_hello(dissect):
     for half in halves:
         client.send(client.initial(half))
     quic.server.send(second)
-    passes("retry", seen(dissect(quic.flight().finish().fetch().capture)))
+    trace = dissect(quic.flight().finish().fetch().capture)
+    warns("retry", seen(trace), "a second Retry crosses")
 
 
 @pytest.mark.parametrize(("version", "port"), [(0x1A2A3A4A, 8443), (0x57414954, 443)])
@@ -227,7 +278,7 @@ def resumed(accepted):
     hello = client.initial(wire.crypto(quic.client_hello(resume=True, early=True)))
     client.send(hello, client.zero_rtt(wire.stream(0, b"GET /a", fin=True)))
     client.send(client.zero_rtt(wire.stream(4, b"GET /b", fin=True)))
-    ticket = server.one_rtt(wire.crypto(tls.session_ticket()))
+    ticket = server.one_rtt(wire.crypto(tls.session_ticket()), wire.stream(4, b"second", fin=True))
     server.send(*quic.flight_packets(resume=True, early=accepted), ticket)
     return quic.finish().capture
 
@@ -236,10 +287,10 @@ def test_zero_rtt(dissect):
     trace = dissect(resumed(accepted=True))
     assert (summarise(trace).connections, summarise(trace).zero_rtt_packets) == (2, 2)
     assert [frame.id for _, frame in trace.frames(Stream, PacketType.ZERO_RTT)] == [0, 4]
-    passes("zerortt", seen(trace))
+    passes("zerortt", seen(trace, TWO_FILES))
     rejected = dissect(resumed(accepted=False))
     assert TlsMessage.NEW_SESSION_TICKET in rejected.connections()[1].tls("server").messages
-    fails("zerortt", seen(rejected), "server rejected the client's 0-RTT")
+    fails("zerortt", seen(rejected, TWO_FILES), "server rejected the client's 0-RTT")
 
 
 def test_key_update(dissect):
@@ -262,7 +313,7 @@ def test_damaged_packets_do_not_pass_for_a_key_update(dissect):
 def test_version_2(dissect):
     quic = Connection().hello(tls.version_information(wire.V1, wire.V2, wire.V1))
     quic.version = wire.V2
-    trace = dissect(quic.flight().finish().fetch().capture)
+    trace = dissect(quic.flight(tls.version_information(wire.V2, wire.V2)).finish().fetch().capture)
     assert_all_decrypted(trace)
     assert trace.tls("client").available_versions == (VERSION_2, VERSION_1)
     assert summarise(trace).versions == ("0x00000001", "0x6b3343cf")
@@ -272,16 +323,18 @@ def test_version_2(dissect):
 @pytest.mark.parametrize("hosts", [("10.0.0.1", "10.0.0.2"), ("fd00::1", "fd00::2")])
 def test_ecn_over_both_ip_versions(dissect, hosts):
     quic = Connection(client=Address(hosts[0], 5000), server=Address(hosts[1], 443)).complete()
-    quic.client.send(quic.client.one_rtt(wire.ack(ecn=(0, 1, 0))), ecn=0b10)
-    quic.server.send(quic.server.one_rtt(wire.ack(ecn=(1, 0, 0))), ecn=0b01)
+    quic.client.send(quic.client.one_rtt(wire.ack()), ecn=0b10)
+    quic.server.send(quic.server.one_rtt(wire.ack(1, ecn=(1, 0, 0))), ecn=0b01)
+    quic.client.send(quic.client.one_rtt(wire.ack(1, ecn=(0, 1, 0))))
     trace = dissect(quic.capture)
-    assert [datagram.ecn for datagram in trace][-3:] == [Ecn.NOT_ECT, Ecn.ECT0, Ecn.ECT1]
+    assert [datagram.ecn for datagram in trace][-3:] == [Ecn.ECT0, Ecn.ECT1, Ecn.NOT_ECT]
     passes("ecn", seen(trace))
     assert judge("ipv6", seen(trace)).outcome == ("passed" if ":" in hosts[0] else "failed")
 
 
 def test_http3(dissect):
-    quic = Connection(alpn=b"h3").complete()
+    headers, data = b"\x01\x03\x00\x00\xd9", b"\x00" + wire.varint(len(BODY)) + BODY
+    quic = Connection(alpn=b"h3").hello().flight().finish().fetch(headers + data, headers)
     quic.client.send(quic.client.one_rtt(wire.stream(2, b"\x00\x04\x00")))
     quic.server.send(quic.server.one_rtt(wire.stream(7, b"\x02"), wire.stream(3, b"\x00\x04\x00")))
     passes("http3", seen(dissect(quic.capture)))
@@ -311,8 +364,12 @@ def test_rebinding_to_ports_of_other_protocols(dissect, client_id_bytes):
 def test_migration_to_a_preferred_address(dissect, client_id_bytes, client_port):
     preferred = Address(SERVER.host, 4433)
     quic = Connection(id_bytes=(client_id_bytes, 8)).hello()
-    quic.flight(tls.preferred_address(preferred, b"second-1")).finish().fetch()
+    quic.flight(tls.preferred_address(preferred, b"second-1")).finish()
     client, server = quic.client, quic.server
+    server.send(server.one_rtt(wire.HANDSHAKE_DONE, bytes(2)))
+    if client_id_bytes:
+        client.send(client.one_rtt(wire.new_connection_id(1, b"second-2")))
+        server.dcid = b"second-2"
     server.address, client.dcid = preferred, b"second-1"
     client.address = Address(CLIENT.host, client_port)
     client.send(client.one_rtt(wire.path_challenge(b"clients!")))
@@ -363,8 +420,19 @@ def test_pcap_with_other_link_types_and_ports(dissect, link_type):
 def test_without_keys_only_initials_are_read(dissect):
     trace = dissect(Connection().complete().capture.pcap())
     assert {p.type for _, p in trace.packets() if not p.is_undecrypted} == {INITIAL}
-    assert contents(trace.datagrams[2]) == [(INITIAL, 1, (Ack(), PADDING)), (HANDSHAKE, None, ())]
-    passes("handshake", seen(trace))
+    assert contents(trace.datagrams[2]) == [(INITIAL, 1, (ack(0), PADDING)), (HANDSHAKE, None, ())]
+    warns("handshake", seen(trace, has_keys=False), "only the size of the server's packets")
+    is_unsupported("handshake", seen(trace, has_keys=False, is_one_image=True), "SSLKEYLOGFILE")
+
+
+@pytest.mark.parametrize("label", SECRET_LABELS[1:])
+def test_packets_that_the_logged_secrets_do_not_open_never_pass(dissect, label):
+    quic = Connection()
+    quic.secrets[label] = bytes(32)
+    trace = dissect(quic.complete().capture)
+    reason = f"{label.split('_')[0].lower()}'s {'Handshake' if 'HANDSHAKE' in label else '1-RTT'}"
+    fails("handshake", seen(trace, is_one_image=True), f"{reason} packets do not decrypt")
+    is_inconclusive("handshake", seen(trace), "a key log may be wrong")
 
 
 def test_a_short_snap_length(dissect):

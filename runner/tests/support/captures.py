@@ -5,20 +5,14 @@ import struct
 from collections import Counter
 from ipaddress import ip_address
 
+from quicrig.trace import Parameter
 from support import quic_wire as wire
 from support import tls_wire as tls
-from support.traces import CLIENT, SERVER
+from support.traces import BODY, CLIENT, REQUEST, ROOMY, SECRET_LABELS, SERVER
 
 ETHERNET, BSD_LOOPBACK, PPP, RAW_IP, LINUX_COOKED = 1, 0, 9, 101, 113
 START_S = 1_700_000_000
 _UDP, _ICMP = 17, 1
-_SECRET_LABELS = (
-    "CLIENT_EARLY_TRAFFIC_SECRET",
-    "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
-    "SERVER_HANDSHAKE_TRAFFIC_SECRET",
-    "CLIENT_TRAFFIC_SECRET_0",
-    "SERVER_TRAFFIC_SECRET_0",
-)
 
 
 def _ip_packet(source, destination, protocol, payload, ecn=0):
@@ -154,7 +148,9 @@ class Connection:
         self.version, self.suite, self.alpn = wire.V1, suite, alpn
         fresh = self.capture.random.randbytes
         self.random, self.opening_id = fresh(32), fresh(8)
-        self.secrets = {label: fresh(32) for label in _SECRET_LABELS}
+        # A Retry replaces the opening ID, from which the Initial keys come.
+        self.first_id = self.opening_id
+        self.secrets = {label: fresh(32) for label in SECRET_LABELS}
         for label, secret in self.secrets.items():
             self.capture.keylog += f"{label} {self.random.hex()} {secret.hex()}\n"
         self.client = Peer(self, "client", client, id_bytes[0])
@@ -162,7 +158,9 @@ class Connection:
         self.client.dcid, self.server.dcid = self.opening_id, self.client.id
 
     def client_hello(self, parameters=None, **options):
-        return tls.client_hello(self.random, [self.suite], [self.alpn], parameters or {}, **options)
+        usual = ROOMY | {Parameter.INITIAL_SOURCE_CONNECTION_ID: self.client.id}
+        parameters = usual | (parameters or {})
+        return tls.client_hello(self.random, [self.suite], [self.alpn], parameters, **options)
 
     def hello(self, parameters=None, **options):
         frame = wire.crypto(self.client_hello(parameters, **options))
@@ -170,25 +168,32 @@ class Connection:
         return self
 
     def flight_packets(self, parameters=None, *, resume=False, early=False):
-        extensions = tls.encrypted_extensions(self.alpn, parameters or {}, early=early)
+        usual = tls.max_streams_bidi(100) | {
+            Parameter.INITIAL_SOURCE_CONNECTION_ID: self.server.id,
+            Parameter.ORIGINAL_DESTINATION_CONNECTION_ID: self.first_id,
+        }
+        if self.opening_id != self.first_id:
+            usual[Parameter.RETRY_SOURCE_CONNECTION_ID] = self.opening_id
+        extensions = tls.encrypted_extensions(self.alpn, usual | (parameters or {}), early=early)
         rest = extensions + (b"" if resume else tls.CERTIFICATE) + tls.FINISHED
         hello = wire.crypto(tls.server_hello(self.suite, resume=resume))
         self.client.dcid = self.server.id
         return self.server.initial(wire.ack(), hello), self.server.handshake(wire.crypto(rest))
 
     def flight(self, parameters=None, **options):
-        self.server.send(*self.flight_packets(parameters, **options))
+        self.server.send(b"".join(self.flight_packets(parameters, **options)).ljust(1200, b"\0"))
         return self
 
     def finish(self):
         client = self.client
         finished = client.handshake(wire.ack(), wire.crypto(tls.FINISHED))
-        client.send(client.initial(wire.ack(), bytes(1100)), finished)
+        client.send(client.initial(wire.ack(), bytes(1150)), finished)
         return self
 
-    def fetch(self):
-        self.client.send(self.client.one_rtt(wire.stream(0, b"GET /file\r\n", fin=True)))
-        self.server.send(self.server.one_rtt(wire.ack(), wire.stream(0, bytes(1024), fin=True)))
+    def fetch(self, body=BODY, request=REQUEST):
+        self.client.send(self.client.one_rtt(wire.stream(0, request, fin=True)))
+        answer = wire.ack(), wire.HANDSHAKE_DONE, wire.stream(0, body, fin=True)
+        self.server.send(self.server.one_rtt(*answer))
         return self
 
     def complete(self):

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 V1, V2 = 0x00000001, 0x6B3343CF
 AES_128, CHACHA20 = 0x1301, 0x1303
 INITIAL, ZERO_RTT, HANDSHAKE, RETRY = range(4)
+HANDSHAKE_DONE = b"\x1e"
 
 _INITIAL_SALTS = {
     V1: bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a"),
@@ -103,8 +104,9 @@ def version_negotiation_packet(dcid, scid, *versions):
     return _long_header(INITIAL, 0, dcid, scid) + b"".join(v.to_bytes(4) for v in versions)
 
 
-def ack(largest=0, ecn=None):
-    fields = (0x03 if ecn else 0x02, largest, 0, 0, 0, *(ecn or ()))
+def ack(largest=0, ecn=None, first_range=0, gaps_and_ranges=()):
+    ranges = (len(gaps_and_ranges) // 2, first_range, *gaps_and_ranges)
+    fields = (0x03 if ecn else 0x02, largest, 0, *ranges, *(ecn or ()))
     return b"".join(map(varint, fields))
 
 

@@ -3,7 +3,11 @@
 from dataclasses import replace
 
 from quicrig.evidence import Direction, LinkReport
-from quicrig.trace import Crypto, TlsMessage
+from quicrig.trace import (
+    Crypto,
+    TlsMessage,
+    Trace,
+)
 from support.traces import (
     OPENING_ID,
     SERVER_FLIGHT,
@@ -13,6 +17,7 @@ from support.traces import (
     handshake,
     initial,
     is_inconclusive,
+    is_unsupported,
     passes,
     retry,
     undecrypted,
@@ -32,13 +37,12 @@ def burst(script, *sizes, scid=SERVER_ID):
 def completed(script, flight_bytes=10_000, link=DROPPED, tls=None):
     """The client's Handshake packet is coalesced, and the rest of the flight follows it."""
     script.finish().server(handshake(Crypto(0, flight_bytes), size=flight_bytes), tls=tls)
-    return script.evidence(link=link)
+    return script.fetch().evidence(link=link)
 
 
 def test_the_limit():
     passes(NAME, completed(burst(Script().hello(), 1200, 1200, 1200)))
-    warns(NAME, completed(burst(Script().hello(), 1200, 1200, 1201)), "3,601 bytes after")
-    warns(NAME, completed(burst(Script().hello(), 1200, 3599)), "more than 3 times")
+    fails(NAME, completed(burst(Script().hello(), 1200, 1200, 1201)), "3,601 bytes after")
     fails(
         NAME,
         completed(burst(Script().hello(), 1200, 1200, 1200, 1200)),
@@ -57,9 +61,9 @@ def test_later_credit_does_not_excuse_an_excess():
     fails(NAME, completed(burst(script, 100)), "5,000 bytes after receiving 1,200")
 
 
-def test_a_retry_token_validates_the_address():
+def test_a_retry_leaves_the_limit_untested():
     script = Script().hello().server(retry(b"token")).hello(token=b"token")
-    warns(NAME, completed(burst(script, 20_000)), "with a Retry")
+    is_unsupported(NAME, completed(burst(script, 20_000)), "with a Retry")
     fails(NAME, completed(burst(Script().hello(token=b"made up"), 20_000)), "20,000 bytes")
 
 
@@ -74,16 +78,23 @@ def test_a_long_connection_id_of_the_servers_choice_validates_the_address():
     fails(NAME, after_echo_of(OPENING_ID), "20,100 bytes after receiving 2,400")
 
 
+def test_an_id_that_comes_back_before_the_flight_leaves_the_limit_untested():
+    script = Script().hello().server(initial(scid=SERVER_ID)).hello(dcid=SERVER_ID)
+    is_inconclusive(NAME, completed(burst(script, 100_000)), "before the server began its flight")
+
+
 def test_the_flight_must_be_large():
     fails(NAME, completed(burst(Script().hello(), 1200), 7499), "only 7,499 bytes")
     compressed = replace(SERVER_FLIGHT, messages=(TlsMessage.COMPRESSED_CERTIFICATE,))
-    warns(NAME, completed(burst(Script().hello(), 1200), 6000, tls=compressed), "compression")
+    passes(NAME, completed(burst(Script().hello(), 1200), 6000, tls=compressed))
+    fitting = completed(burst(Script().hello().hello(), 1200), 6000, tls=compressed)
+    is_unsupported(NAME, fitting, "flight of 6,000 bytes fits the limit for the 2,400")
     script = burst(Script().hello(), 1200).server(undecrypted(handshake()))
     is_inconclusive(NAME, completed(script, 7499), "could not be decrypted")
 
 
 def test_our_own_faults():
     is_inconclusive(NAME, completed(burst(Script().hello(), 1200), link=LinkReport()), "dropped")
-    script = Script().hello().server(initial(), handshake(Crypto(0, 8000)))
-    evidence = script.client(handshake(), lost=True).evidence(link=DROPPED)
-    is_inconclusive(NAME, evidence, "the right capture ends before")
+    whole = completed(burst(Script().hello(), 1200))
+    cut = replace(whole, right=Trace(whole.right.datagrams[:2]))
+    is_inconclusive(NAME, cut, "the right capture ends before")

@@ -2,17 +2,29 @@
 
 from dataclasses import replace
 
-from quicrig.trace import VERSION_1, VERSION_2, Packet, PacketType
+import pytest
+
+from quicrig.trace import (
+    VERSION_1,
+    VERSION_2,
+    Close,
+    Packet,
+    PacketType,
+)
 from support.traces import (
     CLIENT_HELLO,
     CLIENT_ID,
     OPENING_ID,
+    RETRY_ID,
     SERVER_FLIGHT,
     Script,
+    announcing,
     fails,
     handshake,
     initial,
     is_inconclusive,
+    is_unsupported,
+    one_rtt,
     passes,
     retry,
     undecrypted,
@@ -25,13 +37,50 @@ RESERVED = 0x1A2A3A4A
 
 def test_handshake():
     passes("handshake", Script().connect())
-    passes("handshake", Script().connect().evidence(has_keys=False))
     fails("handshake", retried(), "server sent a Retry")
+
+
+@pytest.mark.parametrize("name", ["handshake", "longrtt"])
+def test_initials_must_be_padded(name):
+    short = Script().hello(size=1199).flight().finish().fetch()
+    fails(name, short, "client sent an Initial in a datagram of 1,199 bytes")
+    fails(name, Script().connect().client(initial()), "(left capture, frame 6; RFC 9000 14.1)")
+    short = Script().hello().flight(size=900).finish().fetch()
+    fails(name, short, "server sent an ack-eliciting Initial in a datagram of 900 bytes")
+
+
+def test_a_servers_bare_acknowledgement_may_be_small():
+    passes("handshake", Script().hello().server(initial()).flight().finish().fetch())
+
+
+@pytest.mark.parametrize(
+    ("client", "server", "reason"),
+    [
+        (replace(CLIENT_HELLO, has_session_id=True), SERVER_FLIGHT, "legacy_session_id"),
+        (CLIENT_HELLO, replace(SERVER_FLIGHT, alpn=()), "server named no application protocol"),
+        (
+            announcing(CLIENT_HELLO, initial_source_connection_id=None),
+            SERVER_FLIGHT,
+            "client's initial_source_connection_id is missing",
+        ),
+        (
+            CLIENT_HELLO,
+            announcing(SERVER_FLIGHT, original_destination_connection_id=b"\x01"),
+            "server's original_destination_connection_id is 01",
+        ),
+    ],
+)
+def test_the_hellos_must_be_sound(client, server, reason):
+    fails("handshake", Script().connect(client, server), reason)
+
+
+def test_the_first_connection_id_must_be_long():
+    fails("handshake", Script().hello(dcid=b"1234").flight().finish().fetch(), "has 4 bytes")
 
 
 def long_handshake(probe_after_s, delay_s=0.75):
     script = Script(delay_s=delay_s)
-    script.client(initial(size=1200), lost=True).wait(probe_after_s)
+    script.client(initial(size=1200, dcid=OPENING_ID), lost=True).wait(probe_after_s)
     script.client(initial(number=1, size=1200), lost=True).wait(2 * delay_s - probe_after_s)
     script.delay_s = 0
     return script.connect()
@@ -65,42 +114,89 @@ def test_unreadable_hellos_are_our_fault():
     is_inconclusive("chacha20", Script().connect(server=None), "server's ServerHello")
 
 
-def retried(issued=b"token", returned=b"token", number=2):
-    script = Script().hello().hello(number=1).server(retry(issued))
-    return script.hello(token=returned, number=number).flight().finish().fetch()
+AFTER_RETRY = announcing(SERVER_FLIGHT, retry_source_connection_id=RETRY_ID)
+
+
+def retried(issued=None, flight=AFTER_RETRY, last_token=b"token", **answer):
+    script = Script().hello().hello().server(issued or retry(b"token"))
+    script.hello(**{"token": b"token", "dcid": RETRY_ID, **answer})
+    return script.flight(flight).finish(token=last_token).fetch()
 
 
 def test_retry():
     passes("retry", retried())
     fails("retry", Script().connect(), "without sending a Retry")
-    fails("retry", retried(issued=b"", returned=b""), "Retry with no token")
-    fails("retry", retried(returned=b"other"), "no Initial of the client carries the token")
-    fails("retry", retried(number=1), "packet number 1 after the Retry, having reached 1")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ({"issued": retry(b""), "token": b""}, "Retry with no token"),
+        ({"issued": retry(b"token", has_bad_tag=True)}, "wrong integrity tag"),
+        ({"issued": retry(b"token", OPENING_ID)}, "client's destination connection ID as its"),
+        ({"token": b"tok", "last_token": b"tok"}, "no Initial of the client carries the token"),
+        ({"last_token": b""}, "left the Retry's token out of a later Initial"),
+        ({"dcid": OPENING_ID}, "did not take the Retry's source connection ID"),
+        ({"tls": replace(CLIENT_HELLO, random=b"other")}, "sent another ClientHello"),
+        ({"number": 1}, "packet number 1 after the Retry, having reached 1"),
+        ({"flight": SERVER_FLIGHT}, "retry_source_connection_id is missing"),
+    ],
+)
+def test_a_faulty_retry(fault, reason):
+    fails("retry", retried(**fault), reason)
+
+
+def test_the_server_must_wait_for_its_token():
+    script = Script().hello().server(retry(b"token")).flight(AFTER_RETRY)
+    script.hello(token=b"token", dcid=RETRY_ID).finish(token=b"token").fetch()
+    fails("retry", script, "before its token had come back")
 
 
 def test_the_client_may_answer_either_of_two_retries():
-    script = Script().hello().server(retry(b"one")).hello(number=1).server(retry(b"two"))
-    passes("retry", script.hello(token=b"two", number=2).flight().finish())
+    script = Script().hello().hello().server(retry(b"one", b"first-id")).server(retry(b"two"))
+    script.hello(token=b"two", dcid=RETRY_ID).flight(AFTER_RETRY)
+    passes("retry", script.finish(token=b"two").fetch())
 
 
 def test_an_unreadable_packet_number_is_our_fault():
-    script = Script().hello().server(retry(b"t")).client(undecrypted(initial(token=b"t")))
-    is_inconclusive("retry", script.flight().finish(), "could not be decrypted")
+    script = Script().hello().server(retry(b"t"))
+    script.client(undecrypted(initial(token=b"t", dcid=RETRY_ID))).flight(AFTER_RETRY)
+    is_inconclusive("retry", script.finish(token=b"t").fetch(), "could not be decrypted")
 
 
-def offering_v2():
-    return Script().hello(replace(CLIENT_HELLO, available_versions=(VERSION_2, VERSION_1)))
+def offering_v2(chosen=VERSION_1, available=(VERSION_2, VERSION_1)):
+    hello = replace(CLIENT_HELLO, chosen_version=chosen, available_versions=available)
+    return Script().hello(hello)
+
+
+def switching(script, chosen=VERSION_2):
+    flight = replace(SERVER_FLIGHT, chosen_version=chosen)
+    return script.flight(flight, VERSION_2).finish(VERSION_2).fetch()
+
+
+def test_both_sides_must_vouch_for_the_switch():
+    fails("v2", switching(offering_v2(available=(VERSION_1,))), "client did not list version 2")
+    fails("v2", switching(offering_v2(VERSION_2)), "client's version_information names 0x6b3343cf")
+    fails("v2", switching(offering_v2(), None), "server sent no version_information")
+    fails("v2", switching(offering_v2(), VERSION_1), "names 0x00000001 as chosen")
+    is_unsupported("v2", switching(offering_v2()).without_keys(), "SSLKEYLOGFILE")
+
+
+def test_version_2_keeps_the_common_rules():
+    fails("v2", switching(offering_v2()).client(one_rtt(Close(0x11))), "VERSION_NEGOTIATION_ERROR")
+    script = switching(offering_v2()).client(undecrypted(initial(version=VERSION_2)))
+    fails("v2", script.evidence(is_one_image=True), "client's Initial packets do not decrypt")
 
 
 def test_version_2():
-    passes("v2", offering_v2().flight(version=VERSION_2).finish(VERSION_2))
+    passes("v2", switching(offering_v2()))
     fails("v2", Script().connect(), "client did not list version 2")
     fails("v2", offering_v2().flight().finish(), "server stayed in version 1")
     fails("v2", offering_v2().flight(version=VERSION_2).finish(), "client sent a Handshake packet")
 
 
 def test_a_server_may_acknowledge_in_version_1_before_it_switches():
-    passes("v2", offering_v2().server(initial()).flight(version=VERSION_2).finish(VERSION_2))
+    passes("v2", switching(offering_v2().server(initial())))
 
 
 def test_version_2_must_come_from_compatible_negotiation():
@@ -134,5 +230,13 @@ def test_version_negotiation():
     fails(name, probing(), "server did not answer version 0x1a2a3a4a")
     is_inconclusive(name, probing(lost=True), "had not reached the server")
     fails(name, probing().server(negotiation(scid=b"\x01")), "has source connection ID 01")
-    warns(name, probing().server(negotiation(dcid=b"")), "does not echo")
-    warns(name, probing().server(negotiation(versions=(RESERVED,))), "version that it refuses")
+    fails(name, probing().server(negotiation(dcid=b"")), "does not echo")
+    fails(name, probing().server(negotiation(versions=(RESERVED, 1))), "version that it refuses")
+    fails(name, probing().server(negotiation(versions=())), "lists nothing")
+
+
+def test_the_client_must_give_up_a_refused_version():
+    script = probing().server(negotiation())
+    passes("versionnegotiation", script.client(*script.left[0].packets))
+    script.wait(1).client(*script.left[0].packets)
+    fails("versionnegotiation", script, "went on with the version that the server had refused")

@@ -5,15 +5,23 @@ from dataclasses import replace
 import pytest
 
 from quicrig.evidence import LinkReport
-from quicrig.trace import Address, PathChallenge, PathResponse, Stream
+from quicrig.trace import (
+    Ack,
+    Address,
+    PathChallenge,
+    PathResponse,
+    Stream,
+)
 from support.traces import (
     CLIENT,
+    CLIENT_ID,
     SERVER,
     SERVER_FLIGHT,
     SERVER_ID,
     Script,
     fails,
     is_inconclusive,
+    is_unsupported,
     one_rtt,
     passes,
     undecrypted,
@@ -24,7 +32,7 @@ REBOUND = LinkReport(rebindings_unix_s=(1001.0,))
 NEW_PORT = Address(CLIENT.host, 7)
 NEW_HOST, THIRD_HOST = Address("193.167.0.7", 7), Address("193.167.0.8", 8)
 PREFERRED = Address(SERVER.host, 4433)
-DATA = one_rtt(Stream(0, 1024, 1000))
+DATA = one_rtt(Stream(3, 0, 1000))
 BOTH = pytest.mark.parametrize("name", ["rebind-port", "rebind-addr"])
 
 
@@ -72,6 +80,12 @@ def test_a_later_path_does_not_make_up_for_an_earlier_one(name):
 
 
 @BOTH
+def test_each_path_takes_a_challenge_of_its_own(name):
+    script = validate(rebind(validate(rebind(Script().connect())), THIRD_HOST))
+    fails(name, rebound(script), "server sent the same PATH_CHALLENGE on two paths")
+
+
+@BOTH
 def test_the_link_must_rebind(name):
     is_inconclusive(name, rebound(Script().connect()), "nothing was tested")
     is_inconclusive(name, validate(rebind(Script().connect())), "nothing was tested")
@@ -106,22 +120,55 @@ def probing(dcid=b"server-2", frame=None, towards=PREFERRED):
     return script.client(one_rtt(frame or PathChallenge(b"clients!"), dcid=dcid))
 
 
+def moving(script=None):
+    script = (script or probing()).server(one_rtt(PathResponse(b"clients!")))
+    return validate(script).client(one_rtt())
+
+
 def test_migration():
-    answered_first = probing().server(one_rtt(PathResponse(b"clients!")))
-    passes(NAME, validate(answered_first).server(DATA))
+    passes(NAME, moving().server(DATA))
     fails(NAME, offering(), "server offered no preferred_address")
     fails(NAME, offering(SERVER), "server offered no preferred_address")
-    fails(NAME, offering(PREFERRED), "client sent nothing to the server's preferred address")
-    elsewhere = validate(probing(towards=Address(SERVER.host, 5000))).server(DATA)
-    fails(NAME, elsewhere, "client sent nothing to the server's preferred address")
-    fails(NAME, validate(probing(dcid=SERVER_ID)).server(DATA), "RFC 9000 9.5")
-    fails(NAME, validate(probing()), "never moved to the preferred address")
     fails(NAME, probing().server(DATA), "server sent no PATH_CHALLENGE")
-    warns(NAME, validate(probing(frame=Stream(0, 0, 0))).server(DATA), "without a PATH_CHALLENGE")
+
+
+def test_a_client_may_decline_to_move():
+    is_unsupported(NAME, offering(PREFERRED), "client sent nothing to the server's preferred")
+    script = validate(probing().server(one_rtt(PathResponse(b"clients!"))))
+    is_unsupported(NAME, script, "validated the preferred address but stayed away")
+    is_unsupported(NAME, moving(), "only when the server had sent all its data")
+
+
+def test_a_new_path_takes_new_connection_ids():
+    fails(NAME, moving(probing(dcid=SERVER_ID)).server(DATA), "client used connection ID")
+    fails(NAME, moving().server(replace(DATA, dcid=CLIENT_ID)), "server used connection ID")
+
+
+def test_the_client_must_validate_before_it_moves():
+    fails(NAME, validate(probing(frame=Ack())).server(DATA), "without a PATH_CHALLENGE")
+    hasty = moving(probing().client(one_rtt())).server(DATA)
+    fails(NAME, hasty, "before its PATH_CHALLENGE was answered")
+    fails(NAME, validate(probing()), "server answered no PATH_CHALLENGE")
+
+
+def test_the_client_must_wait_for_confirmation():
+    script = Script().hello().flight(replace(SERVER_FLIGHT, preferred_addresses=(PREFERRED,)))
+    script.finish().server_address = PREFERRED
+    script.client(one_rtt(PathChallenge(b"clients!"))).fetch()
+    fails(NAME, script, "before the handshake was confirmed")
+
+
+def test_an_answer_belongs_on_the_path_of_its_challenge():
+    script = probing().server(one_rtt(PathResponse(b"clients!"), PathChallenge(b"servers!")))
+    script.server_address = SERVER
+    fails(NAME, script.client(one_rtt(PathResponse(b"servers!"))), "client answered a PATH_CHALL")
+    script = probing()
+    script.server_address = SERVER
+    fails(NAME, script.server(one_rtt(PathResponse(b"clients!"))), "server answered a PATH_CHALL")
 
 
 def test_a_late_acknowledgement_on_the_old_path_passes():
-    script = validate(probing()).server(DATA)
+    script = moving().server(DATA)
     script.server_address = SERVER
     passes(NAME, script.server(one_rtt()))
     fails(NAME, script.server(DATA), "sent its last data from 193.167.100.100:443")
@@ -130,4 +177,5 @@ def test_a_late_acknowledgement_on_the_old_path_passes():
 def test_a_response_proves_a_challenge_that_cannot_be_decrypted():
     script = probing().server(undecrypted(DATA))
     is_inconclusive(NAME, script, "could not be decrypted")
-    warns(NAME, script.client(one_rtt(PathResponse(b"servers!"))), "PATH_RESPONSE shows")
+    script.client(one_rtt(PathResponse(b"servers!"))).client(one_rtt())
+    warns(NAME, script, "PATH_RESPONSE shows")

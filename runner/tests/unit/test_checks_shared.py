@@ -4,12 +4,18 @@ import dataclasses
 
 import pytest
 
+from quicrig.catalog import load_tests, select_tests
 from quicrig.checks import require_files
 from quicrig.evidence import Content, Evidence
 from quicrig.testcase import Failed
-from quicrig.trace import VERSION_2, Close, Trace
+from quicrig.trace import (
+    VERSION_2,
+    Close,
+    Trace,
+)
 from support.traces import (
     FILES,
+    SERVER_FLIGHT,
     Script,
     built_in_tests,
     fails,
@@ -95,8 +101,8 @@ def test_an_empty_capture_is_our_fault(name, side):
     is_inconclusive(name, Script().connect().evidence(**{side: Trace()}), f"the {side} capture")
 
 
-def test_a_capture_that_ends_within_the_handshake_is_our_fault():
-    is_inconclusive("transfer", Script().hello().flight(), "no completed handshake")
+def test_files_that_came_beside_a_failed_handshake_fail():
+    fails("transfer", Script().hello().flight(), "client completed no handshake")
 
 
 @pytest.mark.parametrize("name", sorted(set(DOWNLOADING) - MANY_CONNECTIONS))
@@ -118,7 +124,7 @@ def test_another_version_fails(name):
 
 
 def test_a_compatible_switch_to_version_2_warns():
-    script = Script().hello().flight(version=VERSION_2).finish(VERSION_2)
+    script = Script().hello().flight(version=VERSION_2).finish(VERSION_2).fetch()
     warns("transfer", script, "server switched to version 2")
 
 
@@ -127,17 +133,26 @@ def test_a_clean_close_passes(close):
     passes("transfer", Script().connect().client(one_rtt(close)))
 
 
-def test_a_close_with_an_error_warns():
-    twice = Script().connect().client(one_rtt(Close(0x0A))).client(one_rtt(Close(0x0A)))
-    warns("transfer", twice, "client closed with transport error 0xa (left capture, frame 6")
-    script = Script().connect().server(one_rtt(Close(0x102, True)), lost=True)
-    warns("transfer", script, "server closed with application error 0x102")
+@pytest.mark.parametrize("name", sorted(set(DOWNLOADING) - {"resumption", "zerortt", "v2"}))
+def test_a_close_with_a_transport_error_fails(name):
+    script = Script().connect().client(one_rtt(Close(0x0A)))
+    fails(name, script, "transport error 0xa, PROTOCOL_VIOLATION (left capture, frame 6; RFC 9000")
 
 
-def test_a_close_beyond_a_skimmed_capture_still_warns():
-    whole = Script().connect().server(one_rtt(Close(0x102, True))).evidence()
+def test_an_applications_code_is_an_error_only_where_its_protocol_says_so():
+    def closing(alpn, code):
+        script = Script().connect(server=dataclasses.replace(SERVER_FLIGHT, alpn=(alpn,)))
+        return script.server(one_rtt(Close(code, True)), lost=True)
+
+    fails("transfer", closing("h3", 0x102), "application error 0x102 (right capture, frame 6")
+    warns("transfer", closing("h3", 0x21), "server closed with application error 0x21")
+    warns("transfer", closing("hq-interop", 0x102), "server closed with application error 0x102")
+
+
+def test_a_close_beyond_a_skimmed_capture_counts():
+    whole = Script().connect().server(one_rtt(Close(0x03))).evidence()
     skimmed = dataclasses.replace(whole, right=Trace(whole.right.datagrams[:-1]))
-    warns("transfer", skimmed, "server closed with application error 0x102 (left capture, frame 6")
+    fails("transfer", skimmed, "FLOW_CONTROL_ERROR (left capture, frame 6")
 
 
 @pytest.mark.parametrize(
@@ -158,4 +173,11 @@ def test_decrypting_needs_a_key_log(name):
     script = Script().connect()
     if name in MANY_CONNECTIONS:
         script.next_connection().connect()
-    is_unsupported(name, script.evidence(has_keys=False), "SSLKEYLOGFILE")
+    is_unsupported(name, script.without_keys(), "SSLKEYLOGFILE")
+
+
+def test_upstreams_suite_leaves_out_the_test_that_upstream_has_disabled():
+    tests = load_tests()
+    assert len(select_tests(["interop"], tests)) == 23
+    names = {test.name for test in select_tests(["onlyTests"], tests)}
+    assert len(names) == 22 and "versionnegotiation" not in names

@@ -1,36 +1,34 @@
-"""multiplexing, http3, ipv6, keyupdate and ecn."""
+"""transfer, multiplexing, http3 and ipv6."""
 
 from dataclasses import replace
 
-from quicrig.testcase import MiB
+import pytest
+
 from quicrig.trace import (
-    Ack,
     Address,
-    Ecn,
-    EcnCounts,
     FrameType,
+    Limit,
     OtherFrame,
-    Stream,
     TlsMessage,
-    Trace,
 )
 from support.traces import (
+    BODY,
     CLIENT_HELLO,
+    REQUEST,
     SERVER,
     SERVER_FLIGHT,
     Script,
+    announcing,
     fails,
-    handshake,
-    initial,
     is_inconclusive,
     is_unsupported,
     one_rtt,
     passes,
+    stream,
     undecrypted,
-    warns,
 )
 
-MORE_STREAMS = one_rtt(OtherFrame(FrameType.MAX_STREAMS_BIDI))
+MORE_STREAMS = one_rtt(Limit(FrameType.MAX_STREAMS_BIDI, 1100))
 
 
 def limited_to(streams):
@@ -40,11 +38,39 @@ def limited_to(streams):
 def test_multiplexing():
     name = "multiplexing"
     passes(name, limited_to(1000).server(MORE_STREAMS))
-    passes(name, limited_to(None).server(MORE_STREAMS))
+    none_at_first = Script().hello().flight(replace(SERVER_FLIGHT, max_streams_bidi=None))
+    passes(name, none_at_first.finish().server(MORE_STREAMS).fetch())
     fails(name, limited_to(1001).server(MORE_STREAMS), "initial_max_streams_bidi is 1,001")
     only_uni = one_rtt(OtherFrame(FrameType.MAX_STREAMS_UNI))
     fails(name, limited_to(100).server(only_uni), "without raising its limit of 100 streams")
     is_inconclusive(name, limited_to(100).server(undecrypted(MORE_STREAMS)), "frame 6")
+
+
+def test_the_client_must_wait_for_its_streams():
+    eleventh = one_rtt(stream(40, REQUEST))
+    passes("multiplexing", limited_to(10).server(MORE_STREAMS).client(eleventh))
+    script = limited_to(10).client(eleventh).server(MORE_STREAMS)
+    fails("multiplexing", script, "client opened 11 streams when the server had allowed 10")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "raised", "reason"),
+    [
+        ("initial_max_data", Limit(FrameType.MAX_DATA, 1024), "on all streams"),
+        (
+            "initial_max_stream_data_bidi_local",
+            Limit(FrameType.MAX_STREAM_DATA, 1024, 0),
+            "on stream 0",
+        ),
+    ],
+)
+def test_the_server_must_wait_for_credit(parameter, raised, reason):
+    def shaken():
+        return Script().hello(announcing(CLIENT_HELLO, **{parameter: 1023})).flight().finish()
+
+    passes("transfer", shaken().client(one_rtt(raised)).fetch().fetch())
+    late = shaken().fetch().client(one_rtt(raised))
+    fails("transfer", late, f"server sent 1,024 bytes {reason} when the client had allowed 1,023")
 
 
 def test_unreadable_transport_parameters_are_our_fault():
@@ -52,31 +78,46 @@ def test_unreadable_transport_parameters_are_our_fault():
     is_inconclusive("multiplexing", script, "server's EncryptedExtensions")
 
 
-def http3(offer=("h3",), choice="h3", client_stream_type=0, server_stream_type=0):
-    script = Script().connect(
-        replace(CLIENT_HELLO, alpn=offer), replace(SERVER_FLIGHT, alpn=(choice,))
-    )
-    script.client(one_rtt(Stream(2, 0, 9, first_byte=client_stream_type)))
-    return script.server(one_rtt(Stream(3, 0, 9, first_byte=server_stream_type)))
+CONTROL, HEADERS = b"\x00\x04\x02\x01\x00", b"\x01\x01\x00"
+DATA = b"\x00\x44\x00" + BODY
+
+
+def http3(offer=("h3",), choice="h3", control=CONTROL, request=HEADERS, response=HEADERS + DATA):
+    script = Script().hello(replace(CLIENT_HELLO, alpn=offer))
+    script.flight(replace(SERVER_FLIGHT, alpn=(choice,))).finish().fetch(response, request=request)
+    script.client(one_rtt(stream(2, CONTROL, fin=False)))
+    return script.server(one_rtt(stream(3, control, fin=False)))
 
 
 def test_http3():
     passes("http3", http3())
     passes("http3", http3(offer=("hq-interop", "h3")))
-    fails("http3", http3(offer=("hq-interop",)), "client offered ALPN hq-interop instead of h3")
-    fails("http3", http3(("h3", "hq-interop"), "hq-interop"), "server chose ALPN hq-interop")
-    fails("http3", http3(client_stream_type=2), "client agreed on h3 but opened no")
-    fails("http3", http3(server_stream_type=3), "server agreed on h3 but opened no")
+    passes("http3", http3(control=b"\x40" + CONTROL, response=b"\x21\x00" + HEADERS + DATA))
+    is_unsupported("http3", http3().without_keys(), "SSLKEYLOGFILE")
 
 
-def test_only_the_start_of_a_unidirectional_stream_gives_its_type():
-    zeros = one_rtt(Stream(0, 0, 9, first_byte=0), Stream(2, 9, 9, first_byte=0))
-    fails("http3", http3(client_stream_type=2).client(zeros), "no HTTP/3 control stream")
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ({"offer": ("hq-interop",)}, "client offered ALPN hq-interop instead of h3"),
+        ({"choice": "hq-interop"}, "server chose ALPN hq-interop"),
+        ({"control": b"\x03"}, "server agreed on h3 but opened no"),
+        ({"control": b"\x40\x5f" + CONTROL[1:]}, "server agreed on h3 but opened no"),
+        ({"control": b"\x00"}, "does not begin with SETTINGS"),
+        ({"control": b"\x00\x21\x00" + CONTROL[1:]}, "does not begin with SETTINGS"),
+        ({"control": b"\x00\x04\x02\x04\x00"}, "HTTP/2's setting 0x4"),
+        ({"request": REQUEST}, "client's message on stream 0 does not begin with a HEADERS"),
+        ({"response": DATA}, "server's message on stream 0 does not begin with a HEADERS"),
+        ({"response": BODY}, "server's message on stream 0 does not begin with a HEADERS"),
+    ],
+)
+def test_faulty_http3(fault, reason):
+    fails("http3", http3(**fault), reason)
 
 
-def test_http3_without_keys():
-    warns("http3", http3().evidence(has_keys=False), "with no key log")
-    is_unsupported("http3", http3(("h3", "hq-interop")).evidence(has_keys=False), "SSLKEYLOGFILE")
+def test_there_is_one_control_stream_and_it_stays_open():
+    fails("http3", http3().client(one_rtt(stream(6, CONTROL))), "a second control stream")
+    fails("http3", http3().client(one_rtt(stream(2, b"", 5))), "client closed its control stream")
 
 
 def test_ipv6():
@@ -84,45 +125,3 @@ def test_ipv6():
     passes("ipv6", script)
     script.server_address = SERVER
     fails("ipv6", script.server(one_rtt()), "1 datagrams over IPv4")
-
-
-def test_key_update():
-    updated = one_rtt(key_phase=1)
-    passes("keyupdate", Script().connect().client(updated).server(updated))
-    fails("keyupdate", Script().connect().server(updated), "client never updated its keys")
-    fails("keyupdate", Script().connect().client(updated), "server kept its old keys")
-    script = Script().connect().client(updated).server(undecrypted(updated))
-    is_inconclusive("keyupdate", script, "cannot tell whether server kept its old keys")
-    passes("keyupdate", script.server(updated))
-    script = Script().connect().server(one_rtt(size=2 * MiB)).client(updated).server(updated)
-    warns("keyupdate", script, "not within the first megabyte")
-
-
-COUNTS = Ack(EcnCounts(1, 0, 0))
-
-
-def marking(client=Ecn.ECT0, server=Ecn.ECT1, client_ack=COUNTS, server_ack=COUNTS):
-    """Only the handshake is marked, and the counts are in coalesced packets."""
-    script = Script()
-    script.ecn = {"client": client, "server": server}
-    script.hello().flight()
-    script.ecn = dict.fromkeys(script.ecn, Ecn.NOT_ECT)
-    script.client(initial(), handshake(client_ack))
-    return script.server(handshake(), one_rtt(server_ack))
-
-
-def test_ecn():
-    passes("ecn", marking())
-    fails("ecn", marking(client=Ecn.NOT_ECT, server_ack=Ack()), "client marked none of its 2")
-    fails("ecn", marking(server=Ecn.NOT_ECT, client_ack=Ack()), "server marked none of its 2")
-    fails("ecn", marking(server=Ecn.CE), "server marked 1 of its datagrams CE")
-    fails("ecn", marking(client_ack=Ack()), "client received 1 ECN-marked datagrams but sent no")
-    fails("ecn", marking(server_ack=Ack()), "server received 1 ECN-marked datagrams but sent no")
-    warns("ecn", marking(server_ack=Ack(EcnCounts(0, 0, 0))), "server's ECT counts stay at zero")
-
-
-def test_a_link_that_clears_marks_is_our_fault():
-    script = marking(server_ack=Ack())
-    bleached = (replace(d, ecn=Ecn.NOT_ECT) if d.sender == "client" else d for d in script.right)
-    evidence = script.evidence(right=Trace(tuple(bleached)))
-    is_inconclusive("ecn", evidence, "none of the client's ECN marks")

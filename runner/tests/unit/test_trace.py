@@ -153,7 +153,7 @@ def test_a_summary():
     assert json.loads(summary.model_dump_json()).items() >= expected.items()
     text = describe(summary)
     assert "  established, 0x00000001, hq-interop, TLS_AES_128_GCM_SHA256\n" in text
-    assert "client 193.167.0.100:50000 then 10.0.0.1:4000 sent 2,800 bytes" in text
+    assert "client 193.167.0.100:50000 then 10.0.0.1:4000 sent 3,800 bytes" in text
     assert "closed by the client, application code 0x100" in text
     assert "not established, resumed" in text
 
