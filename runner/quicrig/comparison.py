@@ -1,19 +1,19 @@
 """What became of each cell between two runs, and whether that is a regression. No I/O."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from quicrig.circumstances import changed_circumstances
+from quicrig.circumstances import Matched, changed_circumstances
 from quicrig.known_failures import KnownFailure, excuse_for, stale_entries
-from quicrig.plan import CellKey, cell_key
+from quicrig.plan import CellKey, cell_key, key_name
 from quicrig.recorder import key_of
 from quicrig.results import CellResult, Outcome, Run
 from quicrig.significance import MIN_EFFECT, Direction, Shift, shift
 
-# They say how often and how patiently a cell is tried, and not what is tried.
-_INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed")
+_NUMBER = re.compile(r"\b\d[\d,.]*\b")
 
 
 class Kind(Enum):
@@ -22,10 +22,12 @@ class Kind(Enum):
     BROKEN = "No longer passing"
     SLOWER = "Slower"
     ERROR = "Not judged, through a fault of quicrig or the host"
+    NO_BASE = "Not judged, since the base has no verdict"
     UNCLEAR = "Too few samples to tell"
     KNOWN = "Known failures"
     FIXED = "Now passing"
     FASTER = "Faster"
+    OTHER = "Another outcome, and no pass in either run"
     ADDED = "Not in the base"
     UNCHANGED = "Unchanged"
 
@@ -48,11 +50,25 @@ class Change:
     shift: Shift | None = None
     excuse: str = ""
 
+    @property
+    def new_warnings(self) -> list[str]:
+        """A warning is an old one if only its numbers differ."""
+        old = {_NUMBER.sub("", warning) for warning in _warnings(self.base)}
+        return [warning for warning in _warnings(self.new) if _NUMBER.sub("", warning) not in old]
+
+
+def _warnings(cell: CellResult | None) -> tuple[str, ...]:
+    if cell is None:
+        return ()
+    return (*cell.warnings, *(["it passed only after an attempt that failed"] * cell.flaky))
+
 
 @dataclass(frozen=True)
 class Comparison:
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
+    # What keeps the runs as a whole from showing that nothing got worse.
+    doubts: tuple[str, ...]
 
     def of(self, *kinds: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind in kinds]
@@ -62,8 +78,12 @@ class Comparison:
         return self.of(Kind.BROKEN, Kind.SLOWER)
 
     @property
+    def unjudged(self) -> list[Change]:
+        return self.of(Kind.ERROR, Kind.NO_BASE)
+
+    @property
     def exit_status(self) -> int:
-        return 1 if self.regressions else 3 if self.of(Kind.ERROR) else 0
+        return 1 if self.regressions else 3 if self.unjudged or self.doubts else 0
 
 
 def compare(
@@ -74,11 +94,21 @@ def compare(
     matched = [(before, after) for before, after in pairs if after]
     measured = sum(bool(before.samples and after.samples) for before, after in matched)
     changes = [_change(before, after, known, measured, min_effect) for before, after in pairs]
-    taken = {key_of(after) for _, after in matched}
-    changes += [Change(Kind.ADDED, c, None, c) for c in new.cells if key_of(c) not in taken]
-    notes = [] if matched else ["the two runs have no cell in common"]
-    notes += [*changed_circumstances(base, new, matched), *stale_entries(new.cells, known)]
-    return Comparison(tuple(changes), tuple(notes))
+    taken, planned = {key_of(after) for _, after in matched}, set(base.matrix)
+    for cell in (cell for cell in new.cells if key_of(cell) not in taken):
+        may_be_lost = bool(base.lacking_cells) or key_name(key_of(cell)) in planned
+        changes.append(_addition(cell, known, may_be_lost))
+    notes = (*changed_circumstances(base, new, matched), *stale_entries(new.cells, known))
+    return Comparison(tuple(changes), notes, tuple(_doubts(new, matched)))
+
+
+def _doubts(new: Run, matched: Matched) -> Iterator[str]:
+    if lacking := new.lacking_cells:
+        yield f"the new run lacks {lacking} of its {lacking + len(new.cells)} cells"
+    if not matched:
+        yield "the two runs have no cell in common"
+    elif not any(after.outcome == Outcome.PASSED for _, after in matched):
+        yield "no cell that both runs have passes in the new one"
 
 
 def _partners(base: Sequence[CellResult], new: Sequence[CellResult]) -> dict[CellKey, CellResult]:
@@ -94,8 +124,7 @@ def _partners(base: Sequence[CellResult], new: Sequence[CellResult]) -> dict[Cel
 def _by_essence(cells: Iterable[CellResult]) -> dict[CellKey, list[CellResult]]:
     groups = defaultdict(list)
     for cell in cells:
-        settings = {k: v for k, v in cell.settings.items() if k not in _INCIDENTAL_SETTINGS}
-        groups[cell_key(cell.server, cell.client, cell.test, settings)].append(cell)
+        groups[cell_key(cell.server, cell.client, cell.test, cell.essential_settings)].append(cell)
     return groups
 
 
@@ -106,15 +135,43 @@ def _change(
     measured_cells: int,
     min_effect: float,
 ) -> Change:
-    cell, passes = new or base, new is not None and new.outcome == Outcome.PASSED
-    if base.outcome != Outcome.PASSED:
-        return Change(Kind.FIXED if passes else Kind.UNCHANGED, cell, base, new)
-    if new and new.outcome == Outcome.ERROR:
+    cell, now = new or base, new.outcome if new else None
+    if now == Outcome.ERROR:
         return Change(Kind.ERROR, cell, base, new)
-    if not passes:
-        excuse = cell.known_failure or excuse_for(cell, known)
-        return Change(Kind.KNOWN if excuse else Kind.BROKEN, cell, base, new, excuse=excuse)
+    if now != Outcome.PASSED:
+        kind, excuse = _without_pass(base.outcome, now), _excuse(cell, known)
+        if excuse and kind in (Kind.BROKEN, Kind.NO_BASE):
+            return Change(Kind.KNOWN, cell, base, new, excuse=excuse)
+        return Change(kind, cell, base, new)
+    if base.outcome != Outcome.PASSED:
+        # A pass cannot be worse than what the error hid, but a figure can.
+        is_open = base.outcome == Outcome.ERROR and cell.rates_mbps
+        return Change(Kind.NO_BASE if is_open else Kind.FIXED, cell, base, new)
     if not (base.samples or base.average or cell.samples or cell.average):
         return Change(Kind.UNCHANGED, cell, base, new)
     found = shift(base.rates_mbps, cell.rates_mbps, measured_cells, min_effect)
     return Change(_BY_DIRECTION[found.direction], cell, base, new, found)
+
+
+def _without_pass(before: Outcome, now: Outcome | None) -> Kind:
+    """For a cell that does not pass now. The base must show that it did not pass then either."""
+    if before == Outcome.PASSED:
+        return Kind.BROKEN
+    if before == Outcome.ERROR or (before, now) == (Outcome.SKIPPED, Outcome.FAILED):
+        return Kind.NO_BASE
+    return Kind.UNCHANGED if before == now else Kind.OTHER
+
+
+def _addition(cell: CellResult, known: Sequence[KnownFailure], may_be_lost: bool) -> Change:
+    """`may_be_lost` says that the base might have had the cell, had it been whole."""
+    if cell.outcome == Outcome.ERROR:
+        return Change(Kind.ERROR, cell, None, cell)
+    if cell.outcome != Outcome.FAILED:
+        return Change(Kind.ADDED, cell, None, cell)
+    if excuse := _excuse(cell, known):
+        return Change(Kind.KNOWN, cell, None, cell, excuse=excuse)
+    return Change(Kind.NO_BASE if may_be_lost else Kind.ADDED, cell, None, cell)
+
+
+def _excuse(cell: CellResult, known: Sequence[KnownFailure]) -> str:
+    return cell.known_failure or excuse_for(cell, known)

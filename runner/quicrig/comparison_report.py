@@ -1,6 +1,6 @@
 """A comparison in words, for a terminal or as Markdown for a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from quicrig import markdown
 from quicrig.comparison import Change, Comparison, Kind
@@ -11,7 +11,7 @@ from quicrig.summary import with_settings
 from quicrig.tables import name_of, rate
 
 # GitHub refuses a comment of more than 65,536 characters.
-_MAX_SECTION_CHARACTERS = 6000
+_MAX_SECTION_CHARACTERS = 5000
 _MAX_REMARK_CHARACTERS = 200
 
 
@@ -23,6 +23,8 @@ def as_text(comparison: Comparison) -> str:
             remark = f" ({said})" if (said := _remark(change)) else ""
             states = f"{_state(change.base)} -> {_state(change.new)}"
             lines.append(f"  {name_of(change.cell)}: {states}{remark}")
+    if warned := _new_warnings(comparison):
+        lines += ["New warnings:", *(f"  {name_of(cell)}: {warning}" for cell, warning in warned)]
     lines += [f"note: {note}" for note in comparison.notes]
     return "\n".join(map(printable, [*lines, _verdict(comparison)])) + "\n"
 
@@ -32,18 +34,29 @@ def as_markdown(comparison: Comparison) -> str:
     if comparison.notes:
         blocks.append(_shortened([f"- Note: {markdown.escaped(n)}" for n in comparison.notes]))
     for kind, changes in _sections(comparison):
-        headings = ("Test", "Server", "Client", "Base", "New", "Remark")
-        table = markdown.table(headings, map(_row, changes))
-        blocks += [f"### {kind.value} ({len(changes)})", _shortened(table.split("\n"))]
+        blocks += _section(kind.value, ("Base", "New", "Remark"), [*map(_row, changes)])
+    if warned := _new_warnings(comparison):
+        rows = [(*_identity(cell), _clipped(warning)) for cell, warning in warned]
+        blocks += _section("New warnings", ("Warning",), rows)
     return "\n\n".join(blocks) + "\n"
 
 
+def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    table = markdown.table(("Test", "Server", "Client", *columns), rows)
+    return [f"### {title} ({len(rows)})", _shortened(table.split("\n"))]
+
+
 def _row(change: Change) -> tuple[str, ...]:
-    cell, remark = change.cell, _remark(change)
-    if len(remark) > _MAX_REMARK_CHARACTERS:
-        remark = remark[:_MAX_REMARK_CHARACTERS] + "..."
     states = _state(change.base), _state(change.new)
-    return with_settings(cell), cell.server, cell.client, *states, remark
+    return *_identity(change.cell), *states, _clipped(_remark(change))
+
+
+def _identity(cell: CellResult) -> tuple[str, ...]:
+    return with_settings(cell), cell.server, cell.client
+
+
+def _clipped(remark: str) -> str:
+    return remark[:_MAX_REMARK_CHARACTERS] + "..." * (len(remark) > _MAX_REMARK_CHARACTERS)
 
 
 def _shortened(lines: list[str]) -> str:
@@ -62,17 +75,26 @@ def _sections(comparison: Comparison) -> Iterator[tuple[Kind, list[Change]]]:
             yield kind, changes
 
 
+def _new_warnings(comparison: Comparison) -> list[tuple[CellResult, str]]:
+    return [(c.cell, warning) for c in comparison.changes for warning in c.new_warnings]
+
+
 def _verdict(comparison: Comparison) -> str:
     count, cells = len(comparison.regressions), len(comparison.changes)
-    doubts = {Kind.ERROR: "not judged", Kind.UNCLEAR: "with too few samples to tell"}
-    others = "".join(
-        f", {len(changes)} {words}"
-        for kind, words in doubts.items()
-        if (changes := comparison.of(kind))
-    )
-    return (
-        f"{count or 'No'} regression{'s' * (count > 1)} in {cells} cell{'s' * (cells != 1)}{others}"
-    )
+    found = f"{count or 'No'} regression{'s' * (count > 1)} in"
+    if comparison.exit_status == 3:
+        found = "No verdict on"
+    never_passed = comparison.of(Kind.ADDED, Kind.OTHER)
+    failing = [c for c in never_passed if c.new and c.new.outcome == Outcome.FAILED]
+    further = {
+        "not judged": comparison.unjudged,
+        "with too few samples to tell": comparison.of(Kind.UNCLEAR),
+        "failing that did not pass before": failing,
+        "with new warnings": [change for change in comparison.changes if change.new_warnings],
+    }
+    others = "".join(f", {len(some)} {words}" for words, some in further.items() if some)
+    doubts = f": {'; '.join(comparison.doubts)}" if comparison.doubts else ""
+    return f"{found} {cells} cell{'s' * (cells != 1)}{others}{doubts}"
 
 
 def _state(cell: CellResult | None) -> str:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from quicrig.progress import printable
 from quicrig.results import CellResult, Outcome, Run
-from quicrig.summary import figure, with_settings
+from quicrig.summary import figure, shows_nothing, with_settings
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -18,11 +18,12 @@ def junit_xml(run: Run) -> str:
     for cell in run.cells:
         pair = printable(f"server {cell.server}, client {cell.client}")
         by_pair[pair].append(_test_case(cell, pair))
-    if (lacking := (run.planned_cells or 0) - len(run.cells)) > 0:
-        # Otherwise a run that was cut short would look green.
-        case = Element("testcase", name="complete", classname="quicrig", time="0")
-        SubElement(case, "error", message=f"{lacking} of {run.planned_cells} cells have no result")
-        by_pair["quicrig"].append(case)
+    # Otherwise these runs would look green.
+    if lacking := run.lacking_cells:
+        message = f"{lacking} of {lacking + len(run.cells)} cells have no result"
+        by_pair["quicrig"].append(_error_of_run("complete", message))
+    elif shows_nothing(run) and not any(map(_is_red, run.cells)):
+        by_pair["quicrig"].append(_error_of_run("tested", "no cell passed"))
     everything = [case for cases in by_pair.values() for case in cases]
     root = Element("testsuites", {"name": "quicrig", **_totals(everything)})
     for pair, cases in by_pair.items():
@@ -31,17 +32,29 @@ def junit_xml(run: Run) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
+def _is_red(cell: CellResult) -> bool:
+    return cell.outcome == Outcome.ERROR or (
+        cell.outcome == Outcome.FAILED and not cell.known_failure
+    )
+
+
+def _error_of_run(name: str, message: str) -> Element:
+    case = Element("testcase", name=name, classname="quicrig", time="0")
+    SubElement(case, "error", message=message)
+    return case
+
+
 def _test_case(cell: CellResult, pair: str) -> Element:
     name = printable(with_settings(cell))
     case = Element("testcase", name=name, classname=pair, time=f"{cell.duration_s:.3f}")
     said = f"{cell.outcome}: {cell.reason}" if cell.reason else str(cell.outcome)
-    if cell.known_failure:
-        SubElement(case, "skipped", message=printable(f"known ({cell.known_failure}), {said}"))
-    elif cell.outcome in (Outcome.FAILED, Outcome.ERROR):
+    if _is_red(cell):
         tag = "failure" if cell.outcome == Outcome.FAILED else "error"
         lines = [said, *([f"To run it again: {cell.command}"] if cell.command else [])]
         message = printable(cell.reason or said)
         SubElement(case, tag, message=message).text = "\n".join(map(printable, lines))
+    elif cell.known_failure:
+        SubElement(case, "skipped", message=printable(f"known ({cell.known_failure}), {said}"))
     elif cell.outcome != Outcome.PASSED:
         SubElement(case, "skipped", message=printable(said))
     remarks = [f"warning: {warning}" for warning in cell.warnings]

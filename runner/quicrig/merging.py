@@ -12,7 +12,7 @@ from quicrig.plan import CellKey, key_name
 from quicrig.recorder import key_of
 from quicrig.results import CellResult, Run, StackInfo
 from quicrig.shards import Shard, parse_shard
-from quicrig.summary import notes, worst
+from quicrig.summary import FAILS_EVERYWHERE, notes, run_status, shows_nothing, worst
 
 # They describe where the figures were measured.
 _SETTING_FIELDS = ("host", "profile", "profile_values", "tcp_ceiling_mbps")
@@ -34,6 +34,13 @@ class Merged:
     # One line for each cell that is missing or came twice.
     problems: tuple[str, ...]
     folders: tuple[LogFolder, ...]
+
+    @property
+    def exit_status(self) -> int:
+        """Whether the matrix is whole. A failure is a result like any other here."""
+        if self.problems:
+            return 1
+        return 3 if run_status(self.run) == 3 or shows_nothing(self.run) else 0
 
 
 def merge(parts: Mapping[str, Run], known: Sequence[KnownFailure] = ()) -> Merged:
@@ -152,7 +159,7 @@ def _moved(
 
 def _unnamed_gaps(run: Run) -> int:
     """A run that is no shard knows only how many cells it lacks."""
-    return 0 if run.matrix else (run.planned_cells or 0) - len(run.cells)
+    return 0 if run.matrix else run.lacking_cells
 
 
 def _absent_shards(runs: Sequence[Run]) -> list[str]:
@@ -173,9 +180,8 @@ def _stacks(runs: Sequence[Run]) -> dict[str, StackInfo]:
 
 def _own_notes(runs: Sequence[Run]) -> Iterator[str]:
     """But for those that held only within the part."""
-    for run in runs:
-        partial = set(notes(run.cells))
-        yield from (note for note in run.notes if not (note in partial or run.matrix))
+    whole_runs = (run for run in runs if not run.matrix)
+    return (note for run in whole_runs for note in run.notes if FAILS_EVERYWHERE not in note)
 
 
 def _disagreements(parts: Mapping[str, Run], cells: Sequence[CellResult]) -> Iterator[str]:

@@ -14,6 +14,9 @@ FORMAT = 1
 RUN_FILE = "run.json"
 MAX_RESULT_BYTES = 256 << 20
 
+# They say how often and how patiently a cell is tried, and not what is tried.
+_INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed", "max_memory", "max_processes")
+
 
 Collector = Literal["perf", "gaps"]
 # Why the endpoints are started, in running order. Only "result" gives a verdict or a sample.
@@ -193,6 +196,15 @@ class CellResult(Record):
     host: HostInfo | None = None
 
     @property
+    def essential_settings(self) -> dict[str, str]:
+        """Those that make it another cell than its namesake in another run."""
+        return {
+            key: value
+            for key, value in self.settings.items()
+            if key.rpartition(".")[2] not in _INCIDENTAL_SETTINGS
+        }
+
+    @property
     def sampled_mbps(self) -> list[float]:
         return [sample.goodput_mbps for sample in self.samples]
 
@@ -296,6 +308,11 @@ class Run(Record):
     cells: tuple[CellResult, ...]
     # Cells with repetitions or retries still to come. Their outcome is not final.
     unfinished: tuple[CellResult, ...] = ()
+
+    @property
+    def lacking_cells(self) -> int:
+        """How many were planned and have no final outcome."""
+        return max((self.planned_cells or 0) - len(self.cells), len(self.unfinished))
 
 
 def folder_of(location: Path) -> Path:

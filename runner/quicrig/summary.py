@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from quicrig.evidence import ROLES
+from quicrig.evidence import ROLES, Role
 from quicrig.results import Average, CellResult, Outcome, Run
 from quicrig.shards import parse_shard
 
@@ -19,40 +19,46 @@ _UPSTREAM_RESULTS = {
     Outcome.SKIPPED: None,
 }
 _SLOW_LINK_MBPS = 100
+FAILS_EVERYWHERE = "fails with every peer"
 
 
 def worst(cells: Iterable[CellResult]) -> Outcome:
     return max((cell.outcome for cell in cells), key=_WORST_LAST.index, default=Outcome.SKIPPED)
 
 
-def exit_status(cells: Iterable[CellResult]) -> int:
-    outcomes = {Outcome.PASSED if cell.known_failure else cell.outcome for cell in cells}
-    if Outcome.ERROR in outcomes or outcomes <= {Outcome.SKIPPED}:
-        return 3
-    return int(Outcome.FAILED in outcomes)
-
-
 def run_status(run: Run) -> int:
-    """The first shard has work if any has, so a later one that is idle is no fault."""
+    """0 only if every cell was judged, none failed but for known failures, and one passed."""
+    if run.lacking_cells or worst(run.cells) == Outcome.ERROR:
+        return 3
+    if any(cell.outcome == Outcome.FAILED and not cell.known_failure for cell in run.cells):
+        return 1
+    return 3 if shows_nothing(run) else 0
+
+
+def shows_nothing(run: Run) -> bool:
+    """No cell passed. The first shard has work if any has, so a later one may be idle."""
     is_later_shard = run.selection and parse_shard(run.selection.shard or "1/1").index > 1
-    return 0 if is_later_shard and worst(run.cells) == Outcome.SKIPPED else exit_status(run.cells)
+    outcomes = {cell.outcome for cell in run.cells}
+    return Outcome.PASSED not in outcomes and not (is_later_shard and outcomes <= {Outcome.SKIPPED})
 
 
 def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
     """Upstream relabels a stack that fails everywhere as unsupported. We point it out instead."""
-    peers: dict[tuple[str, str, str], dict[str, bool]] = defaultdict(dict)
+    peers: dict[tuple[Role, str, str], dict[str, set[Outcome]]] = defaultdict(dict)
     for cell in cells:
-        if cell.outcome in (Outcome.PASSED, Outcome.FAILED):
-            for role, (own, peer) in zip(
-                ROLES, ((cell.server, cell.client), (cell.client, cell.server)), strict=True
-            ):
-                failed = peers[role, own, cell.test]
-                failed[peer] = failed.get(peer, True) and cell.outcome == Outcome.FAILED
-    return tuple(
-        f"{test}: {role} {name} fails with every peer"
-        for (role, name, test), failed in peers.items()
-        if len(failed) > 1 and all(failed.values())
-    )
+        pairs = ((cell.server, cell.client), (cell.client, cell.server))
+        for role, (own, peer) in zip(ROLES, pairs, strict=True):
+            peers[role, own, cell.test].setdefault(peer, set()).add(cell.outcome)
+    found = []
+    for (role, name, test), outcomes in peers.items():
+        failed = sum(Outcome.FAILED in seen for seen in outcomes.values())
+        if failed > 1 and not any(Outcome.PASSED in seen for seen in outcomes.values()):
+            # A peer that declined the test says nothing about this stack.
+            which = (
+                "" if failed == len(outcomes) else f" that was judged, {failed} of {len(outcomes)}"
+            )
+            found.append(f"{test}: {role} {name} {FAILS_EVERYWHERE}{which}")
+    return tuple(found)
 
 
 def is_slow_link(cell: CellResult) -> bool:

@@ -13,7 +13,7 @@ from quicrig import markdown
 from quicrig.figures import figure_rows
 from quicrig.progress import printable
 from quicrig.results import CellResult, Outcome, Run, TestInfo
-from quicrig.summary import describe_settings, is_slow_link, with_settings
+from quicrig.summary import describe_settings, is_slow_link, shows_nothing, with_settings
 
 STYLES = {
     Outcome.PASSED: "green",
@@ -94,16 +94,20 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
     for warning, (first, *more) in list(warned.items())[:_MAX_LISTED]:
         others = f", and {len(more)} more" if more else ""
         yield f"warning: {name_of(first)}{others}: {warning}", "yellow"
-    skipped = Counter(cell.reason for cell in run.cells if cell.outcome == Outcome.SKIPPED)
-    yield from ((f"skipped {count}: {reason}", "dim") for reason, count in skipped.items())
+    # Where nothing passed, these reasons are all that there is to go by.
+    untested = {Outcome.SKIPPED, *([Outcome.UNSUPPORTED] if shows_nothing(run) else [])}
+    reasons = Counter((c.outcome, c.reason) for c in run.cells if c.outcome in untested)
+    for (outcome, reason), count in reasons.most_common(_MAX_LISTED):
+        yield f"{outcome} {count}: {reason}", "dim"
     yield from ((f"note: {note}", "yellow") for note in run.notes)
     counts: Counter[str] = Counter(cell.outcome for cell in run.cells)
     counts["known to fail"] = sum(bool(cell.known_failure) for cell in bad)
+    counts["without a result"] = run.lacking_cells
     counts["flaky"] = sum(cell.flaky for cell in run.cells)
     counts["with warnings"] = sum(bool(cell.warnings) for cell in run.cells)
     passed = counts.pop(Outcome.PASSED, 0)
     others = "".join(f", {count} {word}" for word, count in counts.items() if count)
-    yield f"{passed} of {run.planned_cells or len(run.cells)} passed{others}", "bold"
+    yield f"{passed} of {len(run.cells) + run.lacking_cells} passed{others}", "bold"
 
 
 def print_run(run: Run, console: Console, as_markdown: bool) -> None:

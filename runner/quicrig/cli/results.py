@@ -42,6 +42,8 @@ def compare(
 ) -> None:
     """Exit with 1 if a test no longer passes, or goodput has fallen.
 
+    Exit with 3 if the runs cannot show that nothing got worse.
+
     Example: quicrig compare runs/main runs/branch -o comment.md
     """
     known = load_known_failures(known_failures)
@@ -57,6 +59,8 @@ def merge(
 ) -> None:
     """Join the shards of a matrix. Exit with 1 if a cell is missing or there twice.
 
+    Exit with 3 if a cell is an error, or none passed.
+
     Example: quicrig merge shards/* -l runs/whole
     """
     names = [str(location) for location in runs]
@@ -68,7 +72,7 @@ def merge(
     print_run(merged.run, new_console(), markdown)
     for line in (*omitted, *merged.problems):
         print(f"quicrig: {printable(line)}", file=sys.stderr)
-    raise typer.Exit(1 if merged.problems else 0)
+    raise typer.Exit(merged.exit_status)
 
 
 def import_(

@@ -10,6 +10,7 @@ from quicrig.site.files import short_hash
 _PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 _CHARACTER_WIDTH = 6.6
 _PADDING = 7
+_GREEN, _AMBER, _RED, _GREY = "#1a7f45", "#9a6200", "#c22a2a", "#667085"
 
 
 def badge_file(stack: str) -> str:
@@ -17,15 +18,22 @@ def badge_file(stack: str) -> str:
     return f"{stack}.svg" if _PLAIN_NAME.fullmatch(stack) else f"~{short_hash(stack)}.svg"
 
 
-def badge(stack: str, outcomes: Counter[str]) -> str:
-    passed, judged = outcomes["passed"], outcomes["passed"] + outcomes["failed"]
-    status = f"{passed} of {judged} passed" if judged else "no verdict"
-    if not judged:
-        colour = "#667085"
-    elif passed == judged:
-        colour = "#1a7f45"
+def _status(outcomes: Counter[str], is_complete: bool) -> tuple[str, str]:
+    """The words and the colour. Green takes a verdict on every cell that was tried."""
+    passed, failed, errors = (outcomes[word] for word in ("passed", "failed", "error"))
+    words = [f"{passed} of {passed + failed + errors} passed" if passed or failed else "no verdict"]
+    words += [f"{errors} error{'s' * (errors > 1)}"] if errors else []
+    words += [f"{count} unsupported"] if (count := outcomes["unsupported"]) else []
+    words += [] if is_complete else ["incomplete"]
+    if failed:
+        colour = _AMBER if passed >= 0.9 * (passed + failed) else _RED
     else:
-        colour = "#9a6200" if passed >= 0.9 * judged else "#c22a2a"
+        colour = _GREEN if passed and is_complete and not errors else _GREY
+    return ", ".join(words), colour
+
+
+def badge(stack: str, outcomes: Counter[str], is_complete: bool) -> str:
+    status, colour = _status(outcomes, is_complete)
     name = printable(stack)
     label = name if len(name) <= 40 else f"{name[:39]}…"
     left, right = (round(len(text) * _CHARACTER_WIDTH) + 2 * _PADDING for text in (label, status))

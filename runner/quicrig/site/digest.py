@@ -32,6 +32,7 @@ class Digest:
     # For each stack, its image's id and its version. Either may be empty.
     images: dict[str, list[str]]
     rows: list[Row]
+    is_complete: bool = True
 
 
 def digest_of(run: Run) -> Digest:
@@ -60,4 +61,5 @@ def digest_of(run: Run) -> Digest:
         name: [info.image_id, info.version] if (info := run.stacks.get(name)) else ["", ""]
         for name in stack_names(run)
     }
-    return Digest(images, [row(*item) for item in identified(run.cells).items()])
+    rows = [row(*item) for item in identified(run.cells).items()]
+    return Digest(images, rows, is_complete=not run.lacking_cells)

@@ -9,8 +9,6 @@ from quicrig.results import CellResult, Run, TestInfo
 
 Data = dict[str, Any]
 
-# These say how a cell was run, not what it is, so they do not part it from its past.
-_INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed")
 _UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
 _UPSTREAM_LINK_MBPS = 10
 _BANDWIDTH = re.compile(r"--bandwidth=(\d+(?:\.\d+)?)([kmg])bps", re.IGNORECASE)
@@ -26,8 +24,7 @@ _ONLY_IN_DETAIL: Data = {
 
 
 def telling_settings(cell: CellResult) -> str:
-    pairs = sorted(cell.settings.items())
-    return " ".join(f"{key}={value}" for key, value in pairs if key not in _INCIDENTAL_SETTINGS)
+    return " ".join(f"{key}={value}" for key, value in sorted(cell.essential_settings.items()))
 
 
 def identified(cells: Sequence[CellResult]) -> dict[str, CellResult]:

@@ -55,7 +55,8 @@ def read_digest(folder: Path) -> Digest | None:
     """None if the folder has been removed or damaged."""
     try:
         data = json.loads((folder / _DIGEST_FILE).read_bytes())
-        return Digest(dict(data["images"]), list(map(Row._make, data["rows"])))
+        rows = list(map(Row._make, data["rows"]))
+        return Digest(dict(data["images"]), rows, data.get("is_complete", True))
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

@@ -5,6 +5,7 @@ Both classes are offered the runs one at a time, the newest first.
 
 from collections import Counter
 
+from quicrig.results import Outcome
 from quicrig.site.digest import Digest
 
 # Beyond this, only a run with a further stack gets in.
@@ -35,16 +36,21 @@ class Status:
 
     def __init__(self) -> None:
         self.outcomes: dict[str, Counter[str]] = {}
+        # The stacks whose newest run lacks cells.
+        self.incomplete: set[str] = set()
         self._newest_images: dict[str, list[str]] = {}
         self._cells: set[tuple[str, str]] = set()
 
     def offer(self, digest: Digest) -> None:
+        if not digest.is_complete:
+            self.incomplete |= digest.images.keys() - self.outcomes.keys()
         for stack, image in digest.images.items():
             self._newest_images.setdefault(stack, image)
             self.outcomes.setdefault(stack, Counter())
         current = {s for s, image in digest.images.items() if image == self._newest_images[s]}
         for row in digest.rows:
-            if row[:2] not in self._cells:
+            # Skipping a cell does not mend it.
+            if row[:2] not in self._cells and row.outcome != Outcome.SKIPPED:
                 self._cells.add(row[:2])
                 for stack in current & {row.server, row.client}:
                     self.outcomes[stack][row.outcome] += 1

@@ -152,7 +152,8 @@ def _publish(
             (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
     with replacing_folder(site / "badges") as folder:
         for stack, outcomes in status.outcomes.items():
-            (folder / badge_file(stack)).write_text(badge(stack, outcomes), encoding="utf-8")
+            picture = badge(stack, outcomes, stack not in status.incomplete)
+            (folder / badge_file(stack)).write_text(picture, encoding="utf-8")
     _copy_page(site)
     manifest = Manifest(
         runs=tuple(entries),

@@ -17,15 +17,14 @@ from typing import Any
 from quicrig import resources
 from quicrig.attach import choose_cores
 from quicrig.docker import Docker, label_options
-from quicrig.evidence import ROLES, LinkReport, Role
+from quicrig.evidence import ROLES, Role
 from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
-from quicrig.inputs import load_json
 from quicrig.machine import describe_machine
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
 from quicrig.profiles import load_profile
 from quicrig.progress import Progress
 from quicrig.stacks import Stack
-from quicrig.upstream import services
+from quicrig.upstream import grounds, services
 from quicrig.upstream.bulk import LINK, Bulk
 from quicrig.upstream.checkout import Checkout
 from quicrig.upstream.programs import provide_programs, version_in
@@ -43,7 +42,7 @@ def run_upstream(
     docker: Docker,
     progress: Progress,
 ) -> int:
-    """Returns upstream's exit status."""
+    """Returns the exit status."""
     with contextlib.ExitStack() as undo:
         # Upstream mounts its own folders from /tmp, so the engine can see this one too.
         scratch = undo.enter_context(tempfile.TemporaryDirectory(dir="/tmp", prefix="quicrig_"))
@@ -80,7 +79,11 @@ def _plugged(runner: Any, plug_in: "_PlugIn", home: Path) -> type:
             failures = super().run()
             if plug_in.measurement in given["measurements"]:
                 print(f"BG is bulkgoodput, measured across {LINK}.")
-            return failures
+            tests = [_word(result) for result in _entries(self.test_results)]
+            measured = [
+                _word(getattr(m, "result", None)) for m in _entries(self.measurement_results)
+            ]
+            return grounds.exit_status(failures, tests, measured)
 
         def _check_impl_is_compliant(self, name: str, role: Any) -> Any:
             plug_in.prepare_compliance_check(name)
@@ -90,10 +93,18 @@ def _plugged(runner: Any, plug_in: "_PlugIn", home: Path) -> type:
             if reason := plug_in.prepare_test(server, client, test):
                 plug_in.note(f"{test.name()} is unsupported: {reason}")
                 return plug_in.unsupported, None
-            outcome = super()._run_test(server, client, repetition, test)
-            logs = Path(self._log_dir, f"{server}_{client}", test.name(), repetition or "")
-            plug_in.warn_if_unfaithful(logs / "sim/link.json")
-            return outcome
+            once, outcomes = super()._run_test, []
+            counts = grounds.on_faithful_link(
+                lambda: outcomes.append(once(server, client, repetition, test)),
+                Path(self._log_dir, f"{server}_{client}", test.name(), repetition or ""),
+                plug_in.note,
+            )
+            return outcomes[-1] if counts else (None, None)
+
+        def _run_measurement(self, server: str, client: str, test: Any) -> Any:
+            measured = super()._run_measurement(server, client, test)
+            # This is what upstream holds for a measurement that it never made.
+            return {} if measured.result is None else measured
 
         def _export_results(self) -> None:
             # Upstream's page makes its links from this.
@@ -101,6 +112,15 @@ def _plugged(runner: Any, plug_in: "_PlugIn", home: Path) -> type:
             super()._export_results()
 
     return Runner
+
+
+def _entries(table: Any) -> list[Any]:
+    """Upstream keeps results by server, client and test."""
+    return [entry for row in table.values() for pair in row.values() for entry in pair.values()]
+
+
+def _word(result: Any) -> str:
+    return getattr(result, "value", "")
 
 
 class _PlugIn:
@@ -200,11 +220,6 @@ class _PlugIn:
         uses_iperf = any(test.additional_containers())
         self._project.prepare(services.for_test(original, means, stacks, test.name(), uses_iperf))
         return ""
-
-    def warn_if_unfaithful(self, file: Path) -> None:
-        if file.exists() and (fault := LinkReport.model_validate(load_json(file)).unfaithful):
-            warning = f"warning: this verdict may be wrong, as the link was not faithful: {fault}"
-            self._progress.say(warning, "yellow")
 
     def _call_agent(self, function: str, mounts: Mapping[str, Path | str], argument: object) -> Any:
         code = f"import agent.files as f, json; print(json.dumps(f.{function}({argument!r})))"

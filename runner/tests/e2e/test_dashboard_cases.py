@@ -108,7 +108,7 @@ def test_the_figures_are_right_and_profiles_are_kept_apart(browser, site):
     with open_site(browser, site) as page:
         expect(page.locator(".card h3")).to_have_text(KERNEL + DPDK)
         expect(page.locator("#context")).to_contain_text("interop: a remark on the run")
-        expect(card(page, "quiche")).to_contain_text("90% 9 of 10 passed")
+        expect(card(page, "quiche")).to_contain_text("81% 9 of 11 passed")
         expect(card(page, "quiche")).to_contain_text("built 2024-01-01, 10 days before the run")
         best = card(page, "quiche-dpdk").locator(".best")
         expect(best.locator("strong")).to_have_text(["2,500", "500", "7,000", "7,000"])
@@ -274,6 +274,24 @@ def test_an_empty_partial_run_and_a_stale_link_are_explained(browser, tmp_path):
             expect(page.locator(".empty pre")).to_contain_text(option)
         page.evaluate("location.hash = 'run=other'")
         expect(page.locator(".notice")).to_contain_text("not in this site")
+
+
+@pytest.mark.parametrize(
+    ("other", "fields", "rate", "tally"),
+    [
+        ([cell("a", "a", "retry", "error")], {}, "50% 1 of 2 passed", "! 1/2"),
+        ([], {"unfinished": [cell("a", "a", "retry")]}, "Incomplete 1 of 2 passed", "… 1/2"),
+        ([], {"planned_cells": 9}, "Incomplete 1 of 1 passed", "✓ 1/1"),
+    ],
+)
+def test_one_pass_among_cells_without_a_verdict_is_no_full_score(
+    browser, tmp_path, other, fields, rate, tally
+):
+    site = site_of(tmp_path, [cell("a", "a", "handshake"), *other], **fields)
+    with open_site(browser, site) as page:
+        expect(page.locator(".total > p, .pass-rate > p")).to_have_text([rate, rate])
+        page.evaluate("location.hash = 'view=interop&layout=pairs'")
+        expect(page.locator(".tally")).to_have_text([tally])
 
 
 def test_a_run_with_only_the_required_keys_shows_no_gaps(browser, tmp_path):

@@ -95,7 +95,7 @@ def test_the_action_gates_a_stack_against_pinned_peers(runner, image, tmp_path):
 
     (tmp_path / "known.yaml").write_text("format: 1\nfailures: [{test: handshake, reason: soon}]")
     *verdict, run = action("excused", **broken, **{"known-failures": "known.yaml"})
-    assert (verdict, run.cells[0].outcome) == ([0, "0"], "failed")
+    assert (verdict, run.cells[0].outcome) == ([3, "0"], "failed"), "nothing passed"
 
 
 def test_the_workflow_fans_out_merges_and_makes_the_site(runner, tmp_path):

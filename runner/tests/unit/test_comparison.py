@@ -3,14 +3,16 @@ import pytest
 from quicrig.comparison import Kind, compare
 from quicrig.comparison_report import as_markdown, as_text
 from quicrig.known_failures import KnownFailure
+from quicrig.results import Outcome
 from support.runs import measured, result, run_of
 
 FAST, SLOW = [1000, 1010, 990, 1005, 995], [800, 810, 790, 805, 795]
 
 
 def between(before, after, **options):
-    runs = (run_of(*([result(outcome)] if outcome else [])) for outcome in (before, after))
-    return compare(*runs, **options)
+    """Beside a cell that passes in both."""
+    cells = ([result(outcome)] if outcome else [] for outcome in (before, after))
+    return compare(*(run_of(result(test="retry"), *own) for own in cells), **options)
 
 
 @pytest.mark.parametrize(
@@ -21,17 +23,61 @@ def between(before, after, **options):
         ("passed", "unsupported", Kind.BROKEN, 1),
         ("passed", "skipped", Kind.BROKEN, 1),
         ("passed", None, Kind.BROKEN, 1),
-        ("passed", "error", Kind.ERROR, 3),
+        *((before, "error", Kind.ERROR, 3) for before in (*Outcome, None)),
+        *(("error", now, Kind.NO_BASE, 3) for now in ("failed", "unsupported", "skipped", None)),
+        ("skipped", "failed", Kind.NO_BASE, 3),
+        ("skipped", "skipped", Kind.UNCHANGED, 0),
         ("failed", "failed", Kind.UNCHANGED, 0),
-        ("unsupported", "failed", Kind.UNCHANGED, 0),
-        ("failed", None, Kind.UNCHANGED, 0),
+        ("unsupported", "failed", Kind.OTHER, 0),
+        ("failed", "unsupported", Kind.OTHER, 0),
+        ("failed", None, Kind.OTHER, 0),
         ("failed", "passed", Kind.FIXED, 0),
+        ("error", "passed", Kind.FIXED, 0),
         (None, "failed", Kind.ADDED, 0),
     ],
 )
-def test_only_what_passed_can_regress(before, after, kind, status):
+def test_each_change_of_outcome_is_listed_and_sets_the_status(before, after, kind, status):
     found = between(before, after)
-    assert ([change.kind for change in found.changes], found.exit_status) == ([kind], status)
+    assert (found.changes[-1].kind, found.exit_status) == (kind, status)
+    for text in (as_text(found), as_markdown(found)):
+        assert ("handshake" in text) == (kind != Kind.UNCHANGED)
+        assert ("No regression" in text) == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "said"),
+    [
+        (run_of(), run_of(), "no cell in common"),
+        (run_of(result("failed")), run_of(result(test="retry")), "no cell in common"),
+        (run_of(result("failed")), run_of(result("failed")), "passes in the new one"),
+        (run_of(result("unsupported")), run_of(result("unsupported")), "passes in the new one"),
+        (run_of(result()), run_of(result("failed", known_failure="x")), "passes in the new one"),
+        (run_of(result()), run_of(result(), planned_cells=3), "lacks 2 of its 3 cells"),
+        (run_of(measured([], outcome="error")), run_of(measured(SLOW)), "1 not judged"),
+        *(
+            (run_of(result(), **part), run_of(result(), result("failed", "retry")), "1 not judged")
+            for part in ({"planned_cells": 2}, {"matrix": ["retry, server a, client b"]})
+        ),
+    ],
+)
+def test_there_is_no_all_clear_without_grounds(base, new, said):
+    found = compare(base, new)
+    verdict = as_text(found).splitlines()[-1]
+    assert found.exit_status == 3 and verdict.startswith("No verdict") and said in verdict
+
+
+def test_only_warnings_that_are_new_are_shown():
+    base = run_of(result(warnings=["it sent 2.1 times as much"]))
+    new = run_of(result(warnings=["it sent 2.95 times as much", "no probe"], flaky=True))
+    found = compare(base, new)
+    assert as_text(found).splitlines() == [
+        "New warnings:",
+        "  handshake, server a, client b: no probe",
+        "  handshake, server a, client b: it passed only after an attempt that failed",
+        "No regression in 1 cell, 1 with new warnings",
+    ]
+    assert found.exit_status == 0 and "| handshake | a | b | no probe |" in as_markdown(found)
+    assert as_text(compare(new, base)) == "No regression in 1 cell\n"
 
 
 def test_a_known_failure_is_no_regression():
@@ -41,7 +87,10 @@ def test_a_known_failure_is_no_regression():
     ]
     assert statuses == [0, 0, 3]
     assert "passes here: their bug" in as_text(between("passed", "passed", known=known))
-    recorded = compare(run_of(result()), run_of(result("failed", known_failure="their bug")))
+    assert between("error", "failed", known=known).exit_status == 0
+    other = result(test="retry")
+    excused = result("failed", known_failure="their bug")
+    recorded = compare(run_of(result(), other), run_of(excused, other))
     assert (recorded.exit_status, "passed -> failed (their bug)" in as_text(recorded)) == (0, True)
 
 

@@ -2,6 +2,8 @@ import csv
 import io
 from xml.etree import ElementTree
 
+import pytest
+
 from quicrig.junit import junit_xml
 from quicrig.results import Sample
 from quicrig.sample_table import samples_csv
@@ -54,6 +56,15 @@ def test_an_endpoints_words_stay_text_in_junit():
 def test_a_run_that_was_cut_short_is_not_green():
     root = parsed(run_of(result(), planned_cells=3))
     assert root.find(".//error").get("message") == "2 of 3 cells have no result"
+
+
+@pytest.mark.parametrize(
+    "cells", [[], [result("unsupported"), result("skipped")], [result("failed", known_failure="x")]]
+)
+def test_a_run_in_which_nothing_passed_is_not_green(cells):
+    root = parsed(run_of(*cells))
+    assert (root.get("errors"), root.find(".//error").get("message")) == ("1", "no cell passed")
+    assert parsed(run_of(*cells, result())).get("errors") == "0"
 
 
 def rows_of(*runs, **options):

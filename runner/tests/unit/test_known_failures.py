@@ -2,8 +2,8 @@ import pytest
 
 from quicrig.errors import UsageError
 from quicrig.known_failures import load_known_failures, marked, stale_entries
-from quicrig.summary import exit_status
-from support.runs import result
+from quicrig.summary import run_status
+from support.runs import result, run_of
 
 LISTED = """\
 format: 1
@@ -43,7 +43,8 @@ def known(tmp_path, text=LISTED, encoding="utf-8"):
 def test_a_listed_failure_keeps_its_outcome_and_does_not_count(tmp_path, cell, excuse, status):
     after = marked(cell, known(tmp_path))
     assert (after.outcome, after.known_failure) == (cell.outcome, excuse)
-    assert exit_status([after]) == status
+    assert run_status(run_of(after, result(test="retry"))) == status
+    assert (run_status(run_of(after)) == 0) == (cell.outcome == "passed")
 
 
 def test_an_entry_that_passes_is_pointed_out(tmp_path):

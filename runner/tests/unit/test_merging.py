@@ -110,3 +110,12 @@ def test_an_incomplete_merge_is_written_and_exits_with_1(tmp_path):
     finished = quicrig("merge", saved(tmp_path / "p1", shard(1)), "-l", tmp_path / "whole")
     assert (finished.status, len(load_run(tmp_path / "whole").cells)) == (1, 1)
     assert "missing: retry, server a, client b" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "status"),
+    [("passed failed", 0), ("passed error", 3), ("unsupported skipped", 3), ("failed failed", 3)],
+)
+def test_a_whole_merge_needs_a_pass_and_no_error(outcomes, status):
+    parts = {f"p{n}": run_of(result(o, client=f"c{n}")) for n, o in enumerate(outcomes.split())}
+    assert merge(parts).exit_status == status

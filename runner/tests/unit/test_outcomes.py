@@ -10,7 +10,7 @@ from quicrig.container import MAX_CONSOLE_BYTES
 from quicrig.container import Console as Output
 from quicrig.judge import Ending, judge_endings
 from quicrig.results import Attempt, CellResult, Outcome, Run, Sample
-from quicrig.summary import exit_status, notes, upstream_result
+from quicrig.summary import notes, run_status, upstream_result
 from quicrig.tables import print_run
 from quicrig.tally import blank_result, trials_left, with_attempt
 from quicrig.testcase import Verdict
@@ -98,7 +98,10 @@ def cell(outcome, server="a", client="x", test="handshake", **more):
     ("outcomes", "status"),
     [
         ("passed skipped", 0),
-        ("unsupported", 0),
+        ("passed unsupported", 0),
+        ("unsupported", 3),
+        ("unsupported skipped", 3),
+        ("failed unsupported", 1),
         ("skipped", 3),
         ("", 3),
         ("passed failed", 1),
@@ -106,7 +109,22 @@ def cell(outcome, server="a", client="x", test="handshake", **more):
     ],
 )
 def test_the_worst_outcome_gives_the_exit_status(outcomes, status):
-    assert exit_status(map(cell, outcomes.split())) == status
+    assert run_status(run_of(*map(cell, outcomes.split()))) == status
+
+
+def test_a_run_that_lacks_cells_is_no_success():
+    run = run_of(cell("passed"))
+    for gap in ({"planned_cells": 2}, {"unfinished": (cell("passed", "b"),)}):
+        assert run_status(run.model_copy(update=gap)) == 3
+
+
+def test_a_peer_that_declines_a_test_counts_neither_for_nor_against_a_stack():
+    failed = [cell("failed", "a", "x"), cell("failed", "a", "y")]
+    declined = [cell("unsupported", server, "z") for server in "ab"]
+    assert notes([failed[0], *declined]) == ()
+    assert notes([*failed, *declined]) == (
+        "handshake: server a fails with every peer that was judged, 2 of 3",
+    )
 
 
 def test_failing_with_every_peer_is_noted():

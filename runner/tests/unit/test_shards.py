@@ -47,3 +47,4 @@ def test_only_the_first_shard_must_have_work():
 
     assert (status("1/3", result("skipped")), status("2/3", result("skipped"))) == (3, 0)
     assert (status("3/3"), status("3/3", result("failed")), status("")) == (0, 1, 3)
+    assert status("2/3", result("unsupported")) == 3

@@ -291,6 +291,28 @@ def test_a_badge_counts_the_latest_outcomes_of_the_newest_image(tmp_path, site):
     assert "b: 1 of 3 passed" in (site / "badges/b.svg").read_text()
 
 
+@pytest.mark.parametrize(
+    ("runs", "words", "is_green"),
+    [
+        ([run_of(result(), result("unsupported", "v2"))], "1 of 1 passed, 1 unsupported", True),
+        ([run_of(result(), result("error", "v2"))], "1 of 2 passed, 1 error", False),
+        ([run_of(result("unsupported"))], "no verdict, 1 unsupported", False),
+        ([run_of(result(), planned_cells=9)], "1 of 1 passed, incomplete", False),
+        ([run_of(result(), planned_cells=9), run_of(result())], "1 of 1 passed", True),
+        (
+            [run_of(result("failed")), run_of(result("skipped"), result(test="v2"))],
+            "1 of 2 passed",
+            False,
+        ),
+    ],
+)
+def test_a_badge_is_green_only_with_grounds(tmp_path, site, runs, words, is_green):
+    report_nights(tmp_path, site, *runs)
+    picture = ElementTree.parse(site / "badges/a.svg")
+    assert picture.findtext("{*}title") == f"a: {words}"
+    assert (picture.find("{*}rect").get("fill") == "#1a7f45") == is_green
+
+
 def test_a_stacks_name_is_text_in_its_badge_and_no_path(tmp_path, site):
     name = "../<script>&"
     write_site([make_run(tmp_path / "run", server=name)], site)

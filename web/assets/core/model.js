@@ -6,7 +6,7 @@ const OUTCOMES = new Map([
   ["passed", { symbol: "✓", meaning: "the check held" }],
   ["failed", { symbol: "✕", meaning: "an endpoint's fault" }],
   ["error", { symbol: "!", meaning: "quicrig's or the host's fault" }],
-  ["unsupported", { symbol: "?", meaning: "the endpoint said so" }],
+  ["unsupported", { symbol: "?", meaning: "an endpoint does not do what the test needs" }],
   ["skipped", { symbol: "–", meaning: "cannot run here" }],
   ["unfinished", { symbol: "…", meaning: "attempts are still to come" }],
 ]);
@@ -75,12 +75,17 @@ function countOutcomes(cells) {
   return counts;
 }
 
-/** Only verdicts on the endpoints count. The percentage is rounded down: 100 means no failure. */
-function passRateOf(counts) {
+/** A cell that should have had a verdict counts, and the percentage is rounded down: 100 means that all passed. */
+function passRateOf(counts, isWhole = true) {
   const passed = counts.get("passed");
-  const judged = passed + counts.get("failed");
-  return { passed, judged, percent: judged > 0 ? Math.floor((100 * passed) / judged) : null };
+  const tried = passed + counts.get("failed") + counts.get("error") + counts.get("unfinished");
+  const hasVerdict = passed + counts.get("failed") > 0;
+  return { passed, tried, hasVerdict, percent: hasVerdict && isWhole ? Math.floor((100 * passed) / tried) : null };
 }
+
+const finishedCount = (run) => run.cells.filter((cell) => cell.outcome !== "unfinished").length;
+const plannedCount = (run) => Math.max(run.planned_cells, run.cells.length);
+const isComplete = (run) => finishedCount(run) === plannedCount(run);
 
 /** For each stack's name, the cells in which it has either role. */
 function cellsByStack(cells) {

@@ -75,7 +75,7 @@ function pairMatrix(cells, _tests, label) {
     const [server, client] = ROLES.map((role) => own[0][role].name);
     return tallyButton(own, `server ${server}, client ${client}`, { server, client });
   };
-  return [matrixTable(cells, label, drawPair), footnote("Passed, of those that passed or failed. Select one for its tests.")];
+  return [matrixTable(cells, label, drawPair), footnote("Passed, of those that were neither unsupported nor skipped. Select one for its tests.")];
 }
 
 /** Tests by stacks: how each stack fares in each test over all its peers, in each role. */
@@ -103,18 +103,18 @@ function testsByStack(cells, tests, label) {
     el("tbody", {}, tests.map(row)));
   return [
     scrollingGrid(table, cells.length),
-    footnote("Peers with which the test passed, of those with which it passed or failed. Select one for its pairs."),
+    footnote("Peers with which the test passed, of those with which it was neither unsupported nor skipped. Select one for its pairs."),
   ];
 }
 
 /** Takes the look of its worst cell, and narrows the matrix to its cells. */
 function tallyButton(cells, subject, filters) {
   const counts = countOutcomes(cells);
-  const { passed, judged } = passRateOf(counts);
+  const { passed, tried, hasVerdict } = passRateOf(counts);
   const present = [...counts].filter(([, count]) => count > 0);
-  const worst = ["failed", "error"].find((outcome) => counts.get(outcome) > 0) ?? present[0][0];
+  const worst = ["failed", "error", "unfinished"].find((outcome) => counts.get(outcome) > 0) ?? present[0][0];
   const label = `${subject}: ${present.map(([outcome, count]) => `${count} ${outcome}`).join(", ")}`;
   const onclick = () => changeState({ ...filters, layout: null });
   return gridButton(label, { class: `tally ${worst}${worst === "failed" && passed > 0 ? " partly" : ""}`, onclick },
-    joinKnown([OUTCOMES.get(worst).symbol, judged > 0 && `${passed}/${judged}`], " "));
+    joinKnown([OUTCOMES.get(worst).symbol, hasVerdict && `${passed}/${tried}`], " "));
 }

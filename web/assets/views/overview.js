@@ -18,8 +18,8 @@ function overviewView(runs, state) {
     return emptyState("No stack has a result here", "To get some:", "quicrig run -s quiche -c picoquic -l DIR");
   }
   return [
-    el("div", { class: "totals" }, totalTiles(cells, stacks)),
-    viewHead("Stacks", "The pass rate counts what passed or failed, in either role.",
+    el("div", { class: "totals" }, totalTiles(runs, cells, stacks)),
+    viewHead("Stacks", "The pass rate is over both roles, and leaves out only what is unsupported or skipped.",
       toolbar(
         choice("order", "Order", [...ORDERS].map(([value, { label }]) => [value, label]), order),
         exportButtons("stacks", STACK_COLUMNS, stacks.flatMap(stackRecords)))),
@@ -40,7 +40,8 @@ function stackSummaries(runs, cells) {
       server: bestAs("server", group),
       client: bestAs("client", group),
     }));
-    return { name, images, counts, rate: passRateOf(counts), bests };
+    const isWhole = runs.filter((run) => run.stacks.has(name)).every(isComplete);
+    return { name, images, counts, rate: passRateOf(counts, isWhole), bests };
   });
 }
 
@@ -49,9 +50,13 @@ function directGroups(cells) {
   return groupsOf(cells.filter((cell) => hasFigure(cell) && !isSimulated(cell)), footingOf);
 }
 
-function totalTiles(cells, stacks) {
+function passRateText({ passed, tried, hasVerdict, percent }) {
+  if (!hasVerdict) return "Nothing passed or failed";
+  return [el("strong", {}, percent === null ? "Incomplete" : `${percent}%`), ` ${formatCount(passed)} of ${formatCount(tried)} passed`];
+}
+
+function totalTiles(runs, cells, stacks) {
   const counts = countOutcomes(cells);
-  const { passed, judged, percent } = passRateOf(counts);
   const tile = (label, figure, ...more) => el("div", { class: "total" }, el("h2", {}, label), el("p", {}, figure), more);
   const fastest = (group) => {
     const best = largest(group, medianGoodput);
@@ -62,7 +67,7 @@ function totalTiles(cells, stacks) {
   };
   return [
     tile(`${plural(cells.length, "result")} of ${plural(stacks.length, "stack")}`,
-      judged > 0 ? [el("strong", {}, `${percent}%`), ` ${formatCount(passed)} of ${formatCount(judged)} passed`] : "No verdict yet",
+      passRateText(passRateOf(counts, runs.every(isComplete))),
       outcomeBar(counts),
       el("div", {}, outcomeCounts(counts), cells.some(isFault) && el("button", { class: "link why", onclick: goToFaults }, "Why?"))),
     directGroups(cells).map(fastest),
@@ -89,10 +94,7 @@ function stackCard({ name, images, counts, rate, bests }) {
       markTags(values((image) => image.tier === "stock" && "stock")),
       isOld && tag("old image", `built over ${OLD_IMAGE_DAYS} days before the run`)),
     el("div", { class: "pass-rate" },
-      el("p", {}, rate.judged === 0 ? "Nothing passed or failed" : [
-        el("strong", {}, `${rate.percent}%`),
-        ` ${formatCount(rate.passed)} of ${formatCount(rate.judged)} passed`,
-      ]),
+      el("p", {}, passRateText(rate)),
       outcomeBar(counts),
       outcomeCounts(others)),
     bests.map((best) => el("div", { class: "best" },

@@ -62,8 +62,7 @@ function runsOnShow(runs) {
 }
 
 function runNotices(run) {
-  const done = run.cells.filter((cell) => cell.outcome !== "unfinished").length;
-  const planned = Math.max(run.planned_cells, run.cells.length);
+  const [done, planned] = [finishedCount(run), plannedCount(run)];
   const state = isLive && run.end_time === null ? "in progress" : "incomplete";
   const notes = run.notes.map((note) => notice(run.name, note));
   return [
