@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from quicrig.redaction import PRIVATE_FIELDS
 from quicrig.results import CellResult, Run, StackInfo
 from quicrig.sample_table import flattened
 
@@ -68,7 +69,9 @@ def _differences(
 ) -> Iterator[str]:
     """What one of the runs did not record is no difference."""
     changes = [
-        f"{key} from {old} to {after[key]}"
+        f"another {key}"
+        if key.rpartition(".")[2] in PRIVATE_FIELDS
+        else f"{key} from {old} to {after[key]}"
         for key, old in before.items()
         if old != after.get(key) and old not in (None, "") and after.get(key) not in (None, "")
     ]

@@ -10,6 +10,7 @@ from quicrig.circumstances import Matched, changed_circumstances
 from quicrig.known_failures import KnownFailure, excuse_for, stale_entries
 from quicrig.plan import CellKey, cell_key, key_name
 from quicrig.recorder import key_of
+from quicrig.redaction import Redactor
 from quicrig.results import CellResult, Outcome, Run
 from quicrig.significance import MIN_EFFECT, Direction, Shift, shift
 
@@ -49,6 +50,11 @@ class Change:
     new: CellResult | None
     shift: Shift | None = None
     excuse: str = ""
+
+    def redacted(self, redactor: Redactor) -> "Change":
+        base, new = (redactor.cell(cell) if cell else None for cell in (self.base, self.new))
+        cell = new or base or self.cell
+        return Change(self.kind, cell, base, new, self.shift, redactor.text(self.excuse))
 
     @property
     def new_warnings(self) -> list[str]:
@@ -99,7 +105,12 @@ def compare(
         may_be_lost = bool(base.lacking_cells) or key_name(key_of(cell)) in planned
         changes.append(_addition(cell, known, may_be_lost))
     notes = (*changed_circumstances(base, new, matched), *stale_entries(new.cells, known))
-    return Comparison(tuple(changes), notes, tuple(_doubts(new, matched)))
+    redactor = Redactor([base, new])
+    return Comparison(
+        tuple(change.redacted(redactor) for change in changes),
+        tuple(map(redactor.text, notes)),
+        tuple(_doubts(new, matched)),
+    )
 
 
 def _doubts(new: Run, matched: Matched) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from quicrig.junit import junit_xml
 from quicrig.recorder import write_whole
+from quicrig.redaction import redacted, run_names
 from quicrig.results import Run
 from quicrig.summary import upstream_result
 
@@ -14,7 +15,8 @@ JUNIT_FILE = "junit.xml"
 
 def write_exports(run: Run, directory: Path, json_file: Path | None = None) -> None:
     """`json_file` is a further place for upstream's result file."""
-    text = json.dumps(upstream_result(run, str(directory))) + "\n"
+    [log_dir] = run_names([directory])
+    text = json.dumps(upstream_result(redacted(run), log_dir)) + "\n"
     write_whole(directory / UPSTREAM_FILE, text)
     write_whole(directory / JUNIT_FILE, junit_xml(run))
     if json_file:

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from quicrig.progress import printable
+from quicrig.redaction import redacted
 from quicrig.results import CellResult, Outcome, Run
 from quicrig.summary import figure, shows_nothing, with_settings
 
@@ -14,6 +15,7 @@ _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 def junit_xml(run: Run) -> str:
     """All text passes through `printable`, since XML cannot hold most control characters."""
+    run = redacted(run)
     by_pair: dict[str, list[Element]] = defaultdict(list)
     for cell in run.cells:
         pair = printable(f"server {cell.server}, client {cell.client}")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from quicrig.evidence import ROLES
 from quicrig.progress import printable
+from quicrig.redaction import redacted
 from quicrig.results import CellResult, Run, StackInfo
 
 CSV_FORMAT = 1
@@ -31,7 +32,7 @@ def flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, objec
 
 def samples_csv(runs: Iterable[tuple[str, Run]], every_cell: bool = False) -> str:
     """Each run comes with its name. With `every_cell`, a cell without samples gets a row too."""
-    rows = [row for name, run in runs for row in _rows(name, run, every_cell)]
+    rows = [row for name, run in runs for row in _rows(name, redacted(run), every_cell)]
     filled = {key for row in rows for key, value in row.items() if value not in (None, "", ())}
     columns = [*_LEADING_COLUMNS, *sorted(filled.difference(_LEADING_COLUMNS))]
     text = io.StringIO()

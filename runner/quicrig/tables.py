@@ -12,6 +12,7 @@ from rich.text import Text
 from quicrig import markdown
 from quicrig.figures import figure_rows
 from quicrig.progress import printable
+from quicrig.redaction import redacted
 from quicrig.results import CellResult, Outcome, Run, TestInfo
 from quicrig.summary import describe_settings, is_slow_link, shows_nothing, with_settings
 
@@ -111,6 +112,8 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def print_run(run: Run, console: Console, as_markdown: bool) -> None:
+    # Markdown is for a job's summary or a comment, which others read.
+    run = redacted(run) if as_markdown else run
     for matrix in matrices(run):
         console.print()
         if as_markdown:

@@ -15,6 +15,7 @@ from quicrig.errors import UsageError
 from quicrig.importing import import_run
 from quicrig.known_failures import load_known_failures
 from quicrig.progress import printable
+from quicrig.redaction import run_names
 from quicrig.results import RUN_FILE, folder_of, load_run
 from quicrig.sample_table import samples_csv
 from quicrig.significance import MIN_EFFECT
@@ -100,7 +101,8 @@ def export(
 
     Example: quicrig export runs/first runs/second -o samples.csv
     """
-    loaded = [(str(folder_of(location)), load_run(location)) for location in runs]
+    names = run_names([folder_of(location) for location in runs])
+    loaded = list(zip(names, map(load_run, runs), strict=True))
     if not (every_cell or any(cell.samples for _, run in loaded for cell in run.cells)):
         print("quicrig: there are no samples. --every-cell gives the outcomes.", file=sys.stderr)
     text = samples_csv(loaded, every_cell)

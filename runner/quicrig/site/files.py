@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 def short_hash(value: object) -> str:
@@ -27,6 +28,12 @@ def data_script(data: object) -> str:
     return f"receiveData(JSON.parse({json.dumps(compact_json(data))}));\n"
 
 
+def read_script(file: Path) -> Any:
+    """What `data_script` was given."""
+    literal = file.read_text(encoding="ascii").strip().removesuffix("));")
+    return json.loads(json.loads(literal.removeprefix("receiveData(JSON.parse(")))
+
+
 @contextmanager
 def locked(site: Path, *, shared: bool = False) -> Iterator[None]:
     """Two reports at once would each drop the other's runs from the manifest."""
@@ -41,13 +48,17 @@ def locked(site: Path, *, shared: bool = False) -> Iterator[None]:
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
     """Lends an empty folder, which takes the place of `folder` once it is complete."""
-    draft = folder.with_name(f".{folder.name}.new")
+    draft, old = (folder.with_name(f".{folder.name}.{ending}") for ending in ("new", "old"))
     remove_folder(draft)
     draft.mkdir(parents=True)
     try:
         yield draft
-        remove_folder(folder)
+        # It may hold the only copy of a run's logs, so it is removed only once it is replaced.
+        remove_folder(old)
+        if os.path.lexists(folder):
+            folder.rename(old)
         draft.rename(folder)
+        remove_folder(old)
     finally:
         remove_folder(draft)
 

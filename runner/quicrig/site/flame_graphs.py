@@ -1,10 +1,11 @@
 """Reduces a flame graph to shapes and text, so that it is harmless even when opened by itself."""
 
 import re
+from collections.abc import Callable
 from typing import BinaryIO
 from xml.etree import ElementTree
 
-from quicrig.site.logs import RefusedError
+from quicrig.site.opening import RefusedError
 
 _MAX_BYTES = 16 << 20
 _NAMESPACE = "http://www.w3.org/2000/svg"
@@ -17,7 +18,8 @@ _ATTRIBUTES = re.compile(
 _REFERENCE = re.compile(r"url\(|src\(|image(-set)?\(|@import|\\", re.IGNORECASE)
 
 
-def inert_svg(source: BinaryIO) -> str:
+def inert_svg(source: BinaryIO, reworded: Callable[[str], str] = str) -> str:
+    """Its labels pass through `reworded`."""
     content = source.read(_MAX_BYTES + 1)
     if len(content) > _MAX_BYTES:
         raise RefusedError(f"larger than {_MAX_BYTES >> 20} MiB")
@@ -29,6 +31,8 @@ def inert_svg(source: BinaryIO) -> str:
         if root.tag != f"{{{_NAMESPACE}}}svg":
             raise RefusedError("not an SVG file")
         drawing = _drawing_of(root)
+        for label in (element for element in drawing.iter() if element.tag != "style"):
+            label.text = label.text and reworded(label.text)
         drawing.set("xmlns", _NAMESPACE)
         return ElementTree.tostring(drawing, encoding="unicode")
     except (ValueError, ElementTree.ParseError, RecursionError):

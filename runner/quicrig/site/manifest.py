@@ -27,6 +27,8 @@ class RunEntry(Record):
     stack_count: int
     outcomes: dict[str, int]
     has_logs: bool = True
+    # False in a copy that an earlier version made, with private details and endpoints' file names.
+    is_redacted: bool = False
 
 
 class Manifest(Record):

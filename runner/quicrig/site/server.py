@@ -14,11 +14,12 @@ from urllib.parse import unquote
 
 from quicrig.errors import UsageError
 from quicrig.site.files import locked
-from quicrig.site.logs import RefusedError, open_inside
+from quicrig.site.opening import RefusedError, open_inside
 from quicrig.site.writer import SITE_SCRIPT
 
 _ADDRESS = "127.0.0.1"
 _OWN_NAMES = (_ADDRESS, "localhost", "[::1]")
+# A site from an earlier version has the last three.
 _TEXT_SUFFIXES = (".txt", ".log", ".qlog", ".sqlog")
 
 

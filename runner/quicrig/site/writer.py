@@ -11,6 +11,7 @@ from pathlib import Path
 
 from quicrig.errors import HostError, UsageError
 from quicrig.recorder import write_whole
+from quicrig.redaction import Redactor
 from quicrig.resources import WEB
 from quicrig.results import RUN_FILE, Run, folder_of, load_run
 from quicrig.site.badges import badge, badge_file
@@ -29,7 +30,7 @@ from quicrig.site.manifest import (
     load_manifest,
     require_site,
 )
-from quicrig.site.run_folder import LOGS, read_digest, write_run
+from quicrig.site.run_folder import LOGS, read_digest, redact_copy, write_run
 from quicrig.site.standing import FirstView, Status
 
 SITE_SCRIPT = "site.js"
@@ -54,7 +55,13 @@ def write_site(runs: Sequence[Path], site: Path) -> list[str]:
             write_run(source.run, source.folder, site / "runs" / source.key)
             for source in itertools.chain([first], sources)
         ]
-        _publish(site, manifest.runs, written, unreadable)
+        renewed = {entry.key for entry in written}
+        earlier = [
+            entry if entry.is_redacted else redact_copy(entry, site / "runs" / entry.key)
+            for entry in manifest.runs
+            if entry.key not in renewed
+        ]
+        _publish(site, earlier, written, unreadable, Redactor(folders=[*map(Path.absolute, runs)]))
     return unreadable
 
 
@@ -62,7 +69,7 @@ def start_site(site: Path) -> None:
     """Makes a site without runs, unless there is a site."""
     with _opened(site) as manifest:
         if not manifest.runs:
-            _publish(site, (), [], [])
+            _publish(site, (), [], [], Redactor())
 
 
 def prune_site(site: Path, keep_logs: int) -> int:
@@ -132,7 +139,11 @@ def _opened(site: Path) -> Iterator[Manifest]:
 
 
 def _publish(
-    site: Path, earlier: Iterable[RunEntry], written: Sequence[RunEntry], unreadable: list[str]
+    site: Path,
+    earlier: Iterable[RunEntry],
+    written: Sequence[RunEntry],
+    unreadable: list[str],
+    redactor: Redactor,
 ) -> None:
     by_key = {entry.key: entry for entry in (*earlier, *written)}
     entries = sorted(by_key.values(), key=lambda entry: entry.start_time or 0)
@@ -140,8 +151,9 @@ def _publish(
     history, first_view, status = History([entry.key for entry in entries]), FirstView(), Status()
     for entry in reversed(entries):
         digest = read_digest(site / "runs" / entry.key)
-        if digest is None:
+        if digest is None or not entry.is_redacted:
             unreadable.append(f"the site's copy of {entry.name} is damaged. Report it again.")
+        if digest is None:
             continue
         history.add(entry.key, digest)
         status.offer(digest)
@@ -159,7 +171,7 @@ def _publish(
         runs=tuple(entries),
         revision=short_hash([[entry.key, entry.revision] for entry in entries]),
         latest=tuple(reversed(first_view.keys)),
-        unreadable=tuple(unreadable),
+        unreadable=tuple(map(redactor.text, unreadable)),
         badges=tuple((stack, badge_file(stack)) for stack in status.outcomes),
     )
     _save(site, manifest)

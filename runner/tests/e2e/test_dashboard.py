@@ -100,9 +100,12 @@ def test_the_overview_leads_to_why_a_cell_failed_and_to_its_files(browser, site,
         links = {
             link.inner_text(): link.get_attribute("href") for link in page.locator(".files a").all()
         }
-        assert links.keys() == set(attempt["files"])
+        folder = runs["after"].directory / attempt["logs"]
+        assert links.keys() == {
+            str(f.relative_to(folder)) for f in folder.rglob("*") if f.is_file()
+        }
         for name, href in links.items():
-            original = runs["after"].directory / attempt["logs"] / name
+            original = folder / name
             assert (site / unquote(href)).read_bytes() == original.read_bytes()
 
 

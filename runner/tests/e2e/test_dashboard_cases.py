@@ -3,6 +3,7 @@
 # ruff: noqa: RUF001  (the page really shows en dashes and multiplication signs)
 
 import csv
+import gzip
 import io
 import json
 import shutil
@@ -12,7 +13,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from quicrig.site import prune_site, write_site
 from support.browser import (
@@ -248,7 +249,7 @@ def test_earlier_runs_load_on_demand_from_a_server_under_any_path(browser, tmp_p
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             with open_site(browser, f"http://127.0.0.1:{server.server_port}/some/path/") as page:
-                expect(page.locator(".notice")).to_contain_text(f"Unreadable run: {tmp_path}/gone")
+                expect(page.locator(".notice")).to_contain_text("Unreadable run: .../gone")
                 expect(page.locator(".card h3")).to_have_text(["b"])
                 heavy = ("/path/runs/", "/path/history/", "plotly")
                 assert [sum(part in path for path in requests) for part in heavy] == [1, 0, 0]
@@ -259,6 +260,55 @@ def test_earlier_runs_load_on_demand_from_a_server_under_any_path(browser, tmp_p
                 page.get_by_role("checkbox", name="old").check()
                 follow(page, "Overview")
                 expect(page.locator(".card h3")).to_have_text(["a", "b"])
+        finally:
+            server.shutdown()
+
+
+def test_no_file_of_an_endpoint_runs_under_a_server_that_knows_few_types(browser, tmp_path):
+    page_text = b"<html><script>document.title = 'ran'</script>"
+    names = ["server/x", "server/x.log", "server/x.qlog", "server/x.json", "server/x.html"]
+    names += ["server/x.html.sqlog", "server/x.html.zst", "client/x.pcap", "sim/x.pcap"]
+    files = dict.fromkeys(names, page_text) | {
+        "server/x.html.gz": gzip.compress(page_text),
+        "sim/real.pcap": b"\xd4\xc3\xb2\xa1" + page_text,
+    }
+    run = save_run(
+        tmp_path / "run", [cell("a", "a", "t", attempts=[{"outcome": "passed", "logs": "1"}])]
+    )
+    for name, content in files.items():
+        (run / "1" / name).parent.mkdir(parents=True, exist_ok=True)
+        (run / "1" / name).write_bytes(content)
+    write_site([run], tmp_path / "site")
+    copies = [file for file in tmp_path.glob("site/runs/*/logs/**/*") if file.is_file()]
+
+    class Handler(SimpleHTTPRequestHandler):
+        """As Apache does, it goes by the last suffix that it knows, and else names no type."""
+
+        def do_GET(self):
+            file = tmp_path / self.path[1:]
+            types = {".txt": "text/plain", ".html": "text/html"}
+            self.send_response(200)
+            for suffix in [suffix for suffix in file.suffixes if suffix in types][-1:]:
+                self.send_header("Content-Type", types[suffix])
+            if file.suffix == ".gz":
+                self.send_header("Content-Encoding", "gzip")
+            self.end_headers()
+            self.wfile.write(file.read_bytes() if file.is_file() else b"")
+
+    def runs(file):
+        with browser.new_page() as page:
+            try:
+                page.goto(f"http://127.0.0.1:{server.server_port}/{file.relative_to(tmp_path)}")
+            except Error as error:
+                assert "Download is starting" in error.message or "ERR_ABORTED" in error.message
+                return False
+            return page.title() == "ran"
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            assert runs(run / "1/server/x.log") and runs(run / "1/server/x.html.gz")
+            assert len(copies) == len(files) and not [*filter(runs, copies)]
         finally:
             server.shutdown()
 

@@ -1,9 +1,11 @@
+import gzip
 import http.client
 import io
 import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
@@ -14,10 +16,11 @@ from quicrig.measuring.flame_graph import draw
 from quicrig.results import StackInfo
 from quicrig.site import prune_site, serving, write_site
 from quicrig.site.flame_graphs import inert_svg
-from quicrig.site.logs import RefusedError
+from quicrig.site.opening import RefusedError
 from support import cli
+from support.released import RELEASED
 from support.runs import measured, result, run_of, saved
-from support.sites import listed_runs, script_data
+from support.sites import copied_logs, listed_runs, script_data
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
 
@@ -31,9 +34,13 @@ def make_run(folder, *, logs="logs", files=(), server="quiche", **fields):
     return folder
 
 
-def only_file_entry(site):
+def only_attempt(site):
     (script,) = site.glob("runs/*/cells-*.js")
-    (entry,) = script_data(script)[0]["attempts"][0]["files"]
+    return script_data(script)[0]["attempts"][0]
+
+
+def only_file_entry(site):
+    (entry,) = only_attempt(site)["files"]
     return entry
 
 
@@ -152,17 +159,56 @@ def test_a_site_that_cannot_be_written_is_the_hosts_fault(tmp_path, site):
         write_site([run], site)
 
 
-def test_only_listed_logs_are_copied(tmp_path, site):
+def test_every_file_of_an_attempt_is_copied_or_named(tmp_path, site):
     run = make_run(tmp_path / "run", files=["a #1?.txt"])
-    (run / "logs/a #1?.txt").write_text("listed")
-    (run / "logs/unlisted.txt").write_text("unlisted")
+    logs = ["a #1?.txt", *(f"server/qlog/{number}.qlog" for number in range(20)), "sim/link.json"]
+    for name in (*logs, "client/core", "gaps.pcap", "server_www/file", "retry-1/output.txt"):
+        (run / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
+        (run / "logs" / name).write_bytes(name.encode() if name in logs else bytes(9))
     write_site([run], site)
-    assert [path.read_text() for path in site.rglob("*.txt")] == ["listed"]
-    assert only_file_entry(site) == {
-        "name": "a #1?.txt",
-        "href": "logs/a%20%231%3F.txt",
-        "bytes": 6,
-    }
+    assert copied_logs(site) == {f"logs/{name}": name.encode() for name in logs}
+    attempt = only_attempt(site)
+    assert [file["name"] for file in attempt["files"] if "problem" in file] == ["client/core"]
+    assert attempt["others"] == ["gaps.pcap", "server_www"]
+
+
+def test_the_copies_stay_when_a_run_is_reported_again_without_its_logs(tmp_path, site):
+    run = shutil.copytree(RELEASED / "run", tmp_path / "run")
+    record = json.loads((run / "run.json").read_text())
+    profile = {"event": "cycles", "categories": {}, "samples": 1, "flame_graph": "flames.svg"}
+    record["cells"][0]["cpu_profiles"] = {"server": profile}
+    record["cells"][0]["attempts"][0]["files"] = ["output.txt"]
+    (run / "run.json").write_text(json.dumps(record))
+    (run / "flames.svg").write_text(SVG.format("<g/>"))
+    write_site([run], site)
+    before = contents(site / "runs")
+    assert len(copied_logs(site)) == 16 and list(site.rglob("flames-*.svg"))
+    (tmp_path / "bare").mkdir()
+    write_site([Path(shutil.copy(run / "run.json", tmp_path / "bare"))], site)
+    assert contents(site / "runs") == before
+
+
+def test_a_log_that_has_changed_is_copied_anew(tmp_path, site):
+    run = make_run(tmp_path / "run", files=["output.txt"])
+    for text in ("begun", "begun and ended"):
+        (run / "logs/output.txt").write_text(text)
+        write_site([run], site)
+        assert copied_logs(site) == {"logs/output.txt": text.encode()}
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (gzip.compress(b"text" * 99)[:-9], "a damaged gzip file"),
+        (gzip.compress(b"text\n" * 999_999), "it unpacks to over 100 times its size"),
+    ],
+    ids=["damaged", "huge"],
+)
+def test_a_packed_log_that_cannot_be_checked_is_named(tmp_path, site, content, problem):
+    run = make_run(tmp_path / "run", files=["x.gz"])
+    (run / "logs/x.gz").write_bytes(content)
+    write_site([run], site)
+    assert only_file_entry(site)["problem"] == problem and not list(site.rglob("*.gz"))
 
 
 @pytest.mark.parametrize(
@@ -190,7 +236,7 @@ def test_a_log_that_is_no_plain_file_of_the_run_is_left_out(tmp_path, site, logs
     (run / "logs/folder-link").symlink_to(private)
     os.mkfifo(run / "logs/pipe")
     write_site([run], site)
-    assert only_file_entry(site) == {"name": name, "problem": problem}
+    assert only_file_entry(site)["problem"] == problem
     holders = [path for path, data in contents(tmp_path).items() if b"not for publishing" in data]
     assert set(holders) == {private / "key", run / "logs/file-link"}
 
@@ -201,12 +247,22 @@ def test_a_runs_id_never_becomes_a_path(tmp_path, site):
     assert len(list(site.glob("runs/*/run.js"))) == 1
 
 
-def test_a_log_that_a_browser_would_run_is_published_as_text(tmp_path, site):
-    run = make_run(tmp_path / "run", files=["x.html"])
-    (run / "logs/x.html").write_text("<script></script>")
+def test_no_copy_has_a_name_that_means_anything_to_a_server(tmp_path, site):
+    copies = {
+        "x.html": "x_html.txt",
+        "x_html": "x_html-2.txt",
+        "x.var.txt": "x_var.txt",
+        "x.php.log": "x_php.log.txt",
+        "x.pcap": "x_pcap.txt",
+        ".htaccess": "_htaccess.txt",
+        "keys.log": "keys.log.txt",
+    }
+    run = make_run(tmp_path / "run", files=[*copies])
+    for name in copies:
+        (run / "logs" / name).write_text("<script></script>")
     write_site([run], site)
-    assert only_file_entry(site)["href"] == "logs/x.html.txt"
-    assert list(site.rglob("*.html")) == [site / "index.html"]
+    hrefs = {file["name"]: file["href"] for file in only_attempt(site)["files"]}
+    assert hrefs == {name: f"logs/{copy}" for name, copy in copies.items()}
 
 
 def test_an_experiments_directory_stands_for_its_parts(tmp_path, site):

@@ -147,13 +147,18 @@ function attemptItem({ run, test }, attempt) {
   return el("li", {},
     el("p", {}, outcomeBadge(attempt.outcome), " ", el("span", { class: "muted" }, facts)),
     attempt.reason && el("p", { class: "verbatim" }, attempt.reason),
-    runEntry(run.key).has_logs && factList([...byKind].map(([kind, files]) => [kind, list(files)])));
+    runEntry(run.key).has_logs && factList([
+      ...[...byKind].map(([kind, files]) => [kind, list(files)]),
+      ["Only in the run's directory", attempt.others?.join(", ")],
+    ]));
 }
 
 function fileLink(run, file) {
   if (file.problem) return [file.name, el("span", { class: "muted" }, ` not copied: ${file.problem}`)];
+  // A qlog is served as text, but its viewers go by its own name.
+  const download = /\.s?qlog(\.gz)?$/.test(file.name) && file.name.split("/").at(-1);
   return [
-    el("a", { href: `runs/${run.key}/logs/${file.href}` }, file.name),
+    el("a", { href: `runs/${run.key}/logs/${file.href}`, download }, file.name),
     el("span", { class: "muted size" }, ` ${formatBytes(file.bytes)}`),
   ];
 }
