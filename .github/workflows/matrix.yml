@@ -16,6 +16,9 @@ on:
       size:
         description: The file that bulkgoodput transfers
         default: 1GiB
+      keep-logs:
+        description: Remove the site's logs of all but this many runs
+        default: ""
 
 permissions:
   contents: read
@@ -29,6 +32,8 @@ defaults:
 env:
   SERVERS: ${{ inputs.servers }}
   CLIENTS: ${{ inputs.clients }}
+  # Pages gives nothing back, so the site is kept here between publications.
+  SITE_BRANCH: refs/heads/quicrig-site
 
 jobs:
   interop:
@@ -71,7 +76,7 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     permissions:
-      contents: read
+      contents: write
       id-token: write
       pages: write
     environment:
@@ -85,11 +90,28 @@ jobs:
           pattern: run-*
           path: parts
       # A shard that broke off has failed its own job. The dashboard names the cells that it lacks.
-      - run: quicrig merge parts/* -l merged --markdown >> "$GITHUB_STEP_SUMMARY" || [ $? = 1 ]
-      # Captures and qlogs would outgrow a Pages site. The shards' artifacts keep them.
+      # Each artifact has a folder in `parts`, unless there is only one.
       - run: |
-          find merged -type f \( -name '*.pcap' -o -path '*/qlog/*' \) -delete
-          quicrig report merged -o site
+          mapfile -t parts < <(find parts -maxdepth 2 -name run.json | sort)
+          quicrig merge "${parts[@]}" -l merged --markdown >> "$GITHUB_STEP_SUMMARY" || [ -f merged/run.json ]
+      # Captures, qlogs and large logs would outgrow a Pages site. The shards' artifacts keep them.
+      - run: find merged -mindepth 2 -type f \( -name '*.pcap' -o -path '*/qlog/*' -o -size +10M \) -delete
+      - name: Add the run to the earlier site
+        env:
+          KEEP_LOGS: ${{ inputs.keep-logs }}
+        run: |
+          mkdir site
+          export GIT_INDEX_FILE=$RUNNER_TEMP/site-index
+          earlier=$(git ls-remote origin "$SITE_BRANCH" | cut -f 1)
+          if [ -n "$earlier" ]; then
+            git fetch --quiet --depth=1 origin "$SITE_BRANCH"
+            git archive "$earlier" | tar -x -C site
+          fi
+          quicrig report merged -o site ${KEEP_LOGS:+--keep-logs "$KEEP_LOGS"}
+          git --work-tree=site add --all --force
+          commit=$(git -c user.name=quicrig -c user.email=quicrig@localhost \
+            commit-tree "$(git write-tree)" ${earlier:+-p "$earlier"} -m "Add a run")
+          git push --quiet origin "$commit:$SITE_BRANCH"
       - uses: actions/upload-artifact@v7
         with:
           name: merged

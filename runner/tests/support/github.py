@@ -32,7 +32,7 @@ def expanded(values, context):
 class Runner:
     """All its jobs share one installation, since each would take the same half minute."""
 
-    def __init__(self, home: Path, python_folder: Path):
+    def __init__(self, home: Path, python_folder: Path, *, installs=True):
         self.venv = home / "quicrig/venv"
         self.artifacts, self.summary = home / "artifacts", home / "summary.md"
         self._paths = home / "paths"
@@ -45,8 +45,14 @@ class Runner:
             "GITHUB_PATH": str(self._paths),
             "GITHUB_STEP_SUMMARY": str(self.summary),
         }
-        installed = self.shell(ACTION["runs"]["steps"][0]["run"], home)
-        assert installed.returncode == 0, installed.stderr
+        self.origin = home / "origin.git"
+        self._succeed(f"git init --quiet --bare '{self.origin}'", home)
+        if installs:
+            self._succeed(ACTION["runs"]["steps"][0]["run"], home)
+
+    def _succeed(self, script, workspace, variables=None):
+        done = self.shell(script, workspace, variables)
+        assert done.returncode == 0, done.stderr
 
     def shell(self, script, workspace, variables=None):
         path = os.pathsep.join([*self._paths.read_text().splitlines(), self._environment["PATH"]])
@@ -75,14 +81,19 @@ class Runner:
                 self._use(step["uses"], expanded(step.get("with", {}), context), workspace)
             elif step["run"] != ".github/install":
                 variables = expanded(WORKFLOW["env"] | step.get("env", {}), context)
-                done = self.shell(step["run"], workspace, variables)
-                assert done.returncode == 0, done.stderr
+                self._succeed(step["run"], workspace, variables)
 
     def _use(self, action, given, workspace):
         """Of GitHub's own actions, only the passing of files matters to our commands."""
-        if "/upload-" in action:
-            shutil.copytree(workspace / given["path"], self.artifacts / given.get("name", "pages"))
+        if "/checkout@" in action:
+            self._succeed(f"git init --quiet && git remote add origin '{self.origin}'", workspace)
+        elif "/upload-" in action:
+            artifact = self.artifacts / given.get("name", "pages")
+            shutil.rmtree(artifact, ignore_errors=True)
+            shutil.copytree(workspace / given["path"], artifact)
         elif "/download-" in action:
-            for artifact in self.artifacts.iterdir():
-                if fnmatch(artifact.name, given["pattern"]):
-                    shutil.copytree(artifact, workspace / given["path"] / artifact.name)
+            found = [a for a in self.artifacts.iterdir() if fnmatch(a.name, given["pattern"])]
+            for artifact in found:
+                # A pattern's only match gets no folder of its own.
+                folder = artifact.name if len(found) > 1 else ""
+                shutil.copytree(artifact, workspace / given["path"] / folder)
