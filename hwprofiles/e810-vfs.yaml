@@ -11,7 +11,7 @@ server:
   vf: 0
   vlan: 100                # the card adds and strips the tag
   hugepages: 1GiB
-  # allow_shared_port: true, if this port also carries the default route or SSH
+  # allow_shared_port: true, if this port also has an address, a route or SSH on it
 client:
   host: client.example
   attachment: vf

@@ -86,6 +86,7 @@ Word = Annotated[
     Field(pattern=r"^[a-z][a-z0-9_-]*$"),
     BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
 ]
+_IN_USE = "Allows taking the whole port although it is up with an address or a route."
 Switch = Annotated[bool, WithJsonSchema({"enum": [True, False, "on", "off", "yes", "no"]})]
 
 
@@ -137,8 +138,9 @@ class Side(Strict):
     trust: Switch | None = None
     spoof_check: Switch | None = None
     allow_shared_port: Switch = Field(
-        False, description="Allows a VF of the port that carries the default route or SSH."
+        False, description="Allows a VF of a port that has an address, a route or SSH on it."
     )
+    allow_port_in_use: Switch = Field(False, description=_IN_USE)
     cores: Cpus = Field(
         (), description="CPU numbers. By default, one core that the other role does not have."
     )
@@ -160,6 +162,8 @@ class Side(Strict):
             if key in ("vf", "vlan", "trust", "spoof_check", "allow_shared_port"):
                 if self.attachment != Attachment.VF:
                     raise Mistake([key], "this key is for `attachment: vf` only")
+            elif key == "allow_port_in_use" and self.attachment != Attachment.PORT:
+                raise Mistake([key], "this key is for `attachment: port` only")
             elif key not in ("attachment", "cores", "dpdk") and not self.is_on_card:
                 raise Mistake([key], "this key is for the attachments `vf` and `port` only")
         return self
@@ -170,6 +174,7 @@ class Capture(Strict):
 
     host: HostName = LOCAL
     port: PortName
+    allow_port_in_use: Switch = Field(False, description=_IN_USE)
     snap_length: int = Field(128, ge=64, le=65535, description="The bytes kept of each packet.")
 
 

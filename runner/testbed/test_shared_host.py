@@ -15,6 +15,7 @@ format: 1
 server:
   attachment: port
   port: 01:00.0
+  allow_port_in_use: true
   ipv4: 10.7.0.1
   hugepages: 128M
   tuning: {rmem_max: 8M, offloads: {tx-udp-segmentation: off}, rings: {rx: 1024}, irq_cores: 0}
@@ -27,8 +28,10 @@ client:
 """
 ONE_CARD = """\
 format: 1
-server: {attachment: vf, port: enp1s0, vf: 1, mac: 02:00:00:00:00:11, hugepages: 128M}
-client: {attachment: vf, port: enp1s0, vf: 2, spoof_check: off, hugepages: 128M}
+server: {attachment: vf, port: enp1s0, vf: 1, mac: 02:00:00:00:00:11, hugepages: 128M,
+  allow_shared_port: true}
+client: {attachment: vf, port: enp1s0, vf: 2, spoof_check: off, hugepages: 128M,
+  allow_shared_port: true}
 """
 VANDAL = "ip link set eth0 down name mine mtu 1300; ethtool -K mine sg off; echo vandal; exit 3"
 

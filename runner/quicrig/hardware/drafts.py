@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from quicrig.errors import UsageError
 from quicrig.evidence import ROLES
-from quicrig.hardware.facts import Facts, Function
-from quicrig.hardware.refusals import why_not_free
+from quicrig.hardware.facts import Facts
+from quicrig.hardware.use import free_ports
 from quicrig.inputs import load_json
 from quicrig.notation import parse_host, parse_port
 from quicrig.profiles import Profile
@@ -23,7 +23,7 @@ _Section = dict[str, object]
 def draft_from_hosts(hosts: Mapping[str, Facts]) -> str | None:
     """The server goes on the first host and the client on the last. None without ports for both."""
     names = list(hosts)
-    server_ports, client_ports = (_free_ports(hosts[names[at]]) for at in (0, -1))
+    server_ports, client_ports = (free_ports(hosts[names[at]]) for at in (0, -1))
     if len(names) == 1:
         # Two VFs of one port are the last resort, since their packets never leave the card.
         client_ports = client_ports[1:] or [port for port in client_ports if port.total_vfs > 1]
@@ -40,12 +40,6 @@ def draft_from_hosts(hosts: Mapping[str, Facts]) -> str | None:
         for role, name, port in zip(ROLES, (names[0], names[-1]), ports, strict=True)
     }
     return _written(sections, "Check that these ports are joined, by a cable or a switch.")
-
-
-def _free_ports(facts: Facts) -> list[Function]:
-    """The fastest first. A port without a link has no speed."""
-    free = [port for port in facts.ports if not why_not_free(port, facts)]
-    return sorted(free, key=lambda port: -(port.links[0].speed_mbps or 0))
 
 
 def draft_from_tum(file: Path) -> str:

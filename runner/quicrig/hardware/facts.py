@@ -63,6 +63,8 @@ class Facts:
     functions: Mapping[str, Function]
     # Interfaces that the host cannot do without, each with what it carries.
     lifelines: Mapping[str, str]
+    # Interfaces that are up with an address or a route, or lie under one, each with that use.
+    uses: Mapping[str, str]
     cpus: tuple[int, ...]
     one_cpu_per_core: tuple[int, ...]
     cpus_by_node: Mapping[int, tuple[int, ...]]
@@ -78,9 +80,17 @@ class Facts:
 
     def carried_by(self, function: Function) -> str:
         """What the host would lose with this device, if anything."""
-        return next(
-            (self.lifelines[k.name] for k in function.links if k.name in self.lifelines), ""
-        )
+        return self._first_of(self.lifelines, function)
+
+    def use_of(self, function: Function) -> str:
+        """An address or a route that depends on this device, if any."""
+        return self._first_of(self.uses, function)
+
+    def _first_of(self, by_interface: Mapping[str, str], function: Function) -> str:
+        """A port's VFs depend on it too."""
+        devices = (function, *(self.functions[vf] for vf in function.vfs))
+        names = (link.name for device in devices for link in device.links)
+        return next((by_interface[name] for name in names if name in by_interface), "")
 
 
 def limit_file(name: str) -> str:

@@ -1,9 +1,9 @@
 """The rows of `quicrig hw discover`."""
 
 from quicrig.hardware.facts import Facts
-from quicrig.hardware.refusals import why_not_free
 from quicrig.hardware.survey import describe_card
 from quicrig.hardware.system import System
+from quicrig.hardware.use import why_not_free
 
 
 def list_ports(system: System, facts: Facts) -> list[dict[str, object]]:

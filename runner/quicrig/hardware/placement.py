@@ -7,6 +7,7 @@ from quicrig.attach import Place, worst_first
 from quicrig.errors import did_you_mean
 from quicrig.evidence import ROLES
 from quicrig.hardware.facts import Facts, Function
+from quicrig.hardware.use import free_ports
 from quicrig.inputs import Mistake
 from quicrig.notation import format_cpus
 from quicrig.profiles import Attachment, Profile, Side, Tuning
@@ -49,6 +50,7 @@ def sides_of(profile: Profile) -> dict[Place, Side]:
             attachment=Attachment.PORT,
             host=capture.host,
             port=capture.port,
+            allow_port_in_use=capture.allow_port_in_use,
             mtu=max(map(profile.mtu_of, ROLES)),
             # Or else the capture would show packets that were never sent.
             tuning=Tuning(offloads={"gro": False, "lro": False}),
@@ -89,8 +91,9 @@ def _port(name: Place, side: Side, facts: Facts) -> Function:
                 f"{function.label} is a VF. Write `attachment: vf`, `port: {function.parent}` "
                 f"and `vf: {index}`",
             )
-    known = [n for port in facts.ports for n in (port.address, *(k.name for k in port.links))]
-    fix = did_you_mean(str(side.port), known) if known else "It has no network card on PCI"
+    free = [word for port in free_ports(facts) for word in (port.address, port.links[0].name)]
+    lack = "None of its ports is free" if facts.ports else "It has no network card on PCI"
+    fix = did_you_mean(str(side.port), free) if free else lack
     raise Mistake([name, "port"], f"{facts.host} has no port {side.port}. {fix}")
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from quicrig.errors import did_you_mean
-from quicrig.hardware.facts import Facts, Function, cpufreq_file
+from quicrig.hardware.facts import Facts, cpufreq_file
 from quicrig.hardware.hugepages import pools_of
 from quicrig.hardware.placement import End
 from quicrig.hardware.system import DEVICES
+from quicrig.hardware.use import why_not_free, why_taken, why_unusable
 from quicrig.inputs import Mistake
 from quicrig.units import format_size
 
-_USERSPACE_DRIVERS = ("vfio-pci", "igb_uio", "uio_pci_generic", "pci-stub")
 # Devices on these do no DMA of their own, so VFIO lets them share a group.
 _HARMLESS_DRIVERS = ("", "pcieport", "pci-stub")
 
@@ -18,10 +18,10 @@ _HARMLESS_DRIVERS = ("", "pcieport", "pci-stub")
 def refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
     """Those that hold whatever the datapath."""
     for end in ends:
-        if problem := _unusable(end.port):
+        if problem := why_unusable(end.port):
             yield Mistake([end.place, "port"], f"{end.port.label} on {facts.host} {problem}")
         elif end.vf is None:
-            if problem := _whole_port_problem(end.port, facts):
+            if problem := _whole_port_problem(end, facts):
                 yield Mistake([end.place, "port"], f"{end.label} on {facts.host} {problem}")
         else:
             yield from _vf_refusals(end, end.vf, facts)
@@ -51,57 +51,34 @@ def dpdk_refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
             )
 
 
-def why_not_free(function: Function, facts: Facts) -> str:
-    return _unusable(function) or _in_use(function, facts)
-
-
-def _unusable(function: Function) -> str:
-    if function.driver in _USERSPACE_DRIVERS:
-        return (
-            f"is bound to {function.driver}, so someone else may be using it. If not, give it "
-            "back to its kernel driver"
-        )
-    if not function.driver:
-        return "has no driver. Load or bind its kernel driver"
-    if not function.links:
-        return "has no interface here, so someone else is using it in another network namespace"
-    if len(function.links) > 1:
-        return "has several interfaces, as in switchdev mode, which is not supported"
-    return ""
-
-
-def _in_use(function: Function, facts: Facts) -> str:
-    [link] = function.links
-    if carried := facts.carried_by(function):
-        return f"carries {carried}, so taking it would cut the host off. Choose another"
-    if link.uppers:
-        return f"is in use by {', '.join(link.uppers)}. Choose another, or remove that first"
-    if link.has_xdp_program:
-        return "runs someone else's XDP program. Choose another, or detach that first"
-    return ""
-
-
-def _whole_port_problem(port: Function, facts: Facts) -> str:
-    if problem := _in_use(port, facts):
+def _whole_port_problem(end: End, facts: Facts) -> str:
+    port = end.port
+    if problem := why_taken(port, facts):
         return problem
     if port.vfs:
         return (
             "has VFs, which taking the whole port would cut off or destroy. Use `attachment: vf`, "
             f"or if nobody needs them: echo 0 | sudo tee {DEVICES}/{port.address}/sriov_numvfs"
         )
+    if (use := facts.use_of(port)) and not end.side.allow_port_in_use:
+        return (
+            f"is up and carries {use}, so taking it would interrupt that network. Choose another "
+            "port, or accept that with `allow_port_in_use: true`"
+        )
     return ""
 
 
 def _vf_refusals(end: End, index: int, facts: Facts) -> Iterator[Mistake]:
     port, where = end.port, f"{end.port.label} on {facts.host}"
-    if carried := facts.carried_by(port):
+    lifeline = facts.carried_by(port)
+    if carried := lifeline or facts.use_of(port):
         if not end.side.allow_shared_port:
             yield Mistake(
                 [end.place, "port"],
                 f"{where} carries {carried}, and making or changing VFs can interrupt it. Choose "
                 "another port, or accept that with `allow_shared_port: true`",
             )
-        elif end.mtu > port.links[0].mtu:
+        elif lifeline and end.mtu > port.links[0].mtu:
             problem = f"{where} carries {carried}, so its MTU of {port.links[0].mtu} is not raised"
             yield Mistake([end.place, "mtu"], problem)
     if problem := _vf_problem(end, index, facts):

@@ -24,6 +24,7 @@ _ATTRIBUTES = (
     *("sriov_totalvfs", "sriov_drivers_autoprobe"),
 )
 _NETWORK_CLASS = "0x02"
+_AUTOMATIC = ("fe80:", "ff00:")
 _TOOLS = {"ip": "iproute2", "ss": "iproute2", "ethtool": "ethtool", "flock": "util-linux"}
 _TOOLS |= {"modprobe": "kmod", "bash": "bash", "find": "findutils", "grep": "grep"}
 
@@ -42,13 +43,15 @@ def survey(system: System) -> Facts:
     values = system.read([*siblings.values(), *node_cpus.values(), *_tunables(cpus, nodes)])
     by_core = {values.get(siblings[cpu], cpu): cpu for cpu in reversed(cpus)}
     shown = system.ip("-details", "link", "show")
+    routes = system.ip("route", "show", "table", "all")
     packages = system.entries(ICE_FOLDERS, "-name", "ice.pkg*")
     return Facts(
         host=system.name,
         boot=basics[BOOT_FILE],
         kernel=basics[_KERNEL_FILE],
         functions=_functions(system, _links(system, shown)),
-        lifelines=_lifelines(system, shown),
+        lifelines=_with_lower(_lifelines(system, routes), shown),
+        uses=_with_lower(_uses(system.ip("address", "show"), routes), shown),
         cpus=cpus,
         one_cpu_per_core=tuple(sorted(by_core.values())),
         cpus_by_node={node: parse_cpus(values.get(file, "")) for node, file in node_cpus.items()},
@@ -146,15 +149,41 @@ def _stacking(shown: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
             yield link["ifname"], link["link"]
 
 
-def _lifelines(system: System, shown: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+def _lifelines(system: System, routes: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     carried = {}
     for peer in _ssh_peers(system):
         if system.attempt("ip", "route", "get", peer).status == 0:
             carried[system.ip("route", "get", peer)[0]["dev"]] = "an SSH connection"
-    for route in system.ip("route", "show", "table", "all"):
+    for route in routes:
         if route.get("dst") == "default":
-            hops = [hop for hop in (route, *route.get("nexthops", ())) if "dev" in hop]
-            carried |= {hop["dev"]: "the default route" for hop in hops}
+            carried |= dict.fromkeys(_interfaces_of(route), "the default route")
+    return carried
+
+
+def _uses(
+    interfaces: Sequence[Mapping[str, Any]], routes: Sequence[Mapping[str, Any]]
+) -> dict[str, str]:
+    """IPv6 gives every interface that is up a link-local address and routes. Those do not count."""
+    uses = {
+        name: f"the route to {route['dst']} on {name}"
+        for route in routes
+        if route.get("type", "unicast") == "unicast" and not route["dst"].startswith(_AUTOMATIC)
+        for name in _interfaces_of(route)
+    }
+    for interface in (each for each in interfaces if "UP" in each["flags"]):
+        name = interface["ifname"]
+        for address in reversed(interface.get("addr_info", ())):
+            if not address["local"].startswith(_AUTOMATIC):
+                uses[name] = f"the address {address['local']} on {name}"
+    return uses
+
+
+def _interfaces_of(route: Mapping[str, Any]) -> list[str]:
+    return [hop["dev"] for hop in (route, *route.get("nexthops", ())) if "dev" in hop]
+
+
+def _with_lower(carried: dict[str, str], shown: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """What a bond, bridge or VLAN carries, the interfaces under it carry too."""
     stacking = list(_stacking(shown))
     while below := {
         low: carried[up] for up, low in stacking if up in carried and low not in carried

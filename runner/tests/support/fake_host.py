@@ -71,6 +71,8 @@ class FakeHost(Host):
         self.namespaces: set[str] = set()
         self.modules: set[str] = set()
         self.ssh_interface = ""
+        # Bonds, bridges and VLANs, each with the interface that it names as its `link`.
+        self.virtual: list[tuple[Nic, str]] = []
         self.files = {
             "/proc/sys/kernel/random/boot_id": "boot",
             "/proc/sys/kernel/osrelease": "6.12",
@@ -170,15 +172,15 @@ class FakeHost(Host):
         match words:
             case ["link", "show", *named]:
                 wanted = self._named(named[1]) if named else None
-                return [self._link(a) for a, n in self._nics().items() if not named or n is wanted]
-            case ["address", "show", "dev", name]:
-                pairs = (address.split("/") for address in self._named(name).addresses)
-                shown = [{"family": "inet", "local": ip, "prefixlen": n} for ip, n in pairs]
-                return [{"addr_info": shown}]
+                cards = [self._link(a) for a, n in self._nics().items() if not named or n is wanted]
+                return cards + [_shown(n) | {"link": low} for n, low in self.virtual if not named]
+            case ["address", "show", *named]:
+                nics = [self._named(named[1])] if named else self._interfaces()
+                return [_shown(nic) | {"addr_info": _addresses(nic)} for nic in nics]
             case ["route", "get", _]:
                 return [{"dev": self.ssh_interface}]
             case ["route", "show", "table", "all", *named]:
-                nics = [self._named(named[1])] if named else self._nics().values()
+                nics = [self._named(named[1])] if named else self._interfaces()
                 return [
                     {"dst": to, "gateway": via, "dev": n.name} for n in nics for to, via in n.routes
                 ]
@@ -187,14 +189,8 @@ class FakeHost(Host):
     def _link(self, address: str) -> dict[str, Any]:
         device = self.devices[address]
         nic, settings = device.nic, [self.devices[vf].settings for vf in device.vfs]
-        return {
-            "ifname": nic.name,
-            "altnames": nic.altnames,
-            "flags": ["UP"] * nic.is_up,
-            "address": nic.mac,
+        return _shown(nic) | {
             "permaddr": _burnt_in(address),
-            "mtu": int(nic.mtu),
-            "master": nic.master,
             "vfinfo_list": [
                 {
                     "vf": index,
@@ -315,6 +311,9 @@ class FakeHost(Host):
     def _nics(self, namespace: str = "") -> dict[str, Nic]:
         return {a: d.nic for a, d in self.devices.items() if d.nic and d.nic.namespace == namespace}
 
+    def _interfaces(self) -> list[Nic]:
+        return [*self._nics().values(), *(nic for nic, _ in self.virtual)]
+
     def _named(self, name: str, namespace: str = "") -> Nic:
         for nic in self._nics(namespace).values():
             if nic.name == name:
@@ -353,6 +352,22 @@ class FakeHost(Host):
             yield f"{DEVICES}/{address}", f"../{address}"
             yield f"/sys/bus/pci/drivers/{device.driver}/{address}", f"../{address}"
             yield from ((f"{DEVICES}/{address}/{name}", value) for name, value in own.items())
+
+
+def _shown(nic: Nic) -> dict[str, Any]:
+    return {
+        "ifname": nic.name,
+        "altnames": nic.altnames,
+        "flags": ["UP"] * nic.is_up,
+        "address": nic.mac,
+        "mtu": int(nic.mtu),
+        "master": nic.master,
+    }
+
+
+def _addresses(nic: Nic) -> list[dict[str, str]]:
+    pairs = (address.split("/") for address in nic.addresses)
+    return [{"family": "inet", "local": ip, "prefixlen": length} for ip, length in pairs]
 
 
 def _burnt_in(address: str) -> str:

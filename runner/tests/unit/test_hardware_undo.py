@@ -45,7 +45,7 @@ def lab_host(driver: str, layout: str) -> tuple[FakeHost, Station]:
         nic.name, nic.altnames, nic.is_up, nic.rp_filter = "lab0", ["enp1s0"], True, "2"
         nic.addresses, nic.routes = ["10.1.0.1/24"], [("10.2.0.0/16", "10.1.0.9")]
         nic.mac, nic.rings["tx"] = "02:11:11:11:11:11", "512"
-        return host, station_on(host, "port", **keys)
+        return host, station_on(host, "port", allow_port_in_use=True, **keys)
     if layout != "new VFs":
         host.set_vf_count(FIRST, 2)
         host.set_vf_count(SECOND, 1)
