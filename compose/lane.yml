@@ -14,6 +14,9 @@ x-holder: &holder
   logging: {driver: none}
   labels: *labels
 
+# There a holder sees whether its endpoint has run into its limit of processes.
+x-cgroups: &cgroups /sys/fs/cgroup:/cgroups:ro
+
 x-files: &files
   driver_opts: {type: tmpfs, device: tmpfs, o: "size=${FILES_BYTES},nr_inodes=65536${FILES_PAGES}"}
   labels: *labels
@@ -33,6 +36,7 @@ services:
       - server-certs:/certs
       - server-logs:/logs
       - memif:/memif
+      - *cgroups
 
   client:
     <<: *holder
@@ -43,6 +47,7 @@ services:
       - client-downloads:/downloads
       - client-certs:/certs
       - client-logs:/logs
+      - *cgroups
 
 volumes:
   server-www: {<<: *files, name: "${LANE}-server-www"}

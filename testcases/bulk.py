@@ -10,6 +10,10 @@ MIN_SAMPLING_PERIODS = 100
 MARGIN_BYTES = 16 * KiB
 # Beyond what memory itself delivers to one core.
 IMPOSSIBLE_BPS = 400e9
+# The most that the kernel merges into what it counts as one packet.
+LARGEST_PACKET_BYTES = 64 * KiB
+# A client may knock on TCP's port, or learn there of HTTP/3.
+STRAY_TCP_SEGMENTS = 32
 
 
 def check(evidence: Evidence) -> Verdict:
@@ -22,6 +26,7 @@ def check(evidence: Evidence) -> Verdict:
     if counters is not None:
         _require_bytes_on_link(counters, content)
         checks.append("link-bytes")
+    _require_udp(evidence.client, content)
 
     if report := evidence.client.report:
         transfer = _require_reported(report.transfer, name, content, sink)
@@ -52,6 +57,21 @@ def _require_bytes_on_link(counters: LinkCounters, content: Content) -> None:
     if received < content.size:
         raise Failed(
             f"client's interface received {received:,} bytes, less than the file's {content.size:,}"
+        )
+
+
+def _require_udp(client: Endpoint, content: Content) -> None:
+    if (received := client.received) is None:
+        return
+    if received.tcp_segments > STRAY_TCP_SEGMENTS:
+        raise Failed(
+            f"client received {received.tcp_segments:,} TCP segments from the link, "
+            "but QUIC must carry the whole file"
+        )
+    if not client.polls and received.udp_datagrams * LARGEST_PACKET_BYTES < content.size:
+        raise Failed(
+            f"client received {received.udp_datagrams:,} UDP datagrams, too few for QUIC to have "
+            f"carried {content.size:,} bytes"
         )
 
 

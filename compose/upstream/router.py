@@ -104,6 +104,9 @@ def forward(sides: list[Side], period_s: float) -> None:
     """Leaves readings of the bytes that have gone to the client."""
     for side in sides:
         restore_offload(side)
+        # No client may fall back to TCP. What is for the router itself is looked up earlier.
+        rule = ["rule", "add", "iif", side["device"], "ipproto", "tcp", "prohibit"]
+        processes.run_in_turn([["ip", family, *rule] for family in ("-4", "-6")])
     wait_for_server()
     [device] = [side["device"] for side in sides if side["role"] == "client"]
     counter = os.open(f"/sys/class/net/{device}/statistics/tx_bytes", os.O_RDONLY)

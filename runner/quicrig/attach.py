@@ -24,6 +24,8 @@ Step = tuple[Place, Sequence[Command]]
 MEMIF_SOCKET = "/memif/socket"
 # Above the metric of a stock image's own routes, so that it can add them without a clash.
 _ROUTE_METRIC = "2000"
+# To load a program, and to lock the frames in memory. Engine 20.10 does not know CAP_BPF.
+_AF_XDP_RIGHTS = ("SYS_ADMIN", "IPC_LOCK")
 _SIMULATOR_DEVICES: Mapping[Role, str] = {"client": "eth0", "server": "eth1"}
 
 
@@ -198,11 +200,10 @@ def on_netdev(
         own = {"QUICRIG_XDP_DEVICE": "eth0", **_address_variables(role)}
     elif datapath == "dpdk":
         own = dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0")
-    # Loading an XDP program takes SYS_ADMIN.
     loads_program = datapath == "xdp" or (
         datapath == "dpdk" and dpdk.veth_driver == VethDriver.AF_XDP
     )
-    return Needs({**own, **variables}, ("SYS_ADMIN",) if loads_program else (), cores=cores)
+    return Needs({**own, **variables}, _AF_XDP_RIGHTS if loads_program else (), cores=cores)
 
 
 def dpdk_variables(role: Role, dpdk: Dpdk, device: str) -> dict[str, str]:

@@ -13,7 +13,8 @@ from quicrig.contract import KEYLOG_FILE, REPORT_FILE
 from quicrig.errors import HostError
 from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
 from quicrig.holder import Holder
-from quicrig.lane import MAX_LOG_BYTES, Lane, time_for
+from quicrig.lane import Lane, time_for
+from quicrig.limits import MAX_LOG_BYTES
 from quicrig.testcase import MiB
 from quicrig.trace import Trace, TraceParser, tshark_command
 

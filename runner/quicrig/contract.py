@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping
 from quicrig.attach import Needs
 from quicrig.docker import label_options
 from quicrig.evidence import Role
+from quicrig.limits import Limits, writes_logs
 from quicrig.plan import Cell
 from quicrig.settings import as_told
 from quicrig.stacks import CONTRACT
 
 KEYLOG_FILE = "keys.log"
 REPORT_FILE = "report.json"
+# If the whole host runs out of memory, the kernel is to end the largest endpoint and nothing else.
+OOM_SCORE = 1000
 
 
 def variables(
@@ -21,8 +24,7 @@ def variables(
     urls = [f"https://{cell.test.host}:443/{name}" for name in [*files] or [""]]
     is_told_http3 = cell.settings.get("http") == "3" and not stack.understands("http")
     parameters = f"{role.upper()}_PARAMS"
-    # Upstream always names both logs, and several of its images fail without them.
-    is_quiet = cell.is_direct and stack.entry.has_optional_logs
+    is_quiet = not writes_logs(cell, role)
     common = {
         "ROLE": role,
         "TESTCASE": "http3" if is_told_http3 else cell.test.testcase_for(role),
@@ -47,8 +49,28 @@ def variables(
     }
 
 
+def capabilities(needs: Needs, environment: Mapping[str, str]) -> list[str]:
+    """Upstream's one, and more only for a datapath or a setting that was asked for."""
+    pins_pages = environment.get("QUICRIG_MSG_ZEROCOPY") == "on"
+    return [*dict.fromkeys(("NET_ADMIN", *needs.capabilities, *["IPC_LOCK"] * pins_pages))]
+
+
+def resources(needs: Needs, limits: Limits) -> dict[str, object]:
+    """What `container_options` must lead to, in the words of `docker inspect`."""
+    return {
+        "CpusetCpus": ",".join(map(str, needs.cores)),
+        "Memory": limits.memory_bytes,
+        "PidsLimit": limits.processes,
+    }
+
+
 def container_options(
-    lane: str, role: Role, needs: Needs, environment: Mapping[str, str], labels: Mapping[str, str]
+    lane: str,
+    role: Role,
+    needs: Needs,
+    limits: Limits,
+    environment: Mapping[str, str],
+    labels: Mapping[str, str],
 ) -> list[str]:
     """The options of `docker create`."""
     mounts = [
@@ -58,14 +80,18 @@ def container_options(
         (f"{role}-logs", "/logs"),
         *needs.volumes.items(),
     ]
-    # IPC_LOCK stands in for upstream's memlock limit, which not every engine may raise.
-    capabilities = dict.fromkeys(("NET_ADMIN", "IPC_LOCK", *needs.capabilities))
     return [
         "--interactive",
         "--tty",
         "--log-driver=none",
         f"--network=container:{lane}-{role}",
-        *(f"--cap-add={capability}" for capability in capabilities),
+        *(f"--cap-add={capability}" for capability in capabilities(needs, environment)),
+        # As in a namespace that Docker has made, any user may bind port 443.
+        "--sysctl=net.ipv4.ip_unprivileged_port_start=0",
+        f"--memory={limits.memory_bytes}",
+        f"--memory-swap={limits.memory_bytes}",
+        f"--pids-limit={limits.processes}",
+        f"--oom-score-adj={OOM_SCORE}",
         *([f"--cpuset-cpus={','.join(map(str, needs.cores))}"] if needs.cores else []),
         *(f"--mount=type=volume,volume-nocopy,src={lane}-{v},dst={at}" for v, at in mounts),
         *label_options(labels),

@@ -3,17 +3,22 @@
 import json
 import os
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
+from quicrig.docker_config import without_proxies
+from quicrig.engine_support import why_unsupported
 from quicrig.errors import FatalHostError, HostError, UsageError
 from quicrig.host import CommandMissing, CommandTimedOut, Completed, Host
 
 TIMEOUT_VARIABLE = "QUICRIG_DOCKER_TIMEOUT"
 PULL_TIMEOUT_S = 1800
+# Upstream's limit on the memory that an endpoint may lock.
+MEMLOCK_OPTION = "--ulimit=memlock=67108864"
 
 Kind = Literal["container", "volume"]
 
@@ -25,6 +30,11 @@ class Image:
     labels: Mapping[str, str]
     tags: Sequence[str] = ()
     digests: Sequence[str] = ()
+    architecture: str = ""
+
+
+class UnsupportedEngine(FatalHostError):
+    pass
 
 
 class Docker:
@@ -32,6 +42,9 @@ class Docker:
         self.host = host
         # Once one command has met silence, the others need not wait for it too.
         self._silence: FatalHostError | None = None
+        self._is_supported = False
+        self._grants_memlock: bool | None = None
+        self._asking = threading.Lock()
         try:
             self.timeout_s = float(os.environ.get(TIMEOUT_VARIABLE) or 90)
         except ValueError:
@@ -47,8 +60,12 @@ class Docker:
         if self._silence:
             raise self._silence
         try:
-            command = ["docker", *arguments]
-            done = self.host.run(command, timeout_s=timeout_s or self.timeout_s, stdin=stdin)
+            done = self.host.run(
+                ["docker", *arguments],
+                timeout_s=timeout_s or self.timeout_s,
+                environment=without_proxies() if arguments[0] in ("create", "run") else None,
+                stdin=stdin,
+            )
         except CommandMissing:
             raise FatalHostError(
                 "Docker is not installed: no `docker` command is on the PATH. "
@@ -76,10 +93,35 @@ class Docker:
         return done.stdout.strip()
 
     def engine_version(self) -> str:
+        """Raises if the engine does not answer, or is one that quicrig cannot run on."""
         done = self.attempt("version", "--format", "{{.Server.Version}}")
         if done.status != 0:
             raise _unreachable(done.complaint)
-        return done.stdout.strip()
+        version = done.stdout.strip()
+        if not self._is_supported:
+            server, info = self._json_of("version").get("Server") or {}, self._json_of("info")
+            if problem := why_unsupported(version, server, info):
+                raise UnsupportedEngine(problem)
+            self._is_supported = True
+        return version
+
+    def _json_of(self, command: str) -> dict[str, Any]:
+        """Nothing from an engine that cannot tell."""
+        try:
+            return dict(json.loads(self.attempt(command, "--format", "{{json .}}").stdout))
+        except (ValueError, TypeError):
+            return {}
+
+    def grants_memlock(self, image: str, labels: Mapping[str, str]) -> bool:
+        """An engine that lacks SYS_RESOURCE itself may be unable to raise the limit."""
+        with self._asking:
+            if self._grants_memlock is None:
+                options = ("--rm", "--network=none", MEMLOCK_OPTION, *label_options(labels))
+                self._grants_memlock = self.attempt("run", *options, image, "true").status == 0
+            return self._grants_memlock
+
+    def container(self, name: str) -> dict[str, Any]:
+        return dict(json.loads(self.run("container", "inspect", name))[0])
 
     def image(self, reference: str) -> Image | None:
         done = self.attempt("image", "inspect", "--", reference)
@@ -88,7 +130,8 @@ class Docker:
         found = json.loads(done.stdout)[0]
         labels = (found.get("Config") or {}).get("Labels") or {}
         tags, digests = found.get("RepoTags") or (), found.get("RepoDigests") or ()
-        return Image(found["Id"], found.get("Created", ""), labels, tags, digests)
+        created, architecture = found.get("Created", ""), found.get("Architecture", "")
+        return Image(found["Id"], created, labels, tags, digests, architecture)
 
     def pull(self, reference: str) -> str:
         """Returns why it failed, or nothing."""
@@ -132,7 +175,8 @@ class Docker:
         options = [word for file in files for word in ("--file", str(file))]
         options += ["--project-name", project]
         command = [*self.compose_command, *options, "up", "--detach", *services]
-        done = self.host.run(command, timeout_s=2 * self.timeout_s, environment=variables)
+        environment = {**variables, **without_proxies()}
+        done = self.host.run(command, timeout_s=2 * self.timeout_s, environment=environment)
         if done.status != 0:
             _raise_if_fatal(done.stderr)
             raise HostError(f"Compose could not start a lane: {done.complaint}")
@@ -140,6 +184,16 @@ class Docker:
 
 def label_options(labels: Mapping[str, str]) -> list[str]:
     return [f"--label={name}={value}" for name, value in labels.items()]
+
+
+def require_kept(container: Mapping[str, Any], asked: Mapping[str, object]) -> None:
+    """`asked` holds keys of its HostConfig. An engine drops what it cannot apply, and goes on."""
+    for key, value in asked.items():
+        if (got := container["HostConfig"].get(key)) != value:
+            raise HostError(
+                f"the engine did not apply {key}={value} to a container, which has "
+                f"{got or 'none'}. `docker info` warns of the control groups that it lacks."
+            )
 
 
 def _raise_if_fatal(stderr: str) -> None:

@@ -11,7 +11,7 @@ from quicrig.findings import Finding, check_engine
 from quicrig.hardware.checkup import examine_hosts
 from quicrig.images import INFRASTRUCTURE, recipe_of
 from quicrig.lane import Lane, LaneSpec
-from quicrig.machine import describe_machine
+from quicrig.machine import describe_machine, require_pinning
 from quicrig.ownership import Owner, runs_in_docker
 from quicrig.profiles import Profile
 from quicrig.stacks import built_in_entries
@@ -62,9 +62,14 @@ def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:
     finally:
         lane.close()
     yield Finding("ok", "a lane starts, with its own namespaces, veth and IPv6")
+    if not docker.grants_memlock(tools, lane.labels):
+        yield Finding(
+            "note", "the engine cannot let an image lock 64 MiB of memory, as upstream does"
+        )
     if profile.is_on_cards:
         return
     cores = choose_cores(profile, machine.allowed_cpus, machine.cores)
+    require_pinning(docker, tools, lane.labels, cores["server"])
     placed = "; ".join(f"{role} on {','.join(map(str, cpus))}" for role, cpus in cores.items())
     yield Finding("ok", f"{len(machine.allowed_cpus)} CPUs ({machine.cpu}): {placed}")
     yield Finding("ok", f"{machine.available_memory_bytes / GiB:.1f} GiB of memory for test files")

@@ -106,6 +106,18 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Received:
+    """The kernel's counts in a role's namespace, which no endpoint can reset.
+
+    Packets that the kernel has merged count as one, of up to 64 KiB.
+    """
+
+    udp_datagrams: int
+    # Those on the loopback interface are left out.
+    tcp_segments: int
+
+
+@dataclass(frozen=True)
 class Endpoint:
     is_tuned: bool = False
     lifetime_s: float = 0
@@ -114,6 +126,10 @@ class Endpoint:
     report_problem: str = ""
     # UDP datagrams that the kernel's sockets in its namespace sent and received.
     kernel_datagrams: int = 0
+    # None for a stack that speaks TCP, and where nothing counts.
+    received: Received | None = None
+    # What it wrote to its console and to /logs, apart from its secrets and its report.
+    log_bytes: int = 0
     # Datagrams that found a socket's buffer full.
     socket_drops: int = 0
     # Only for a stack that speaks TCP.

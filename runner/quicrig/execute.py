@@ -1,7 +1,6 @@
 """Runs one attempt of one cell on a lane."""
 
 import dataclasses
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -9,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from quicrig import collect, contract
+from quicrig import collect
 from quicrig.attach import Wiring, placed
 from quicrig.carrier import Carrier
-from quicrig.container import Container
+from quicrig.endpoints import Endpoints, log_ends, received_by
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
-from quicrig.judge import Ending, judge_endings, judge_evidence
+from quicrig.judge import Ending, judge_endings, judge_evidence, with_endings
 from quicrig.lane import Lane
 from quicrig.measuring.costs import with_costs
 from quicrig.measuring.instruments import Collected, Instruments
@@ -25,8 +24,6 @@ from quicrig.testcase import Verdict
 # What is still on its way when a server exits may complete the client's download.
 LAST_PACKETS_S = 3
 STOCK_SETUP_TIMEOUT_S = 10
-# A shell script as process 1 ignores SIGTERM, so a stock image's grace is usually wasted.
-GRACE_S = {True: 10, False: 1}
 # A stock client's clock is these readings; a tuned client's report is only checked against them.
 SAMPLING_PERIOD_S = {True: 0.05, False: 0.002}
 
@@ -63,10 +60,8 @@ class Execution:
         self._directory, self._folder = directory, directory / trial.folder
         self._conditions = conditions
         self._exited = threading.Event()
-        self._containers = {
-            role: Container(lane.engines[role].docker, f"{lane.name}-{role}", self._exited)
-            for role in ROLES
-        }
+        self._endpoints = Endpoints(lane, trial.cell, self._exited)
+        self._containers = self._endpoints.containers
 
     def run(self, carrier: Carrier) -> Result:
         cell, lane = self._cell, self._lane
@@ -77,8 +72,7 @@ class Execution:
         return dataclasses.replace(result, hardware=wiring.hardware)
 
     def _run_on(self, wiring: Wiring, instruments: Instruments) -> Result:
-        cell, lane = self._cell, self._lane
-        files = lane.furnish(cell, wiring)
+        files = self._lane.furnish(self._cell, wiring)
         with ThreadPoolExecutor(len(ROLES)) as beside:
             try:
                 created = [
@@ -90,12 +84,13 @@ class Execution:
                     for creation in created:
                         creation.result()
                 is_server_ready, waited_s = self._let_endpoints_run(wiring, instruments)
-                endings = self._stop_endpoints()
+                endings = self._endpoints.stop()
+                if self._conditions.stop.is_set():
+                    raise Interrupted
                 instruments.stop({role: each.name for role, each in self._containers.items()})
             finally:
                 removals = [beside.submit(each.remove) for each in self._containers.values()]
-            settled = judge_endings(cell, endings, is_server_ready, waited_s)
-            result = self._judge(wiring, instruments, files, endings, settled)
+            result = self._judge(wiring, instruments, files, endings, is_server_ready, waited_s)
             for removal in removals:
                 removal.result()
         return result
@@ -103,20 +98,9 @@ class Execution:
     def _create(
         self, role: Role, wiring: Wiring, files: Mapping[str, Content], instruments: Instruments
     ) -> None:
-        needs = wiring.needs[role]
-        variables = contract.variables(self._cell, role, files, needs, os.environ)
-        if role == "server" and instruments.gaps_source == "datapath":
-            variables["QUICRIG_GAPS"] = "on"
-        options = contract.container_options(
-            self._lane.name, role, needs, variables, self._lane.labels
-        )
-        image = self._lane.engines[role].image(self._image_id(role))
-        self._containers[role].create([*options, *needs.options], image)
-
-    def _image_id(self, role: Role) -> str:
-        image = self._cell.stack(role).entry.found
-        assert image is not None, "a cell whose image is missing is never run"
-        return image.id
+        times_gaps = role == "server" and instruments.gaps_source == "datapath"
+        further = {"QUICRIG_GAPS": "on"} if times_gaps else {}
+        self._endpoints.create(role, wiring.needs[role], files, further)
 
     def _prepare_link(self, wiring: Wiring) -> None:
         self._lane.take(wiring.steps)
@@ -131,19 +115,17 @@ class Execution:
             self._lane.holders["sim"].call("start_service", command=command)
 
     def _let_endpoints_run(self, wiring: Wiring, instruments: Instruments) -> tuple[bool, float]:
-        """Returns whether the server became ready, and how long that was waited for."""
+        """Returns whether the server became ready, and how long it or the client was given."""
         cell, holders = self._cell, self._lane.holders
         server, client = self._containers["server"], self._containers["client"]
+        self._endpoints.watch()
         server.start()
         # A stock client that finds the gate closed sleeps for a second, so it starts later.
         if cell.client.is_tuned and not wiring.hand_over_to_client:
             client.start()
-
-        def has_exited() -> bool:
-            return server.status is not None or client.status is not None
-
+        are_done = self._endpoints.are_done
         patience_s = min(wiring.server_start_timeout_s, cell.timeout_s)
-        if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=has_exited):
+        if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=are_done):
             return False, patience_s
         if wiring.hand_over_to_client:
             wiring.hand_over_to_client()
@@ -158,7 +140,7 @@ class Execution:
             self._wait_for(
                 lambda: self._client_tcp_attempts() > before,
                 STOCK_SETUP_TIMEOUT_S,
-                unless=has_exited,
+                unless=are_done,
             )
         self._lane.take(wiring.after_setup)
         if cell.is_direct:
@@ -166,10 +148,23 @@ class Execution:
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
             client.start()
-        self._wait_for(has_exited, cell.timeout_s, period_s=0.25)
+        given_s = self._await_download(wiring)
         if server.status == 0:
             self._wait_for(lambda: client.status is not None, LAST_PACKETS_S)
-        return True, patience_s
+        return True, given_s
+
+    def _await_download(self, wiring: Wiring) -> float:
+        """Returns how long it was given. One that is slow, but under way, gets overtime."""
+        cell, client = self._cell, self._lane.holders["client"]
+        given_s, patience_s, received = 0.0, cell.timeout_s, 0
+        while patience_s:
+            given_s += patience_s
+            has_ended = self._wait_for(self._endpoints.are_done, patience_s, period_s=0.25)
+            if has_ended or not wiring.counted_at:
+                break
+            before, received = received, client.call("sampled_bytes")
+            patience_s = cell.overtime_s(patience_s, before, received)
+        return given_s
 
     def _is_server_ready(self, wiring: Wiring) -> bool:
         if wiring.probe_from is None:
@@ -200,34 +195,30 @@ class Execution:
                 return False
             self._exited.wait(period_s)
 
-    def _stop_endpoints(self) -> dict[Role, Ending]:
-        statuses = {role: container.status for role, container in self._containers.items()}
-        endings = {}
-        for role in reversed(ROLES):
-            container = self._containers[role]
-            container.stop(GRACE_S[self._cell.stack(role).is_tuned])
-            # Asking also shows up an engine that has gone, and has taken the endpoint with it.
-            start_error = container.start_error() if statuses[role] else ""
-            endings[role] = Ending(statuses[role], container.console.text(), start_error)
-        if self._conditions.stop.is_set():
-            raise Interrupted
-        return endings
-
     def _judge(
         self,
         wiring: Wiring,
         instruments: Instruments,
         files: Mapping[str, Content],
         endings: Mapping[Role, Ending],
-        settled: Verdict | None,
+        is_server_ready: bool,
+        waited_s: float,
     ) -> Result:
         cell, holders, folder = self._cell, self._lane.holders, self._folder
         readings = holders["client"].call("stop_sampling")
         notes = [
             f"{role}: {note}"
             for role in ROLES
-            for note in collect.copy_logs(holders[role], folder / role)
+            for note in (
+                *self._endpoints.logged[role].notes,
+                *collect.copy_logs(holders[role], folder / role),
+            )
         ]
+        endings = {
+            role: dataclasses.replace(ending, log_ends=log_ends(ending, folder / role))
+            for role, ending in endings.items()
+        }
+        settled = judge_endings(cell, endings, is_server_ready, waited_s)
         output = "".join(f"===== {role} =====\n{endings[role].output}\n" for role in ROLES)
         (folder / "output.txt").write_text(output, encoding="utf-8")
         keylog = collect.read_keylog(folder)
@@ -257,12 +248,12 @@ class Execution:
                 if readings
                 else None,
                 settings={**cell.settings, "sink": cell.sink},
-                is_one_image=len({self._image_id(role) for role in ROLES}) == 1,
+                is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
             )
             if not cell.is_direct:
                 left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
                 evidence = dataclasses.replace(evidence, left=left, right=right)
-            verdict = judge_evidence(cell, evidence)
+            verdict = with_endings(judge_evidence(cell, evidence), endings, waited_s)
             if cell.is_direct and verdict.sample:
                 duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder
                 collected = instruments.collected(evidence, duration_s, self._directory, logs)
@@ -297,6 +288,8 @@ class Execution:
             report=report,
             report_problem=problem,
             kernel_datagrams=counters["UdpInDatagrams"] + counters["UdpOutDatagrams"],
+            received=None if stack.entry.is_tcp else received_by(counters),
+            log_bytes=self._endpoints.log_bytes(role),
             socket_drops=counters["UdpRcvbufErrors"],
             tcp_retransmissions=counters["TcpRetransSegs"] if stack.entry.is_tcp else None,
             polls=stack.datapath != "udp",

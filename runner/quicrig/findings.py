@@ -5,8 +5,6 @@ from typing import Literal
 
 from quicrig.docker import Docker
 
-OLDEST_ENGINE = (20, 10)
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -15,8 +13,4 @@ class Finding:
 
 
 def check_engine(docker: Docker) -> Finding:
-    version = docker.engine_version()
-    numbers = tuple(int(part) for part in version.split(".")[:2] if part.isdecimal())
-    if numbers < OLDEST_ENGINE:
-        return Finding("problem", f"Docker Engine {version} is too old. Install 20.10 or later.")
-    return Finding("ok", f"Docker Engine {version}")
+    return Finding("ok", f"Docker Engine {docker.engine_version()}")

@@ -10,14 +10,15 @@ from quicrig import resources
 from quicrig.addresses import hosts_file
 from quicrig.attach import Command, Place, Step, Wiring
 from quicrig.certificates import make_chain
-from quicrig.docker import Docker
+from quicrig.docker import Docker, require_kept
 from quicrig.evidence import ROLES, Content
 from quicrig.holder import Holder
+from quicrig.limits import LOG_FOLDER_BYTES, MAX_LOG_BYTES
 from quicrig.ownership import LANE_LABEL, OWNER_LABEL, RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
-from quicrig.testcase import MiB
 
-MAX_LOG_BYTES = 256 * MiB
+# As in simulated.yml.
+SIMULATOR_CPU_SHARES = 8192
 CAPTURE_FILE = "/logs/trace.pcapng"
 _SLOWEST_FILE_BYTES_PER_S = 20e6
 _FURTHER_FILES: Mapping[Place, str] = {"sim": "simulated.yml", "capture": "capture.yml"}
@@ -80,7 +81,7 @@ class Lane:
             "SIM_IMAGE": spec.sim_image or "",
             "FILES_BYTES": str(spec.files_bytes + MAX_LOG_BYTES),
             "FILES_PAGES": ",huge=within_size" if spec.has_huge_files else "",
-            "LOGS_BYTES": str(MAX_LOG_BYTES),
+            "LOGS_BYTES": str(LOG_FOLDER_BYTES),
         }
         for engine in dict.fromkeys(self.engines.values()):
             places = [place for place in self.engines if self.engines[place] is engine]
@@ -88,6 +89,13 @@ class Lane:
             engine.docker.compose_up(self.name, files, variables, places)
             for place in places:
                 self.holders[place] = Holder(engine.docker, f"{self.name}-{place}")
+        if "sim" in self.holders:
+            simulator = self.engines["sim"].docker.container(self.holders["sim"].container)
+            require_kept(simulator, {"CpuShares": SIMULATOR_CPU_SHARES})
+
+    def grants_memlock(self, place: Place) -> bool:
+        engine = self.engines[place]
+        return engine.docker.grants_memlock(engine.image(self._spec.tools_image), self.labels)
 
     def close(self) -> None:
         with ExitStack() as each:

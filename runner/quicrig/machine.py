@@ -1,10 +1,12 @@
 """What Docker's host offers, and whether that is enough for a run."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from quicrig.docker import Docker, label_options
 from quicrig.errors import HostError, UsageError
 from quicrig.evidence import ROLES
+from quicrig.limits import MAX_LOG_BYTES, writes_logs
+from quicrig.notation import format_cpus
 from quicrig.ownership import RUN_LABEL, remove_labelled
 from quicrig.plan import Cell
 from quicrig.results import Record
@@ -34,8 +36,10 @@ class Machine(Record):
         return min(4 * len(self.allowed_cpus), 32)
 
 
-def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]) -> Machine:
-    options = ["--rm", "--network=none", *label_options(labels)]
+def describe_machine(
+    docker: Docker, tools_image: str, labels: Mapping[str, str], *further_options: str
+) -> Machine:
+    options = ["--rm", "--network=none", *label_options(labels), *further_options]
     try:
         described = docker.run("run", *options, tools_image, "python3", "-m", "agent", "describe")
     except BaseException:
@@ -43,6 +47,18 @@ def describe_machine(docker: Docker, tools_image: str, labels: Mapping[str, str]
         remove_labelled(docker, RUN_LABEL, labels[RUN_LABEL])
         raise
     return Machine.model_validate_json(described)
+
+
+def require_pinning(
+    docker: Docker, tools_image: str, labels: Mapping[str, str], cores: Sequence[int]
+) -> None:
+    """Pins a container, and asks it where it runs."""
+    pinned = describe_machine(docker, tools_image, labels, f"--cpuset-cpus={format_cpus(cores)}")
+    if set(pinned.allowed_cpus) != set(cores):
+        raise HostError(
+            f"the engine cannot pin a container: one that was given core {format_cpus(cores)} ran "
+            f"on {format_cpus(pinned.allowed_cpus)}. It needs the control group `cpuset`."
+        )
 
 
 def require_cores(cells: Iterable[Cell], machine: Machine, roles: Collection[str] = ROLES) -> None:
@@ -56,23 +72,29 @@ def require_cores(cells: Iterable[Cell], machine: Machine, roles: Collection[str
 def require_room(
     cells: Iterable[Cell], available_bytes: int, roles: Collection[str] = ROLES
 ) -> None:
-    """Test files live in memory, where no disk can set the pace. `roles` are the machine's."""
+    """Files and logs live in memory, where no disk can set the pace. `roles` are the machine's."""
     for cell in cells:
         is_saved = "client" in roles and cell.sink == "file"
         copies = ("server" in roles) + is_saved
-        needed = copies * sum(cell.file_sizes) + _HEADROOM_BYTES
+        needed = copies * sum(cell.file_sizes) + _log_bytes(cell, roles) + _HEADROOM_BYTES
         if needed > available_bytes:
             fix = "Lower the setting `size`" + (", or use sink=hash" if is_saved else "")
             raise HostError(
-                f"too little space for {cell.test.name}: its files need {needed / GiB:,.1f} GiB "
-                f"of memory, and {available_bytes / GiB:,.1f} GiB are free. {fix}."
+                f"too little space for {cell.test.name}: its files and logs need "
+                f"{needed / GiB:,.1f} GiB of memory, and {available_bytes / GiB:,.1f} GiB are "
+                f"free. {fix}."
             )
+
+
+def _log_bytes(cell: Cell, roles: Collection[str]) -> int:
+    return MAX_LOG_BYTES * sum(writes_logs(cell, role) for role in ROLES if role in roles)
 
 
 def room_for_files(cells: Collection[Cell], available_bytes: int) -> int:
     """A sweep over sizes keeps a file of each if all fit, and otherwise makes each anew."""
     of_each_size = sum(map(sum, {cell.file_sizes for cell in cells}))
     saved = max((sum(cell.file_sizes) for cell in cells if cell.sink == "file"), default=0)
-    if of_each_size + saved + _HEADROOM_BYTES <= available_bytes:
+    logs = max((_log_bytes(cell, ROLES) for cell in cells), default=0)
+    if of_each_size + saved + logs + _HEADROOM_BYTES <= available_bytes:
         return of_each_size
     return max((sum(cell.file_sizes) for cell in cells), default=0)

@@ -20,6 +20,8 @@ from quicrig.units import parse_size
 # Large enough for 25 Gbit/s at 1 ms, and small enough that a window fits a socket's buffer.
 BULK_WINDOW = "3MiB"
 _SLOWEST_EXPECTED_BPS = 100e6
+# Upstream's images log every packet, and some are built without optimisation.
+_SLOWEST_AWAITED_BPS = 5e6
 _USUAL_BULK_BPS = 4e9
 # To fetch both endpoints' symbols, and read perf's samples.
 _PERF_S = 12
@@ -101,6 +103,13 @@ class Cell:
         transfer_s = 8 * sum(self.file_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
         return float(self.settings.get("timeout", self.test.timeout_s + transfer_s))
 
+    def overtime_s(self, waited_s: float, before_bytes: int, received_bytes: int) -> float:
+        """How much longer a download is given, which has gone from one count to the other."""
+        is_moving = 8 * (received_bytes - before_bytes) >= _SLOWEST_AWAITED_BPS * waited_s
+        is_endless = received_bytes > 2 * sum(self.file_sizes)
+        is_open = is_moving and not is_endless and "timeout" not in self.settings
+        return self.test.timeout_s if is_open else 0
+
     @property
     def expected_s(self) -> float:
         """For one repetition, start-up included."""
@@ -126,8 +135,10 @@ class Cell:
         }
 
 
-def select_stacks(role: Role, names: Sequence[str], stacks: Mapping[str, Stack]) -> list[Stack]:
-    """With no names, every stack that has the role."""
+def select_stacks(
+    role: Role, names: Sequence[str], stacks: Mapping[str, Stack], included: str = ""
+) -> list[Stack]:
+    """With no names, every stack that has the role. One that needs naming must be `included`."""
     able = {name: stack for name, stack in stacks.items() if role in stack.entry.roles}
     by_folded = {name.casefold(): name for name in stacks}
     chosen = {}
@@ -138,7 +149,11 @@ def select_stacks(role: Role, names: Sequence[str], stacks: Mapping[str, Stack])
         if name not in able:
             raise UsageError(f"{name!r} cannot be a {role}. Choose from: {', '.join(able)}.")
         chosen[name] = able[name]
-    return list((chosen or able).values())
+    return [*chosen.values()] or [
+        stack
+        for name, stack in able.items()
+        if not stack.must_be_named or name.casefold() == included.casefold()
+    ]
 
 
 def plan(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from quicrig.catalog import load_tests, select_tests
 from quicrig.docker import Docker
+from quicrig.engine_support import X86_64
 from quicrig.errors import UsageError, unknown
 from quicrig.plan import Cell, plan, select_stacks
 from quicrig.profiles import Profile, load_profile
@@ -41,8 +42,8 @@ class Plan:
 
 def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
     stacks = stacks_of(entries)
-    servers = select_stacks("server", selection.servers, stacks)
-    clients = select_stacks("client", selection.clients, stacks)
+    servers = select_stacks("server", selection.servers, stacks, selection.must_include or "")
+    clients = select_stacks("client", selection.clients, stacks, selection.must_include or "")
     tests = select_tests(selection.tests, load_tests(map(Path, selection.testcases)))
     settings = combinations(selection.settings, selection.sweeps)
     profile = load_profile(selection.profile)
@@ -91,6 +92,11 @@ def inspected(
         problem = (
             "" if image else f"the image {entry.image} is missing and cannot be pulled: {refusal}"
         )
+        if image and image.architecture not in ("", "386", *X86_64):
+            problem = (
+                f"the image {entry.image} is built for {image.architecture}, and the host is "
+                "x86-64. Pull or build it with `--platform linux/amd64`"
+            )
         # A missing image keeps the labels assumed for it, so that its cells get this reason.
         labels = image.labels if image else entry.labels
         result[name] = dataclasses.replace(entry, found=image, labels=labels, problem=problem)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from quicrig.errors import UsageError, did_you_mean, unknown
 from quicrig.evidence import ROLES, Role
-from quicrig.testcase import TestCase
+from quicrig.testcase import MiB, TestCase
 from quicrig.units import format_size, parse_size
 
 # Keys as the user gave them, with any role prefix, and values in their standard spelling.
@@ -51,6 +51,12 @@ def _size(text: str) -> str:
     return format_size(parse_size(text))
 
 
+def _memory(text: str) -> str:
+    if not 16 * MiB <= parse_size(text) < 1 << 62:
+        raise ValueError("expected a size of 16MiB or more, such as 8GiB")
+    return _size(text)
+
+
 def _percentage(text: str) -> str:
     percent = _number(text, "%")
     if not (text.endswith("%") and 0 < percent < 100):
@@ -92,6 +98,8 @@ SETTINGS: Mapping[str, Setting] = {
     "max_repetitions": Setting(_whole_number(1, 10_000), _on_direct_link),
     "core": Setting(_core, _on_direct_link),
     "timeout": Setting(_seconds),
+    "max_memory": Setting(_memory),
+    "max_processes": Setting(_whole_number(16, 1 << 22)),
     "seed": Setting(_whole_number(0, 2**32 - 1), lambda test: not _on_direct_link(test)),
     "sink": Setting(_one_of("hash", "file", "none"), _on_direct_link, ("client",)),
     "http": Setting(_one_of("0.9", "3"), _on_direct_link, ROLES),

@@ -137,6 +137,12 @@ class Stack:
     def is_tuned(self) -> bool:
         return self.entry.is_tuned
 
+    @property
+    def must_be_named(self) -> bool:
+        """AF_XDP and DPDK come with rights over the host, which no label of an image earns."""
+        is_ours = self.entry.is_built_in and self.entry.folder is None
+        return self.datapath != "udp" and not is_ours
+
     def understands(self, setting: str) -> bool:
         return self.is_tuned and setting in self.entry.declared("settings")
 

@@ -1,6 +1,7 @@
 """Folds a cell's attempts into its result, and says what the cell still needs. No I/O."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import get_args
 
@@ -11,6 +12,7 @@ from quicrig.testcase import Verdict
 
 # One start of the endpoints and its retries, as a key that sorts in running order.
 Round = tuple[int, int]
+_FIGURES = re.compile(r"\d[\d,.]*")
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,18 @@ def with_attempt(result: CellResult, attempt: Attempt, verdict: Verdict) -> Cell
             "outcome": deciding.outcome,
             "reason": deciding.reason,
             "flaky": passed and any(a.outcome == Outcome.FAILED for a in attempts),
-            "warnings": tuple(dict.fromkeys((*result.warnings, *verdict.warnings))),
+            "warnings": _joined(result.warnings, verdict.warnings),
             "samples": result.samples + (taken if attempt.purpose == "result" else ()),
             "warmups": result.warmups + (taken if attempt.purpose == "warmup" else ()),
             "duration_s": round(sum(a.duration_s for a in attempts), 3),
         }
     )
+
+
+def _joined(earlier: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
+    """A warning that only repeats an earlier attempt's, with other figures, is left out."""
+    known = {_FIGURES.sub("", warning) for warning in earlier}
+    return (*earlier, *dict.fromkeys(w for w in new if _FIGURES.sub("", w) not in known))
 
 
 def trials_left(cell: Cell, result: CellResult, retries: int) -> list[Trial]:

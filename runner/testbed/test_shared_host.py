@@ -142,7 +142,8 @@ def test_spare_vfs_of_one_port_are_borrowed_and_a_used_one_is_refused(solo):
 
 
 def test_a_link_that_carries_nothing_ends_the_run_before_any_cell(solo):
-    apart = "format: 1\nserver: {attachment: vf, port: lab0, vlan: 5}\n"
+    apart = "format: 1\n"
+    apart += "server: {attachment: vf, port: lab0, vlan: 5, allow_shared_port: on}\n"
     apart += "client: {attachment: vf, port: enp2s0, vlan: 6}\n"
     with solo.left_as_found():
         finished = solo.bulk(f"-s quiche -c quiche --profile {solo.write('apart.yaml', apart)}")
@@ -172,21 +173,21 @@ def test_discover_plan_and_doctor_change_nothing(solo):
             (p["interface"], p["total_vfs"], p["speed_mbps"], p["not_free"]) for p in ports
         ] == [
             ("enp0s9", 0, None, "carries the default route"),
-            ("lab0", 7, 1000, ""),
+            ("lab0", 7, 1000, "is up and carries the address 10.1.0.1 on lab0"),
             ("enp2s0", 7, None, ""),
             ("enp3s0", 7, None, ""),
         ]
         planned = solo.run("quicrig", "hw", "plan", "--profile", "found.yaml")
         assert "change the number of 2MiB hugepages from 0 to 256" in planned
-        assert "bind 0000:01:00.0 (lab0) to vfio-pci" in planned
+        assert "bind 0000:02:00.0 (enp2s0) to vfio-pci" in planned and "lab0" not in planned
         examined = solo.run("quicrig", "doctor", "--profile", "found.yaml")
-        assert "the client can have 0000:02:00.0 (enp2s0)" in examined
+        assert "the client can have 0000:03:00.0 (enp3s0)" in examined
 
         solo.write("bad.yaml", PORTS.replace("enp2s0", "enp0s9").replace("128M", "2M"))
         examined = solo.attempt("quicrig", "doctor", "--profile", "bad.yaml")
         assert examined.status == 3
         assert (
-            "bad.yaml:10: client.port: 0000:00:09.0 (enp0s9) on this host carries"
+            "bad.yaml:11: client.port: 0000:00:09.0 (enp0s9) on this host carries"
             in examined.stdout
         )
         assert "Write `hugepages: 192MiB`" in examined.stdout

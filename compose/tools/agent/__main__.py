@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from agent import facts, files, network, processes, sampling, tcp
+from agent import facts, files, network, processes, sampling, tcp, watch
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     operation.__name__: operation
@@ -33,12 +33,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         processes.start_side_by_side,
         processes.stop_service,
         processes.watch_side_by_side,
+        sampling.sampled_bytes,
         sampling.start_metering,
         sampling.start_sampling,
         sampling.stop_metering,
         sampling.stop_sampling,
         tcp.receive_tcp_flow,
         tcp.send_tcp_flow,
+        watch.start_watch,
+        watch.stop_watch,
+        watch.was_refused_a_process,
     )
 }
 

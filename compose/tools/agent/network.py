@@ -7,7 +7,7 @@ import socket
 import time
 from pathlib import Path
 
-from agent import sampling
+from agent import sampling, watch
 
 CLONE_NEWNET = 0x40000000
 GATE_PORT = 57832
@@ -28,6 +28,7 @@ def renew_namespace() -> int:
     Returns the process ID, by which the other holders can name it.
     """
     sampling.stop_all()
+    watch.end_watch()
     _in_namespace.close()
     _exchanges.clear()
     libc = ctypes.CDLL(None, use_errno=True)
@@ -84,10 +85,14 @@ def probe_tcp_server(address: str, timeout_s: float) -> bool:
 
 
 def protocol_counters() -> dict[str, int]:
-    """The kernel's counters in this namespace, such as "UdpInDatagrams"."""
+    """The kernel's counters in this namespace, such as "UdpInDatagrams", and "LoInPackets"."""
     rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
-    return {
+    counters = {
         names[0].rstrip(":") + name: int(value)
         for names, values in zip(rows[::2], rows[1::2], strict=True)
         for name, value in zip(names[1:], values[1:], strict=True)
     }
+    words = Path("/proc/net/snmp6").read_text().split()
+    counters |= dict(zip(words[::2], map(int, words[1::2]), strict=True))
+    loopback = Path("/proc/net/dev").read_text().partition(" lo:")[2].split()
+    return counters | {"LoInPackets": int(loopback[1])}

@@ -56,6 +56,12 @@ def start_sampling(period_s: float, layer: str) -> None:
     _running["sampling"] = _ChangeSampler(period_s, read, opened)
 
 
+def sampled_bytes() -> int:
+    """How many have arrived so far."""
+    readings = _running["sampling"].readings
+    return int(readings[-1][1] - readings[0][1])
+
+
 def stop_sampling() -> list[tuple[float, int]]:
     return _stop("sampling")
 

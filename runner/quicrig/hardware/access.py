@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from quicrig import host, ssh
-from quicrig.docker import PULL_TIMEOUT_S, Docker
+from quicrig.docker import PULL_TIMEOUT_S, Docker, UnsupportedEngine
 from quicrig.errors import FatalHostError, HostError
 from quicrig.hardware import lock
 from quicrig.hardware.journal import Journal
@@ -49,6 +49,8 @@ class Access:
         docker = Docker(host.Host(remote.on_command, variables))
         try:
             docker.engine_version()
+        except UnsupportedEngine as error:
+            raise FatalHostError(f"on {remote.name}, {error}") from None
         except FatalHostError:
             raise FatalHostError(
                 f"Docker on {remote.name} does not answer through SSH. It must be running, you "

@@ -66,8 +66,8 @@ def needs_of(
         return dataclasses.replace(needs, options=(*needs.options, *memory))
 
     assert end.function is not None
-    # Docker lets a process place its memory on a node only if it has SYS_NICE.
-    capabilities = ["SYS_NICE"] if is_numa else []
+    # A card's buffers are locked in memory, and Docker lets only SYS_NICE place them on a node.
+    capabilities = ["IPC_LOCK", *(["SYS_NICE"] if is_numa else [])]
     if end.uses_vfio(datapath):
         options = [f"--device=/dev/vfio/{node}" for node in ("vfio", end.function.iommu_group)]
         for folder in facts.ice_packages if end.function.driver == "ice" else ():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from quicrig.evidence import ROLES, Endpoint, Evidence, Reading, Role
 from quicrig.results import Cost, HardwareInfo, Sample
-from quicrig.testcase import GiB, KiB, Verdict
+from quicrig.testcase import GiB, KiB, MiB, Verdict
 
 PERIOD_S = 0.05
 # Slow start and the last round trips then weigh more than a few percent.
@@ -23,6 +23,8 @@ _FULL_LINK = 0.88
 # The two endpoints and the meter itself, and one more for half of the time.
 _MOST_RUNNABLE = 3.5
 _MOST_STOLEN = 0.05
+# A short line for each batch of packets comes to this, and a line for each packet to far more.
+_MOST_LOG_SHARE = 0.001
 
 
 def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | None) -> Verdict:
@@ -122,11 +124,15 @@ def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int]:
 
 
 def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]:
-    """No figure goes into a warning, so that a cell gets it once however often it applies."""
     duration_s = sample.duration_s or 0
     if duration_s < SHORTEST_TRANSFER_S:
         yield f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust. Raise `size`"
     for role, endpoint in endpoints.items():
+        if endpoint.log_bytes > max(_MARGIN_BYTES, _MOST_LOG_SHARE * (sample.bytes or 0)):
+            yield (
+                f"the {role} wrote {endpoint.log_bytes / MiB:,.1f} MiB of logs during a transfer, "
+                "so the figure may be that of its logging"
+            )
         if endpoint.report:
             yield from (f"{role}: {caveat}" for caveat in endpoint.report.caveats)
         if not (stretch := _during_transfer(endpoint, duration_s)):

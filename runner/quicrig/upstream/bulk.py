@@ -25,7 +25,7 @@ from quicrig.testcase import Verdict
 
 LINK = "a kernel router in place of ns-3"
 _DESCRIPTION = f"Goodput of one large download across {LINK}, with no limit on its rate."
-_OWN_SETTINGS = ("size", "repetitions", "timeout")
+_OWN_SETTINGS = ("size", "repetitions", "timeout", "max_memory", "max_processes")
 # Only a holder can count these.
 _UNSEEN: Any = {role: {"counters": {"kernel_datagrams"}} for role in ROLES}
 

@@ -17,9 +17,10 @@ from typing import Any
 from quicrig import resources
 from quicrig.attach import choose_cores
 from quicrig.docker import Docker, label_options
+from quicrig.docker_config import without_proxies
 from quicrig.evidence import ROLES, Role
 from quicrig.images import INFRASTRUCTURE, Builder, recipe_of
-from quicrig.machine import describe_machine
+from quicrig.machine import describe_machine, require_pinning
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
 from quicrig.profiles import load_profile
 from quicrig.progress import Progress
@@ -171,14 +172,16 @@ class _PlugIn:
         if self.measurement in measurements:
             machine = describe_machine(docker, self._tools, self._labels)
             cores = choose_cores(load_profile("local"), machine.allowed_cpus, machine.cores)
+            require_pinning(docker, self._tools, self._labels, cores["server"])
             means = dataclasses.replace(means, cores=cores)
-        self._means = means
+        grants_memlock = docker.grants_memlock(self._tools, self._labels)
+        self._means = means = dataclasses.replace(means, grants_memlock=grants_memlock)
         if not self._is_available(_THEIR_CLEANER):
             self._checkout.run.testcase.docker_cleanup_dir = self._empty_folder
         provide_programs(self._scratch / "bin", docker, self._start_tools, self.note)
         self._project.try_out(services.for_test(self._checkout.compose, means, {}))
         path = os.pathsep.join([str(self._scratch / "bin"), *os.get_exec_path()])
-        os.environ.update(self._project.variables, PATH=path)
+        os.environ.update(self._project.variables, PATH=path, **without_proxies())
         return self._stacks
 
     def _find_means(self, uses_iperf: bool) -> services.Means:

@@ -11,6 +11,8 @@ from quicrig.addresses import NODES
 from quicrig.attach import Needs, on_netdev
 from quicrig.evidence import ROLES, Role
 from quicrig.execute import SAMPLING_PERIOD_S
+from quicrig.lane import SIMULATOR_CPU_SHARES
+from quicrig.limits import Limits, limits_of
 from quicrig.plan import Cell
 from quicrig.profiles import Dpdk
 from quicrig.stacks import Stack
@@ -36,6 +38,8 @@ class Means:
     has_their_simulator: bool
     has_their_iperf: bool
     cores: Mapping[Role, tuple[int, ...]] = field(default_factory=dict)
+    # Not every engine may raise the limit on locked memory.
+    grants_memlock: bool = True
 
 
 def for_test(
@@ -49,6 +53,7 @@ def for_test(
     document = _for_engine(original, means)
     services = document["services"]
     for role, stack in stacks.items():
+        _limit(services[role], Limits())
         if stack.is_tuned:
             needs = on_netdev(role, stack.datapath, Dpdk(), {"QUICRIG_IDLE": "sleep"})
             told = {"QUICRIG_TEST": test, "QUICRIG_DATAPATH": stack.datapath, **needs.variables}
@@ -79,6 +84,7 @@ def for_bulk(original: Document, means: Means, cell: Cell) -> Document:
             or (name.startswith("QUICRIG_") and name != "QUICRIG_CONTRACT")
         }
         _give(services[role], told, needs)
+        _limit(services[role], limits_of(cell))
         # The router enters the endpoints' namespaces, to turn their offloads on again.
         services[role]["pid"] = "service:sim"
     raw = tuple(role for role in ROLES if cell.stack(role).datapath != "udp")
@@ -93,9 +99,8 @@ def _for_engine(original: Document, means: Means) -> Document:
     document = copy.deepcopy(original)
     for service in document["services"].values():
         service["labels"] = _as_mapping(service.get("labels", {})) | dict(means.labels)
-        # Not every engine may raise the limit, and IPC_LOCK lifts it.
-        if service.get("ulimits", {}).pop("memlock", None):
-            _add(service, "cap_add", "IPC_LOCK")
+        if not means.grants_memlock:
+            service.get("ulimits", {}).pop("memlock", None)
         for network in () if means.names_interfaces else service["networks"].values():
             network.pop("interface_name", None)
     return document
@@ -103,9 +108,14 @@ def _for_engine(original: Document, means: Means) -> Document:
 
 def _give(service: Document, variables: Mapping[str, str], needs: Needs) -> None:
     service["environment"] = _as_mapping(service.get("environment", {})) | dict(variables)
-    _add(service, "cap_add", *needs.capabilities)
+    _add(service, "cap_add", *contract.capabilities(needs, variables))
     if needs.cores:
         service["cpuset"] = ",".join(map(str, needs.cores))
+
+
+def _limit(service: Document, limits: Limits) -> None:
+    service |= dict.fromkeys(("mem_limit", "memswap_limit"), limits.memory_bytes)
+    service |= {"pids_limit": limits.processes, "oom_score_adj": contract.OOM_SCORE}
 
 
 def _replace_router(
@@ -130,7 +140,7 @@ def _replace_router(
         "volumes": [f"{means.router_script}:/router.py:ro"],
         # An endpoint may have learnt the MAC address that the router is about to change.
         "sysctls": {"net.ipv4.conf.all.arp_notify": 1},
-        "cpu_shares": 8192,
+        "cpu_shares": SIMULATOR_CPU_SHARES,
     }
 
 

@@ -9,6 +9,10 @@ AS_CLIENT = {
     "pretends": ("failed", ""),
     "declines": ("unsupported", "client does not support"),
     "lacks-command": ("failed", "a command is missing"),
+    "lacks-command-quietly": ("failed", "no-such-program: command not found"),
+    "eats-memory": ("failed", "client passed its limit of 700MiB of memory"),
+    "forks": ("failed", "client passed its limit of 1,024 processes"),
+    "fills-logs": ("passed", ""),
     "hangs": ("failed", "did not finish within 12 s"),
     "floods-console": ("passed", ""),
     "floods-logs": ("passed", ""),
@@ -21,6 +25,8 @@ AS_SERVER = {
     "exits": ("failed", "server exited with 3"),
     "pretends": ("failed", "exited before it was ready"),
     "declines": ("unsupported", "server does not support"),
+    "eats-memory": ("failed", "server passed its limit of 128MiB of memory"),
+    "forks": ("failed", "server passed its limit of 64 processes"),
     "hangs": ("failed", "did not answer"),
     "quiche": ("passed", ""),
 }
@@ -38,7 +44,7 @@ def assert_outcomes(finished, role, expected):
 
 def test_broken_clients(implementations, tmp_path):
     line = f"-s picoquic -c {','.join(AS_CLIENT)} -t handshake --set timeout=12 --jobs 1"
-    finished = cli.run(tmp_path / "run", line, implementations)
+    finished = cli.run(tmp_path / "run", line, implementations, "--set=max_memory=700MiB")
     assert_outcomes(finished, "client", AS_CLIENT)
     assert finished.status == 3
 
@@ -52,13 +58,27 @@ def test_broken_clients(implementations, tmp_path):
     )
     assert "reached its cap" in finished.cell(client="floods-logs")["warnings"][-1]
     assert list((logs("leaves-odd-files") / "client").iterdir()) == []
+    assert "TRAFFIC_SECRET" in (logs("fills-logs") / "client/keys.log").read_text()
+    assert 250 << 20 < (logs("fills-logs") / "client/debug.log").stat().st_size <= 256 << 20
+    assert "of 600 MiB in /logs, 256 MiB are kept" in str(finished.cell(client="fills-logs"))
 
 
 def test_broken_servers(implementations, tmp_path):
     line = f"-s {','.join(AS_SERVER)} -c picoquic -t handshake --set timeout=10"
-    finished = cli.run(tmp_path / "run", line, implementations)
+    limits = ("--set=max_memory=128MiB", "--set=max_processes=64")
+    finished = cli.run(tmp_path / "run", line, implementations, *limits)
     assert_outcomes(finished, "server", AS_SERVER)
     assert finished.status == 1
+
+
+def test_a_client_that_is_refused_a_version_must_give_up_in_good_order(implementations, tmp_path):
+    expected = {
+        "crashes-at-last": ("failed", "after a crash (SIGSEGV)"),
+        "hangs-at-last": ("failed", "did not finish within 4 s"),
+        "stock": ("passed", ""),
+    }
+    line = f"-s quiche -c {','.join(expected)} -t versionnegotiation --set timeout=4"
+    assert_outcomes(cli.run(tmp_path / "run", line, implementations), "client", expected)
 
 
 OWN_TESTS = """

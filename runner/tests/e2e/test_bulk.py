@@ -58,6 +58,36 @@ def test_a_stock_client_is_timed_by_the_link_with_its_offloads_restored(implemen
     assert "tx-checksumming: on" in (logs / "client/offload.txt").read_text()
 
 
+def test_a_file_that_came_over_tcp_fails(implementations, tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s uses-tcp -c uses-tcp {SMALL}", implementations)
+    cell = finished.cell(outcome="failed", samples=[])
+    assert "TCP segments from the link, but QUIC must carry" in cell["reason"]
+
+
+IMPATIENT = """
+import dataclasses
+from quicrig.catalog import load_tests
+
+bulk = load_tests()["bulkgoodput"]
+TESTS = [dataclasses.replace(bulk, name="impatient", abbreviation="IM", timeout_s=2)]
+"""
+
+
+def test_a_slow_image_gets_overtime_and_a_logging_one_a_warning(implementations, tmp_path):
+    """The transfer takes over 4 s, and its timeout is 2.8 s."""
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/impatient.py").write_text(IMPATIENT)
+    line = "-s crawls -c logs-packets -t impatient --set size=10MiB --set repetitions=1"
+    finished = cli.run(tmp_path / "run", line, implementations, "--testcases", tmp_path / "own")
+    finished.assert_passed(1)
+    assert finished.cell()["samples"][0]["duration_s"] > 4
+    [warning] = [each for each in finished.cell()["warnings"] if "of logs" in each]
+    logs = finished.directory / finished.cell()["attempts"][0]["logs"]
+    [qlog] = logs.glob("client/qlog/*")
+    assert warning.startswith("the client wrote ")
+    assert float(warning.split()[3]) == pytest.approx(qlog.stat().st_size / 2**20, abs=0.1)
+
+
 def test_an_impossible_report_is_no_sample(implementations, tmp_path):
     finished = cli.run(tmp_path / "run", f"-s quiche -c boasts {SMALL}", implementations)
     cell = finished.cell()

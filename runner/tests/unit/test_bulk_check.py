@@ -2,7 +2,7 @@
 
 import pytest
 
-from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, LinkCounters
+from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, LinkCounters, Received
 from quicrig.judge import judge_evidence
 from support.cells import one_cell
 
@@ -33,14 +33,20 @@ def tuned(link=None, elapsed_s=1.0, lifetime_s=2, datapath="udp", kernel_datagra
     )
 
 
-def stock(link, downloads=FILES):
-    evidence = Evidence(FILES, downloads, link_counters=link, settings={"sink": "file"})
+def stock(link, downloads=FILES, datagrams=2000, segments=0):
+    client = Endpoint(received=Received(datagrams, segments))
+    settings = {"sink": "file"}
+    evidence = Evidence(FILES, downloads, client=client, link_counters=link, settings=settings)
     return judge_evidence(one_cell("stock", "stock"), evidence)
 
 
 def test_both_clocks_give_the_rate():
     assert tuned(counters()).sample.goodput_mbps == pytest.approx(1000)
     assert stock(counters()).sample.goodput_mbps == pytest.approx(1000)
+
+
+def test_a_client_may_try_tcp_first():
+    assert stock(counters(), segments=12).outcome == "passed"
 
 
 def test_a_sample_names_only_the_checks_that_could_be_made():
@@ -60,6 +66,9 @@ def test_a_sample_names_only_the_checks_that_could_be_made():
         (lambda: tuned(counters(total=SIZE // 2)), "failed", "less than the file"),
         (lambda: tuned(datapath="dpdk", kernel_datagrams=90_000), "error", "bypassed the kernel"),
         (lambda: stock(counters(), {"f": Content(SIZE, "abd")}), "failed", "differ"),
+        (lambda: stock(counters(), datagrams=9, segments=2000), "failed", "2,000 TCP segments"),
+        (lambda: stock(counters(), datagrams=80_000, segments=100), "failed", "100 TCP segments"),
+        (lambda: stock(counters(), datagrams=9), "failed", "9 UDP datagrams, too few"),
         (lambda: stock(counters(0.15)), "error", "under 100 sampling periods"),
     ],
 )

@@ -1,12 +1,19 @@
 """What an endpoint's container is given."""
 
 import dataclasses
+from pathlib import Path
 
 import pytest
 
 from quicrig import contract
 from quicrig.attach import Needs
-from quicrig.stacks import Declaration, Stack
+from quicrig.errors import HostError
+from quicrig.limits import Limits, limits_of
+from quicrig.machine import require_room
+from quicrig.results import Selection
+from quicrig.selection import make_plan
+from quicrig.stacks import Declaration, Entry, Stack, built_in_entries, tuned_labels
+from quicrig.testcase import GiB, MiB
 from support.cells import one_cell
 
 UPSTREAMS_LOGS = ("/logs/keys.log", "/logs/qlog/")
@@ -28,3 +35,62 @@ def test_only_an_image_that_can_do_without_logs_is_given_none(declared, test, lo
     cell = dataclasses.replace(one_cell(test=test), server=stack)
     given = contract.variables(cell, "server", (), Needs(), {})
     assert (given["SSLKEYLOGFILE"], given["QLOGDIR"]) == logs
+
+
+LABELS = tuned_labels(["udp", "xdp", "dpdk"])
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        Entry("x", "their/image", labels=LABELS),
+        Entry("x", "quicrig/x", labels=LABELS, is_built_in=True, folder=Path("x")),
+    ],
+)
+@pytest.mark.parametrize(
+    ("selected", "servers"),
+    [
+        ({}, {"x"}),
+        ({"servers": ["x-xdp"]}, {"x-xdp"}),
+        ({"must_include": "X-dpdk"}, {"x", "x-dpdk"}),
+    ],
+)
+def test_only_a_name_earns_someone_elses_image_a_datapath(theirs, selected, servers):
+    selection = Selection(clients=["quiche"], tests=["handshake"], **selected)
+    plan = make_plan(selection, built_in_entries() | {"x": theirs})
+    assert {stack.name for stack in plan.servers if stack.entry is theirs} == servers
+    assert "servers" in selected or "quiche-xdp" in [stack.name for stack in plan.servers]
+
+
+@pytest.mark.parametrize(
+    ("settings", "rights"), [([], ["NET_ADMIN"]), (["msg_zerocopy=on"], ["NET_ADMIN", "IPC_LOCK"])]
+)
+def test_on_kernel_sockets_only_a_setting_adds_a_right(settings, rights):
+    given = contract.variables(one_cell(settings=settings), "server", (), Needs(), {})
+    assert contract.capabilities(Needs(), given) == rights
+
+
+def test_the_limit_on_memory_grows_with_the_files():
+    assert limits_of(one_cell(test="handshake")) == Limits(2 * GiB, 1024)
+    assert limits_of(one_cell(settings=["size=10GiB"])) == Limits(42 * GiB, 1024)
+    assert limits_of(one_cell(settings=["max_memory=1G", "max_processes=50"])) == Limits(GiB, 50)
+
+
+def test_logs_count_towards_the_room_that_a_run_needs():
+    free = GiB + 800 * MiB
+    require_room([one_cell("quiche")], free)
+    with pytest.raises(HostError, match=r"its files and logs need 2\.0 GiB"):
+        require_room([one_cell("stock")], free)
+
+
+@pytest.mark.parametrize(
+    ("settings", "before", "received", "overtime_s"),
+    [
+        ([], 100 * MiB, 200 * MiB, 60),
+        ([], 900 * MiB, 901 * MiB, 0),
+        ([], 2 * GiB, 3 * GiB, 0),
+        (["timeout=60"], 100 * MiB, 200 * MiB, 0),
+    ],
+)
+def test_only_a_download_under_way_gets_overtime(settings, before, received, overtime_s):
+    assert one_cell(settings=settings).overtime_s(60, before, received) == overtime_s

@@ -157,7 +157,7 @@ def test_a_dpdk_endpoint_gets_only_its_own_device(driver, attachment, capabiliti
         for n in (1, 2)
     )
     needs = needs_of("server", station.ends["server"], station.facts, "dpdk", own, peer)
-    assert needs.capabilities == ("SYS_NICE", *capabilities)
+    assert needs.capabilities == ("IPC_LOCK", "SYS_NICE", *capabilities)
     assert needs.options == (*options, "--cpuset-mems=1")
     assert needs.variables["QUICRIG_DPDK_DEVICE"] == (VF if attachment == "vf" else FIRST)
     assert not any("193.167" in value for value in needs.variables.values())

@@ -8,7 +8,7 @@ from rich.console import Console
 from quicrig import results
 from quicrig.container import MAX_CONSOLE_BYTES
 from quicrig.container import Console as Output
-from quicrig.judge import Ending, judge_endings
+from quicrig.judge import Ending, judge_endings, with_endings
 from quicrig.results import Attempt, CellResult, Outcome, Run, Sample
 from quicrig.summary import notes, run_status, upstream_result
 from quicrig.tables import print_run
@@ -31,6 +31,13 @@ from support.cells import one_cell
         (Ending(), Ending(127, "sh: 1: x: not found\n\x1b[0m"), "failed"),
         (Ending(), Ending(127, "bash: ./x: No such file or directory"), "failed"),
         (Ending(), Ending(127, "ethtool: not found\nunknown test"), "unsupported"),
+        (Ending(), Ending(127, "x: not found\n+ exit 127"), "failed"),
+        (Ending(), Ending(127, "x: not found\n+ case z in\n+ exit 127"), "unsupported"),
+        (Ending(), Ending(127, "x: symbol lookup error: x: undefined symbol: y"), "failed"),
+        (Ending(), Ending(127, log_ends=("", "line 3: x: command not found\n")), "failed"),
+        (Ending(), Ending(127, "unsupported test", log_ends=("x: not found",)), "unsupported"),
+        (Ending(ran_out_of_memory=True), Ending(0), "failed"),
+        (Ending(), Ending(0, was_refused_a_process=True), "failed"),
         (Ending(69), Ending(), "error"),
     ],
 )
@@ -39,6 +46,66 @@ def test_endings(server, client, outcome):
         one_cell(test="handshake"), {"server": server, "client": client}, True, 1
     )
     assert (verdict and verdict.outcome) == outcome
+
+
+def test_a_clients_error_counts_even_if_the_server_exits_well():
+    """Upstream would go on to the check."""
+    endings = {"server": Ending(0), "client": Ending(1, "oops")}
+    verdict = judge_endings(one_cell(test="handshake"), endings, True, 60)
+    assert verdict == Verdict(Outcome.FAILED, "client exited with 1; its last output: oops")
+
+
+def negotiated(client, server=None, checked=None):
+    endings = {"server": server or Ending(stopped_status=143), "client": client}
+    settled = judge_endings(one_cell(test="versionnegotiation"), endings, True, 60)
+    return settled or with_endings(checked or Verdict(), endings, 60)
+
+
+@pytest.mark.parametrize(
+    ("client", "reason"),
+    [
+        (Ending(0), ""),
+        (Ending(1, "Traceback (most recent call last):\nConnectionError"), ""),
+        (Ending(255), ""),
+        (Ending(139), "client exited with 139, after a crash (SIGSEGV)"),
+        (Ending(134), "client exited with 134, after a crash (SIGABRT)"),
+        (Ending(101), "client exited with 101, after a crash (a panic)"),
+        (Ending(2, "panic: nil map\n\ngoroutine 1"), "client exited with 2, after a crash (panic"),
+        (Ending(0, "run.sh: line 9: 17 Segmentation fault"), "client exited with 0, after a crash"),
+        (Ending(137, ran_out_of_memory=True), "client passed its limit of 2GiB of memory"),
+        (Ending(stopped_status=137), "client did not finish within 60 s"),
+    ],
+)
+def test_a_client_that_may_fail_may_neither_crash_nor_hang(client, reason):
+    verdict = negotiated(client)
+    assert verdict.outcome == ("failed" if reason else "passed")
+    assert verdict.reason.startswith(reason) and not verdict.warnings
+
+
+def test_a_client_is_not_blamed_for_waiting_on_a_faulty_server():
+    checked = Verdict(Outcome.FAILED, "server sent no Version Negotiation")
+    assert negotiated(Ending(), checked=checked) == checked
+
+
+@pytest.mark.parametrize(
+    ("server", "outcome", "said"),
+    [
+        (Ending(139), "failed", "server exited with 139"),
+        (Ending(stopped_status=139), "passed", "server crashed (SIGSEGV) when it was stopped"),
+        (Ending(output="worker process 7 exited on signal 11"), "passed", "showed a crash"),
+    ],
+)
+def test_a_server_that_crashes_has_no_clean_pass(server, outcome, said):
+    verdict = negotiated(Ending(0), server)
+    assert verdict.outcome == outcome
+    assert said in verdict.reason + "".join(verdict.warnings)
+
+
+def test_a_warning_stands_once_although_its_figure_varies():
+    result = blank_result(one_cell())
+    for warnings in (("wrote 3.5 MiB", "frame 1", "frame 2"), ("wrote 1,024.0 MiB", "other")):
+        result = with_attempt(result, Attempt(outcome="passed"), Verdict(warnings=warnings))
+    assert result.warnings == ("wrote 3.5 MiB", "frame 1", "frame 2", "other")
 
 
 def test_a_flooded_console_keeps_its_start_and_its_end():

@@ -6,6 +6,7 @@ from quicrig import contract
 from quicrig.attach import Needs, choose_cores, wire
 from quicrig.catalog import load_tests, select_tests
 from quicrig.errors import HostError, UsageError
+from quicrig.limits import Limits
 from quicrig.machine import room_for_files
 from quicrig.profiles import load_profile
 from support.cells import one_cell, planned
@@ -77,8 +78,8 @@ def test_a_stock_image_is_told_upstreams_variables_and_no_others():
         "TESTCASE": "http3",
         "REQUESTS": "https://server4:443/f",
         "PROTOCOLS": "",
-        "SSLKEYLOGFILE": "",
-        "QLOGDIR": "",
+        "SSLKEYLOGFILE": "/logs/keys.log",
+        "QLOGDIR": "/logs/qlog/",
         "CLIENT_PARAMS": "-v",
         "CRON": "",
     }
@@ -106,11 +107,11 @@ def test_on_a_veth_offload_is_off_only_towards_raw_frames_and_each_role_has_its_
     }
     assert offloads == {"server": "on", "client": "off"}
     assert {role: needs.capabilities for role, needs in wiring.needs.items()} == {
-        "server": ("SYS_ADMIN",),
+        "server": ("SYS_ADMIN", "IPC_LOCK"),
         "client": (),
     }
     options = [
-        contract.container_options("lane", role, needs, {}, {})
+        contract.container_options("lane", role, needs, Limits(), {}, {})
         for role, needs in wiring.needs.items()
     ]
     assert "--cpuset-cpus=6" in options[0] and "--cpuset-cpus=4" in options[1]

@@ -54,16 +54,32 @@ def orders(made):
 
 def test_only_a_tuned_image_gets_what_its_datapath_needs():
     made = services({"server": OURS["quiche-xdp"], "client": STOCK})
-    assert made["server"]["cap_add"] == ["NET_ADMIN", "IPC_LOCK", "SYS_ADMIN"]
+    assert made["server"]["cap_add"] == ["NET_ADMIN", "SYS_ADMIN", "IPC_LOCK"]
     assert made["server"]["environment"].items() >= {
         ("QUICRIG_DATAPATH", "xdp"),
         ("QUICRIG_IPV4", "193.167.100.100/24"),
         ("QUICRIG_IDLE", "sleep"),
         ("INHERITED", None),
     }
-    assert made["client"]["cap_add"] == ["NET_ADMIN", "IPC_LOCK"]
+    assert made["client"]["cap_add"] == ["NET_ADMIN"]
     assert made["client"]["environment"] == ORIGINAL["services"]["client"]["environment"]
     assert {service["labels"]["quicrig.run"] for service in made.values()} == {"r"}
+
+
+def test_an_endpoint_has_limits_and_no_right_in_place_of_locked_memory():
+    client = services({"client": STOCK})["client"]
+    assert (client["mem_limit"], client["pids_limit"]) == (2 << 30, 1024)
+    assert client["ulimits"] == {"memlock": 1 << 26}
+    client = services({"client": STOCK}, grants_memlock=False)["client"]
+    assert (client["ulimits"], client["cap_add"]) == ({}, ["NET_ADMIN"])
+
+
+def test_a_stock_image_keeps_its_log_paths_in_bulkgoodput(tmp_path):
+    cell = Bulk(["max_memory=9GiB"], tmp_path, None).choose(STOCK, OURS["quiche"])
+    server = for_bulk(ORIGINAL, MEANS, cell)["services"]["server"]
+    told = server["environment"]
+    assert (told["QLOGDIR"], told["SSLKEYLOGFILE"]) == ("/logs/qlog/", "/logs/keys.log")
+    assert server["mem_limit"] == 9 << 30
 
 
 def test_an_older_engine_is_not_asked_to_name_interfaces():

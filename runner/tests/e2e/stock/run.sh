@@ -50,7 +50,31 @@ pester() {
     }'
 }
 
+# Both hogs stop by themselves, in case their limits are not in force.
+eat_memory() {
+  perl -e 'push @kept, "x" x (1 << 20) for 1 .. 3000'
+}
+
+fork_and_fork() {
+  perl -e 'for (1 .. 1500) { $pid = fork; exec "sleep", 300 if defined $pid && !$pid } sleep 300'
+}
+
+serve_over_tcp() {
+  perl -MIO::Socket::INET -e '
+    $listener = IO::Socket::INET->new(LocalPort => 443, Listen => 1);
+    open STDOUT, ">&", $listener->accept; exec "cat", </www/*>'
+}
+
+# More than the folder holds, and the key log only at the end.
+fill_logs() {
+  for _ in $(seq 30); do head -c 20M /dev/zero >> /logs/debug.log || exit 1; sleep 0.02; done
+  SSLKEYLOGFILE=/tmp/keys endpoint && cp /tmp/keys "$SSLKEYLOGFILE"
+}
+
 case ${BEHAVIOUR:-} in
+  eats-memory) eat_memory; exit ;;
+  forks) fork_and_fork; exit ;;
+  lacks-command-quietly) exec &> /logs/shell.txt; no-such-program; exit ;;
   exits) echo 'bad configuration'; exit 3 ;;
   pretends) exit 0 ;;
   declines) exit 127 ;;
@@ -69,7 +93,21 @@ case ${BEHAVIOUR:-} in
 esac
 
 [ -n "${QUICRIG_CONTRACT:-}" ] || bash /setup.sh || exit 1
+# A direct link has fixed neighbours. A qlog of a large transfer would only cost time there.
+[ -z "$(ip neighbour show nud permanent)" ] || [ "${BEHAVIOUR:-}" = logs-packets ] || QLOGDIR=
 case ${BEHAVIOUR:-} in
+  logs-packets) ;;
+  fills-logs) fill_logs; exit ;;
+  crawls) tc qdisc add dev eth0 root tbf rate 20mbit burst 128k latency 50ms || exit ;;
+  uses-tcp)
+    [ "$ROLE" = server ] || exec cat < /dev/tcp/server4/443 > "/downloads/${REQUESTS##*/}"
+    serve_over_tcp & ;;
+  crashes-at-last) endpoint; sh -c 'kill -SEGV $$'; exit ;;
+  hangs-at-last) endpoint; sleep 300 ;;
+  drops-root)
+    env; grep CapBnd /proc/self/status
+    trap 'sleep 2; echo flushed; exit' TERM
+    setpriv --reuid=1000 env SSLKEYLOGFILE= endpoint & wait; exit ;;
   pesters) pester ;;
   flips) flip_one_byte ;;
   records-state) [ "$ROLE" = server ] || { endpoint; exit; } ;;

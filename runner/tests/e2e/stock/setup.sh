@@ -16,6 +16,12 @@ ip route add fd00:cafe:cafe::/48 via "${ipv6%:*}:2"
 ip route del "${ipv6%:*}:/64"
 mkdir -p /logs/qlog
 
+# In every test both logs have a path: one that can be opened, and one that is a word if unquoted.
+: >> "$SSLKEYLOGFILE"
+[ -d "$QLOGDIR" ]
+set -- --qlog-dir $QLOGDIR --cc cubic
+[ "$3" = --cc ]
+
 [ "$(getent ahosts server46 | grep -c DGRAM)" = 2 ]
 if [ "$ROLE" = client ]; then
   for _ in $(seq 30); do
