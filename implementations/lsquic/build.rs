@@ -21,7 +21,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         bindings = bindings.clang_arg(format!("-I{prefix}/include"));
     }
     bindings
-        .allowlist_item("(lsquic|LSQUIC|LSENG|SSL|TLS)_.*|TLS1_3_VERSION")
+        .allowlist_item(
+            "(lsquic|LSQUIC|LSENG|SSL|TLS)_.*|TLS1_3_VERSION|X509_VERIFY_PARAM_set1_host",
+        )
         .prepend_enum_name(false)
         .derive_default(true)
         .layout_tests(false)

@@ -2,7 +2,7 @@ use std::env;
 use std::path::PathBuf;
 
 const PREFIX: &str = "/opt/msquic";
-const SEAM: [&str; 4] = ["bypass.c", "execution.c", "faults.c", "sockets.c"];
+const SEAM: [&str; 4] = ["bypass.c", "core.c", "execution.c", "sockets.c"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=src/seam");

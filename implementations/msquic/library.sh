@@ -52,7 +52,8 @@ done
 
 install -D -m 644 -t /notices/msquic LICENSE THIRD-PARTY-NOTICES
 install -D -m 644 -t /notices/quictls "$quictls/LICENSE.txt"
+stub='with the trace-only QuicStreamSetGetFlowControlSummary replaced by a stub'
 printf '%s\t%s\t%s\n' \
-  MsQuic "${version%-*}" "its makers' crate, msquic $version" \
+  MsQuic "${version%-*}" "its makers' crate, msquic $version, $stub" \
   quictls 3.1.7 "libssl only, from the copy in the crate msquic $version" > /notices/msquic.tsv
 rm -rf "$work" "$CARGO_HOME/registry"

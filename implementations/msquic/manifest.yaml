@@ -1,7 +1,7 @@
 format: 1
 url: https://github.com/microsoft/msquic
 version: 2.5.1
-origin: its makers' crate
+origin: its makers' crate, with the trace-only QuicStreamSetGetFlowControlSummary replaced by a stub
 datapaths: [udp, xdp, dpdk]
 http: ["0.9"]
 settings: [gso, gro, ecn, rcvbuf, sndbuf, hugepages, zerocopy, sink, cc, window, mtu, aes, cipher]

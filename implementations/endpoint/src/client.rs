@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use quicrig_datapath::Datapath;
 
 use crate::request::Url;
-use crate::{Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, report};
+use crate::{Client, Fetch, Options, Path, Stack, TestCase, event_loop, report, trust};
 
 const PATH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     let urls = options.requests.split_whitespace().map(Url::parse).collect::<Result<Vec<_>>>()?;
+    trust::require_authority()?;
     let mut client = S::client(options)?;
     // A raw datapath takes over the interface, so it must not open before this.
     wait_for_path()?;
@@ -24,7 +25,7 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
             let path = open_path(datapath.as_mut(), fetch.host(), fetch.port())?;
             client.connect(fetch, path)?;
             if options.testcase == TestCase::VersionNegotiation {
-                return expect_version_negotiation(datapath.as_mut(), &mut client);
+                return expect_version_negotiation(datapath.as_mut(), &mut client, &mut busy);
             }
             let outcome = Client::take_finished;
             let fetch = event_loop::run_until(datapath.as_mut(), &mut client, &mut busy, outcome)?;
@@ -54,17 +55,17 @@ fn open_path(datapath: &mut dyn Datapath, host: &str, port: u16) -> Result<Path>
     Ok(Path { local: SocketAddr::new(source, datapath.listen(0)?), peer })
 }
 
-/// The adapter has offered a reserved version. The test ends with the server's refusal.
-fn expect_version_negotiation(datapath: &mut dyn Datapath, client: &mut impl Client) -> Result<()> {
-    let mut refused = false;
-    while !refused && !client.was_refused_its_version() {
-        ensure!(!event_loop::is_stop_requested(), "no Version Negotiation packet arrived");
-        client.advance(Instant::now())?;
-        client.send_burst(datapath, Instant::now())?;
-        datapath.wait(Duration::from_millis(10))?;
-        datapath.receive(&mut |datagram| {
-            refused |= matches!(datagram.payload, [0x80..=0xff, 0, 0, 0, 0, ..]);
-        })?;
+/// The adapter has offered a reserved version. The test ends when the library gives that up.
+fn expect_version_negotiation<C: Client>(
+    datapath: &mut dyn Datapath,
+    client: &mut C,
+    busy: &mut Duration,
+) -> Result<()> {
+    let refusal = |client: &mut C| client.was_refused_its_version().then_some(());
+    let outcome = event_loop::run_until(datapath, client, busy, refusal);
+    // To most adapters it is a connection that ended early.
+    if client.was_refused_its_version() {
+        return Ok(());
     }
-    Ok(())
+    outcome?.context("stopped before a valid Version Negotiation packet arrived")
 }

@@ -1,8 +1,6 @@
 //! The downloads of one connection, and where their bytes go.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
@@ -11,6 +9,7 @@ use twox_hash::XxHash3_128;
 use crate::TestCase;
 use crate::options::Sink;
 use crate::request::Url;
+use crate::store::{Pending, Store};
 
 const DOWNLOADS: &str = "/downloads";
 
@@ -22,6 +21,7 @@ pub struct Fetch {
     host: String,
     port: u16,
     sink: Sink,
+    store: Store,
     waiting: VecDeque<Url>,
     running: BTreeMap<u64, Download>,
     received_bytes: u64,
@@ -36,7 +36,7 @@ struct Download {
 }
 
 enum Target {
-    File(BufWriter<File>),
+    File(Pending),
     Hash(Box<XxHash3_128>),
     Nowhere,
 }
@@ -64,6 +64,7 @@ impl Fetch {
                 host: group.first()?.host.clone(),
                 port: group.first()?.port,
                 sink,
+                store: Store::default(),
                 waiting: group.iter().filter(|url| !url.file_name().is_empty()).cloned().collect(),
                 running: BTreeMap::new(),
                 received_bytes: 0,
@@ -97,10 +98,7 @@ impl Fetch {
             self.waiting.pop_front().context("no request is waiting")?.file_name().to_owned();
         self.first_request.get_or_insert_with(Instant::now);
         let target = match self.sink {
-            Sink::File => {
-                let path = format!("{DOWNLOADS}/{name}");
-                Target::File(BufWriter::with_capacity(1 << 16, File::create(&path).context(path)?))
-            }
+            Sink::File => Target::File(Pending::new(format!("{DOWNLOADS}/{name}").into())),
             Sink::Hash => Target::Hash(Box::default()),
             Sink::None => Target::Nowhere,
         };
@@ -114,15 +112,14 @@ impl Fetch {
         download.bytes += bytes.len() as u64;
         self.received_bytes += bytes.len() as u64;
         match &mut download.target {
-            Target::File(file) => file.write_all(bytes).context("cannot write the download")?,
+            Target::File(pending) => self.store.append(pending, bytes, fin)?,
             Target::Hash(hasher) => hasher.write(bytes),
             Target::Nowhere => {}
         }
         if fin && let Some(Download { name, bytes, target }) = self.running.remove(&stream) {
             let xxh3_128 = match target {
-                Target::File(mut file) => file.flush().map(|()| None)?,
                 Target::Hash(hasher) => Some(hasher.finish_128()),
-                Target::Nowhere => None,
+                Target::File(_) | Target::Nowhere => None,
             };
             self.finished.push(Finished { name, bytes, xxh3_128, at: Instant::now() });
         }

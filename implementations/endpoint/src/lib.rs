@@ -12,6 +12,8 @@ mod read_ahead;
 mod report;
 mod request;
 mod server;
+mod store;
+mod trust;
 mod www;
 
 use std::io;
@@ -28,6 +30,7 @@ pub use read_ahead::copy_reading_ahead;
 pub use report::count_retransmissions;
 pub use request::RequestLine;
 pub use server::SERVER_PORT;
+pub use trust::{CRYPTO_ERROR, certificate_refusal};
 pub use www::Www;
 
 /// A QUIC library, seen as a machine that turns datagrams and time into datagrams.
@@ -62,11 +65,8 @@ pub trait Client: Transport {
     /// Gives the fetch back once it is complete and the connection's close has been sent.
     fn take_finished(&mut self) -> Option<Fetch>;
 
-    /// Whether a Version Negotiation packet has come. Only a library on its own sockets has to
-    /// say, since nobody else sees its datagrams.
-    fn was_refused_its_version(&self) -> bool {
-        false
-    }
+    /// Whether the library has accepted a Version Negotiation packet, and given up its version.
+    fn was_refused_its_version(&self) -> bool;
 }
 
 pub trait Stack {
@@ -75,6 +75,7 @@ pub trait Stack {
 
     fn supports(options: &Options) -> bool;
 
+    /// It must verify the server's chain, dates and name against [`Options::AUTHORITY_FILE`].
     fn client(options: &Options) -> Result<Self::Client>;
 
     /// `preferred` holds the addresses to announce, in the migration test.

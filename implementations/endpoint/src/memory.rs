@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::request::Url;
 use crate::{
     Client, Datagram, Fetch, Options, Path, Role, SERVER_PORT, Stack, Transmit, Transport, Www,
-    event_loop, report,
+    event_loop, report, trust,
 };
 
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
@@ -23,6 +23,7 @@ const CLIENT_PORT: u16 = 50_000;
 
 /// Prints the client's `transfer`, as in its report, and each role's `busy_ns`.
 pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
+    trust::require_authority()?;
     let as_role = |role| Options { role, ..options.clone() };
     let mut server = S::server(&as_role(Role::Server), Www::new(&options.www)?, &[])?;
     let mut client = S::client(&as_role(Role::Client))?;

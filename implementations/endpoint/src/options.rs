@@ -57,6 +57,10 @@ pub struct Options {
 impl Options {
     pub const CERTIFICATE_FILE: &str = "/certs/cert.pem";
     pub const KEY_FILE: &str = "/certs/priv.key";
+    pub const AUTHORITY_FILE: &str = "/certs/ca.pem";
+    /// All the help against loss that a stack gets: this long before it gives up a handshake or
+    /// a silent connection. The initial RTT and the probe timers stay the library's own, since
+    /// only some libraries let them be set.
     pub const IDLE_TIMEOUT_MS: u64 = 120_000;
     /// Upstream's `multiplexing` allows no more.
     pub const MAX_STREAMS: u64 = 1000;

@@ -19,7 +19,7 @@ pub trait Application {
     fn on_writable(&mut self, stream: &Stream, exchange: &mut Self::Exchange);
 
     /// The connection is freed after this.
-    fn on_connection_closed(&mut self, _reason: &str) {}
+    fn on_connection_closed(&mut self, _status: sys::LSQUIC_CONN_STATUS, _reason: &str) {}
 }
 
 /// A stream's context. It owns the exchange from `on_new_stream` until `on_close`.
@@ -67,7 +67,7 @@ unsafe extern "C" fn on_conn_closed<A: Application>(connection: *mut sys::lsquic
         _ => "the peer closed it",
     };
     if let Some(application) = application {
-        application.borrow_mut().on_connection_closed(reason);
+        application.borrow_mut().on_connection_closed(status, reason);
     }
 }
 

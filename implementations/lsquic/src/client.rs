@@ -54,6 +54,7 @@ impl LsquicClient {
 impl Client for LsquicClient {
     fn connect(&mut self, fetch: Fetch, path: Path) -> Result<()> {
         let name = CString::new(fetch.host())?;
+        self.engine.tls.expect_name(fetch.host())?;
         let ticket = self.ticket.take().filter(|_| fetch.resumes);
         // SAFETY: the engine is live, and keeps only the TLS context, which outlives it.
         self.connection = unsafe {
@@ -79,6 +80,10 @@ impl Client for LsquicClient {
 
     fn take_finished(&mut self) -> Option<Fetch> {
         self.engine.has_sent_all().then(|| self.engine.application.borrow_mut().take_finished())?
+    }
+
+    fn was_refused_its_version(&self) -> bool {
+        self.engine.application.borrow().was_refused_its_version
     }
 }
 

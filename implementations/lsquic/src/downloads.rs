@@ -4,14 +4,16 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result, anyhow, bail};
 use bytes::{Buf, Bytes};
-use quicrig_endpoint::{Fetch, Http, RequestLine};
+use quicrig_endpoint::{CRYPTO_ERROR, Fetch, Http, RequestLine, certificate_refusal};
 
 use crate::callbacks::Application;
 use crate::stream::{H3_REQUEST_CANCELLED, Stream};
+use crate::sys;
 
 pub struct Downloads {
     http: Http,
     state: State,
+    pub was_refused_its_version: bool,
     /// A callback cannot fail, so the first error waits here.
     failure: Result<()>,
 }
@@ -37,7 +39,7 @@ enum Request {
 
 impl Downloads {
     pub fn new(http: Http) -> Self {
-        Self { http, state: State::Idle, failure: Ok(()) }
+        Self { http, state: State::Idle, was_refused_its_version: false, failure: Ok(()) }
     }
 
     pub fn start(&mut self, fetch: Fetch) {
@@ -123,15 +125,23 @@ impl Application for Downloads {
         self.attempt(stream, |fetch| exchange.read_response(stream, fetch));
     }
 
-    fn on_connection_closed(&mut self, reason: &str) {
+    fn on_connection_closed(&mut self, status: sys::LSQUIC_CONN_STATUS, reason: &str) {
+        self.was_refused_its_version = status == sys::LSCONN_ST_VERNEG_FAILURE;
         match std::mem::take(&mut self.state) {
             State::Closing(fetch) => self.state = State::Closed(fetch),
             State::Open(fetch) if fetch.is_complete() && !fetch.awaits_ticket => {
                 self.state = State::Closed(fetch);
             }
-            _ => self.fail(anyhow!("the connection ended early: {reason}")),
+            _ => self.fail(early_end(reason)),
         }
     }
+}
+
+/// LSQUIC tells of an alert that it sent only in these words.
+fn early_end(reason: &str) -> anyhow::Error {
+    let alert = reason.strip_prefix("TLS alert ").and_then(|number| number.parse::<u64>().ok());
+    (alert.and_then(|alert| certificate_refusal(CRYPTO_ERROR + alert)))
+        .unwrap_or_else(|| anyhow!("the connection ended early: {reason}"))
 }
 
 impl Exchange {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::fs::File;
 use std::io::Write;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -59,7 +59,25 @@ impl Tls {
         self.shared.ticket.take()
     }
 
+    /// Sets the name that the certificates of later sessions must bear. LSQUIC only sends it.
+    pub fn expect_name(&self, name: &str) -> Result<()> {
+        // SAFETY: the context is live and owns its parameters, which copy the name.
+        let is_set = unsafe {
+            let parameters = sys::SSL_CTX_get0_param(self.context);
+            sys::X509_VERIFY_PARAM_set1_host(parameters, name.as_ptr().cast(), name.len()) == 1
+        };
+        ensure!(is_set, "BoringSSL cannot verify the name {name:?}");
+        Ok(())
+    }
+
     fn prepare_client(&self) -> Result<()> {
+        let authority = CString::new(Options::AUTHORITY_FILE)?;
+        // SAFETY: the context is live, and the string is only read.
+        let has_loaded = unsafe {
+            sys::SSL_CTX_set_verify(self.context, sys::SSL_VERIFY_PEER as c_int, None);
+            sys::SSL_CTX_load_verify_locations(self.context, authority.as_ptr(), null()) == 1
+        };
+        ensure!(has_loaded, "cannot load {authority:?}");
         // SAFETY: the context is live, and the string is only read.
         let has_groups = unsafe {
             sys::SSL_CTX_set_session_cache_mode(self.context, sys::SSL_SESS_CACHE_CLIENT as c_int);

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
-use quicrig_endpoint::{Client, Fetch, Options, Path, RequestLine, TestCase};
+use quicrig_endpoint::{Client, Fetch, Options, Path, RequestLine, TestCase, certificate_refusal};
 
 use crate::api::{self, Handle, Status, call, check};
 use crate::configuration::Configuration;
@@ -146,6 +146,9 @@ impl Session {
         }
         match progress.ending {
             Some(Ending::Transport { status, code }) => {
+                if let Some(refusal) = certificate_refusal(code) {
+                    return Err(refusal);
+                }
                 bail!("the connection ended early: error {code:#x}, MsQuic's status {status}")
             }
             Some(Ending::Application { code }) => {

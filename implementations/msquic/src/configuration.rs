@@ -56,6 +56,7 @@ impl Configuration {
     fn load_credentials(self, options: &Options) -> Result<()> {
         let certificate = CString::new(Options::CERTIFICATE_FILE)?;
         let key = CString::new(Options::KEY_FILE)?;
+        let authority = CString::new(Options::AUTHORITY_FILE)?;
         let mut files = sys::QUIC_CERTIFICATE_FILE {
             CertificateFile: certificate.as_ptr(),
             PrivateKeyFile: key.as_ptr(),
@@ -72,8 +73,12 @@ impl Configuration {
         };
         match options.role {
             Role::Client => {
+                // MsQuic verifies the chain and its dates, and leaves the name to the event.
                 credentials.Flags |= sys::QUIC_CREDENTIAL_FLAG_CLIENT
-                    | sys::QUIC_CREDENTIAL_FLAG_NO_CERTIFICATE_VALIDATION;
+                    | sys::QUIC_CREDENTIAL_FLAG_USE_TLS_BUILTIN_CERTIFICATE_VALIDATION
+                    | sys::QUIC_CREDENTIAL_FLAG_SET_CA_CERTIFICATE_FILE
+                    | sys::QUIC_CREDENTIAL_FLAG_INDICATE_CERTIFICATE_RECEIVED;
+                credentials.CaCertificateFile = authority.as_ptr();
             }
             Role::Server => {
                 credentials.Type = sys::QUIC_CREDENTIAL_TYPE_CERTIFICATE_FILE;
@@ -82,7 +87,7 @@ impl Configuration {
         }
         // SAFETY: the handle is live, and the files are read before the call returns.
         let status = unsafe { call!(ConfigurationLoadCredential(self.handle, &credentials)) };
-        check(status, "load the credentials (a server's are in /certs)")
+        check(status, "load the credentials in /certs")
     }
 
     fn set_versions(self, options: &Options) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The client's callbacks. They record what has happened, and `client` acts on it between polls.
 
 use std::cell::RefCell;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -9,6 +10,20 @@ use quicrig_endpoint::Fetch;
 
 use crate::api::{self, Handle, SUCCESS, Status, call};
 use crate::sys;
+
+/// Any failure would do: MsQuic answers each with the alert `bad_certificate`.
+const WRONG_NAME: Status = libc::EINVAL as Status;
+
+unsafe extern "C" {
+    /// From libcrypto, whose `X509` is the certificate that MsQuic's event carries.
+    fn X509_check_host(
+        certificate: *mut c_void,
+        name: *const c_char,
+        len: usize,
+        flags: c_uint,
+        matched: *mut *mut c_char,
+    ) -> c_int;
+}
 
 /// The context of a connection, in a `RefCell`.
 pub struct Progress {
@@ -60,6 +75,15 @@ pub unsafe extern "C" fn on_connection(
         let details = &(*event).__bindgen_anon_1;
         match (*event).Type {
             sys::QUIC_CONNECTION_EVENT_CONNECTED => progress().is_connected = true,
+            sys::QUIC_CONNECTION_EVENT_PEER_CERTIFICATE_RECEIVED => {
+                let (leaf, progress) = (details.PEER_CERTIFICATE_RECEIVED.Certificate, progress());
+                let name = progress.fetch.host();
+                if leaf.is_null()
+                    || X509_check_host(leaf, name.as_ptr().cast(), name.len(), 0, null_mut()) != 1
+                {
+                    return WRONG_NAME;
+                }
+            }
             sys::QUIC_CONNECTION_EVENT_RESUMPTION_TICKET_RECEIVED => {
                 let ticket = details.RESUMPTION_TICKET_RECEIVED;
                 let (start, len) = (ticket.ResumptionTicket, ticket.ResumptionTicketLength);

@@ -5,7 +5,9 @@ use std::ffi::CString;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use quicrig_endpoint::{Client, Fetch, Http, Options, Path, RequestLine, TestCase};
+use quicrig_endpoint::{
+    Client, Fetch, Http, Options, Path, RequestLine, TestCase, certificate_refusal,
+};
 
 use crate::address::Address;
 use crate::engine::{Application, Connection, Engine, Event};
@@ -73,7 +75,11 @@ impl Client for Engine<Downloads> {
             if options.testcase == TestCase::V2 {
                 sys::picoquic_set_desired_version(connection, sys::PICOQUIC_V2_VERSION);
             }
-            ensure!(sys::picoquic_start_client_cnx(connection) == 0, "cannot start a connection");
+            ensure!(
+                sys::picoquic_start_client_cnx(connection) == 0,
+                "cannot start a connection; is {} a valid certificate?",
+                Options::AUTHORITY_FILE
+            );
             (connection, sys::picoquic_is_0rtt_available(connection) != 0)
         };
         self.application.borrow_mut().current = Some(Session {
@@ -99,6 +105,14 @@ impl Client for Engine<Downloads> {
         unsafe { sys::picoquic_delete_cnx(session.connection) };
         Some(session.fetch)
     }
+
+    fn was_refused_its_version(&self) -> bool {
+        self.application.borrow().current.as_ref().is_some_and(|session| {
+            // SAFETY: the connection is live.
+            let error = unsafe { sys::picoquic_get_remote_error(session.connection) };
+            error == sys::PICOQUIC_ERROR_VERSION_NEGOTIATION.into()
+        })
+    }
 }
 
 /// Only the tests that are about resumption may resume.
@@ -116,24 +130,6 @@ impl Application for Downloads {
             && session.failure.is_ok()
         {
             session.failure = session.on_event(event);
-        }
-    }
-
-    /// picoquic 1.1.53 reads the packet that makes it switch to version 2 without decrypting it,
-    /// and closes with a protocol violation. So the switch is made just before that packet.
-    fn preview(&mut self, datagram: &[u8]) {
-        if self.options.testcase == TestCase::V2
-            && let Some(session) = &self.current
-            && let [0x80..=0xff, version @ ..] = datagram
-            && version.starts_with(&sys::PICOQUIC_V2_VERSION.to_be_bytes())
-            && session.state() < sys::picoquic_state_client_almost_ready
-        {
-            let connection = session.connection;
-            // SAFETY: the connection is live. The call does nothing once the switch is made.
-            unsafe {
-                let v2 = sys::picoquic_get_version_index(sys::PICOQUIC_V2_VERSION);
-                sys::picoquic_process_version_upgrade(connection, (*connection).version_index, v2);
-            }
         }
     }
 
@@ -186,6 +182,9 @@ impl Session {
                     sys::picoquic_get_local_error(connection),
                     sys::picoquic_get_remote_error(connection),
                 );
+                if let Some(refusal) = certificate_refusal(local) {
+                    return Err(refusal);
+                }
                 bail!("the connection ended early: our error {local:#x}, the server's {remote:#x}");
             }
         }

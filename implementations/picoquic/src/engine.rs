@@ -69,9 +69,6 @@ impl Room {
 pub trait Application {
     fn on_event(&mut self, connection: Connection, event: Event<'_>);
 
-    /// Sees each datagram before picoquic does.
-    fn preview(&mut self, _datagram: &[u8]) {}
-
     fn advance(&mut self) -> Result<()> {
         Ok(())
     }
@@ -92,8 +89,9 @@ impl<A: Application> Engine<A> {
         let alpn = CString::new(options.alpn())?;
         let (certificate, key) =
             (CString::new(Options::CERTIFICATE_FILE)?, CString::new(Options::KEY_FILE)?);
-        let if_server =
-            |file: &CString| if options.role == Role::Server { file.as_ptr() } else { null() };
+        let authority = CString::new(Options::AUTHORITY_FILE)?;
+        let only_as =
+            |role, file: &CString| if options.role == role { file.as_ptr() } else { null() };
         if !options.has_aes_instructions {
             // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
             unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
@@ -103,9 +101,9 @@ impl<A: Application> Engine<A> {
         let quic = unsafe {
             sys::picoquic_create(
                 MAX_CONNECTIONS,
-                if_server(&certificate),
-                if_server(&key),
-                null(),
+                only_as(Role::Server, &certificate),
+                only_as(Role::Server, &key),
+                only_as(Role::Client, &authority),
                 alpn.as_ptr(),
                 Some(on_callback::<A>),
                 Rc::as_ptr(&application).cast_mut().cast(),
@@ -143,7 +141,8 @@ impl<A: Application> Engine<A> {
         unsafe {
             sys::picoquic_register_all_congestion_control_algorithms();
             sys::picoquic_set_default_congestion_algorithm_by_name(quic, algorithm.as_ptr());
-            sys::picoquic_set_null_verifier(quic);
+            // Otherwise a client whose authority did not load accepts any certificate.
+            sys::picoquic_set_client_cert_verification_policy(quic, 1);
             // Pacing then releases whole trains, which is what makes segmentation pay.
             sys::picoquic_set_packet_train_mode(quic, 1);
             sys::picoquic_set_cookie_mode(quic, (options.testcase == TestCase::Retry).into());
@@ -155,6 +154,13 @@ impl<A: Application> Engine<A> {
             ensure!(
                 cipher == 0 || sys::picoquic_set_cipher_suite(quic, cipher as c_int) == 0,
                 "picotls lacks the cipher suite"
+            );
+            // picotls sends one key share, by default a post-quantum one, which many servers can
+            // answer only with a HelloRetryRequest. All must have this group (RFC 8446 9.1).
+            let group = sys::PICOQUIC_GROUP_SECP256R1 as c_int;
+            ensure!(
+                options.role == Role::Server || sys::picoquic_set_key_exchange(quic, group) == 0,
+                "picotls lacks the group secp256r1"
             );
             let mut parameters =
                 transport_parameters(*sys::picoquic_get_default_tp(quic), options, preferred);
@@ -248,7 +254,6 @@ fn transport_parameters(
 
 impl<A: Application> Transport for Engine<A> {
     fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
-        self.application.borrow_mut().preview(payload);
         let (mut from, mut to) = (Address::new(path.peer), Address::new(path.local));
         // SAFETY: the context is live, and the other pointers are valid for the call.
         // An error concerns this datagram alone, or reaches the application as an event.

@@ -1,7 +1,5 @@
 //! The calls in which quiche differs from quiceh.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use quiche::h3;
@@ -43,8 +41,6 @@ pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     // quiche's own constructor would first read every root certificate of the system.
     let tls = boring::ssl::SslContextBuilder::new(boring::ssl::SslMethod::tls())?;
     let mut config = quiche::Config::with_boring_ssl_ctx_builder(version, tls)?;
-    // With the default of 333 ms, a few lost handshake packets take the better part of a minute.
-    config.set_initial_rtt(Duration::from_millis(100));
     config.set_max_connection_window(options.window_bytes);
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",

@@ -25,13 +25,14 @@ def test_a_refusal_reaches_the_client_and_the_server_goes_on(image, tmp_path):
           export TESTCASE=$test
           ROLE=server endpoint & server=$!
           for path in ../certs/priv.key empty; do
-            ROLE=client REQUESTS=https://sim/$path timeout 20 endpoint 2>&1
+            ROLE=client REQUESTS=https://server4/$path timeout 20 endpoint 2>&1
             echo "exit $?"
           done
           kill $server; wait $server
         done
     """
-    options = ["--rm", "--network=none", "--add-host=sim:127.0.0.1", "--entrypoint=bash"]
+    options = ["--rm", "--network=none", "--entrypoint=bash"]
+    options += [f"--add-host={name}:127.0.0.1" for name in ("sim", "server4")]
     options.append(f"--volume={tmp_path}:/certs:ro")
     assert cli.docker("run", *options, image("lsquic"), "-c", script).splitlines() == [
         "error: the server refused priv.key: reset",

@@ -13,7 +13,7 @@
 // Waits for events on MsQuic's queue, and lets it handle them.
 void quicrig_handle_events(int queue, int timeout_ms);
 
-// faults.c
+// core.c
 
 bool quicrig_is_handshake_confirmed(HQUIC connection);
 

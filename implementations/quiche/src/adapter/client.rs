@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use quiche::h3::{self, NameValue};
 use quicrig_endpoint::{
     Client, Datagram, Fetch, Http, Options, Path, RequestLine, TestCase, Transmit, Transport,
+    certificate_refusal,
 };
 
 use super::connection::{self, Connection};
+use super::retired_ids::RetiredIds;
 use crate::library::{self, Reader};
 
 const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
@@ -19,6 +21,7 @@ pub struct QuicheClient {
     config: quiche::Config,
     ticket: Option<Vec<u8>>,
     current: Option<Session>,
+    was_refused_its_version: bool,
 }
 
 struct Session {
@@ -28,6 +31,7 @@ struct Session {
     next_stream: u64,
     is_closing: bool,
     reader: Reader,
+    retired_ids: RetiredIds,
 }
 
 impl QuicheClient {
@@ -36,8 +40,17 @@ impl QuicheClient {
             TestCase::VersionNegotiation => RESERVED_VERSION,
             _ => library::version(options)?,
         };
-        let config = connection::configure(options, version)?;
-        Ok(Self { options: options.clone(), config, ticket: None, current: None })
+        let mut config = connection::configure(options, version)?;
+        let authority = Options::AUTHORITY_FILE;
+        config.load_verify_locations_from_file(authority).context(authority)?;
+        config.verify_peer(true);
+        Ok(Self {
+            options: options.clone(),
+            config,
+            ticket: None,
+            current: None,
+            was_refused_its_version: false,
+        })
     }
 }
 
@@ -65,6 +78,7 @@ impl Client for QuicheClient {
             next_stream: library::first_stream(&self.options),
             is_closing: false,
             reader: Reader::new(&self.options),
+            retired_ids: RetiredIds::default(),
         });
         Ok(())
     }
@@ -76,12 +90,21 @@ impl Client for QuicheClient {
         self.ticket = session.quic.session().map(<[u8]>::to_vec);
         Some(session.fetch)
     }
+
+    fn was_refused_its_version(&self) -> bool {
+        self.was_refused_its_version
+    }
 }
 
 impl Transport for QuicheClient {
     fn receive(&mut self, datagram: Datagram<'_>, _now: Instant) {
-        if let Some(session) = &mut self.current {
+        if let Some(session) = &mut self.current
+            && !session.retired_ids.is_addressed_by(datagram.payload)
+        {
             connection::receive(&mut session.quic, datagram);
+            while let Some(id) = session.quic.retired_scid_next() {
+                session.retired_ids.add(&id);
+            }
         }
     }
 
@@ -92,7 +115,12 @@ impl Transport for QuicheClient {
     }
 
     fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
-        connection::transmit(&mut self.current.as_mut()?.quic, buffer)
+        let transmit = connection::transmit(&mut self.current.as_mut()?.quic, buffer)?;
+        // The library shows that it took a Version Negotiation packet only by starting again in
+        // another version. The test ends there, so that attempt is not made.
+        self.was_refused_its_version = self.options.testcase == TestCase::VersionNegotiation
+            && !buffer[1..].starts_with(&RESERVED_VERSION.to_be_bytes());
+        (!self.was_refused_its_version).then_some(transmit)
     }
 
     fn deadline(&self, _now: Instant) -> Option<Instant> {
@@ -121,7 +149,8 @@ impl Session {
         } else if let Some(error) = self.quic.peer_error() {
             bail!("the server closed the connection: {error:?}");
         } else if let Some(error) = self.quic.local_error() {
-            bail!("{} closed the connection: {error:?}", library::NAME);
+            return Err(certificate_refusal(error.error_code)
+                .unwrap_or_else(|| anyhow!("{} closed the connection: {error:?}", library::NAME)));
         } else if self.quic.is_closed() {
             bail!("the connection timed out or was reset");
         }

@@ -16,7 +16,6 @@ pub const ID_LEN: usize = 8;
 pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
     let mut config = library::new_config(options, version)?;
     config.set_application_protos(&[options.alpn().as_bytes()])?;
-    config.verify_peer(false);
     config.set_max_idle_timeout(Options::IDLE_TIMEOUT_MS);
     config.set_initial_max_data(options.window_bytes);
     config.set_initial_max_stream_data_bidi_local(options.window_bytes);

@@ -5,6 +5,7 @@ mod connection;
 mod handshake_gate;
 mod reader;
 mod responses;
+mod retired_ids;
 mod server;
 
 use std::net::SocketAddr;

@@ -1,0 +1,17 @@
+// The two places where the adapter touches MsQuic's core. Neither changes what the core decides.
+#include "precomp.h"
+#include "seam.h"
+
+// Built without tracing, MsQuic still walks its table of streams at every packet, for a trace.
+// library.sh names this replacement in the origin that every result records.
+void __wrap_QuicStreamSetGetFlowControlSummary(const QUIC_STREAM_SET *streams, uint64_t *credit,
+                                               uint64_t *window) {
+    (void)streams;
+    *credit = *window = 0;
+}
+
+// A close before this also goes out in a Handshake packet, where MsQuic gives it the code of
+// INVALID_TOKEN (0xb) and not that of APPLICATION_ERROR (0xc).
+bool quicrig_is_handshake_confirmed(HQUIC connection) {
+    return ((QUIC_CONNECTION *)connection)->State.HandshakeConfirmed;
+}
