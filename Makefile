@@ -8,8 +8,10 @@ REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suit
 CONDA ?= micromamba
 ACTIONLINT_VERSION := 1.7.12
 ACTIONLINT := .venv/actionlint-$(ACTIONLINT_VERSION)
+NEWEST_ENGINE := .venv/newest-engine
+ENGINE_TESTS ?= runner/engines
 
-.PHONY: demo test test-gallery lint lint-actions bench images base
+.PHONY: demo test test-gallery test-engines test-engines-short lint lint-actions bench images base
 
 demo: base
 	$(BIN)/python runner/demo.py $(BIN)/quicrig
@@ -27,6 +29,17 @@ endif
 
 test-gallery: .venv/dev images
 	QUICRIG_WHOLE_GALLERY=1 $(BIN)/pytest runner/tests/e2e/test_gallery.py
+
+# The programs are fetched each time, since Debian's newest changes.
+test-engines: .venv/dev images
+	rm -rf $(NEWEST_ENGINE) && mkdir $(NEWEST_ENGINE)
+	docker run --rm --network=host $(addprefix --env=,http_proxy https_proxy no_proxy) quicrig/base \
+	  bash -c "$$(cat runner/engines/unpack.sh)" | tar --extract --directory=$(NEWEST_ENGINE)
+	$(BIN)/pytest --capture=no $(ENGINE_TESTS)
+
+# The part of it that CI has time for.
+test-engines-short: ENGINE_TESTS = runner/engines/test_newest_engine.py
+test-engines-short: test-engines
 
 lint: .venv/dev images lint-actions
 	$(BIN)/ruff check
@@ -49,6 +62,7 @@ images: base
 
 base: .venv/ready
 	@docker image inspect quicrig/base > /dev/null 2>&1 || command -v mmdebstrap > /dev/null \
+	  || [ -n "$$QUICRIG_REGISTRY" ] \
 	  || ! docker version > /dev/null 2>&1 || docker pull --quiet debian:trixie-slim \
 	  || .ci/install mmdebstrap debian-archive-keyring uidmap
 

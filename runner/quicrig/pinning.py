@@ -1,14 +1,23 @@
 """Gives a run the very images that an earlier run had."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from quicrig.docker import Docker
 from quicrig.errors import UsageError
+from quicrig.images import LOCAL_PREFIX
 from quicrig.results import Selection, StackInfo, load_run
 from quicrig.stack_files import require_image_name
 from quicrig.stacks import DATAPATHS, Entry, Stack
+
+
+def registry_digests(digests: Iterable[str]) -> tuple[str, ...]:
+    """The containerd image store makes up a digest for every name, pushed or not.
+
+    Nobody can have pushed one of our own names, or one without a slash.
+    """
+    return tuple(d for d in digests if "/" in d and not d.startswith(LOCAL_PREFIX))
 
 
 def load_pins(selection: Selection, entries: Mapping[str, Entry]) -> dict[str, StackInfo | None]:
@@ -46,23 +55,25 @@ def pinned(
             continue
         if earlier is None:
             say(f"{name} is not pinned: the earlier run has no image of it")
-        elif entry := _with_earlier_image(entries[name], earlier, docker):
+            continue
+        entry = _with_earlier_image(entries[name], earlier, docker)
+        if entry.problem and entries[name].is_built_in and entries[name].image == earlier.image:
+            # Unlike any other stack, it can be made again from the sources that quicrig pins.
+            say(f"{name} is not pinned: quicrig builds it, and the earlier build is not here")
+        else:
             result[name] = entry
             say(entry.problem or f"{name} is pinned to {earlier.image_id}")
-        else:
-            say(f"{name} is not pinned: quicrig builds it, and the earlier build is not here")
     return result
 
 
-def _with_earlier_image(entry: Entry, earlier: StackInfo, docker: Docker) -> Entry | None:
-    """None for a built-in image of another machine's, which no registry can supply."""
+def _with_earlier_image(entry: Entry, earlier: StackInfo, docker: Docker) -> Entry:
     image, refusal = docker.image(earlier.image_id), "it came from no registry"
-    if image is None and entry.is_built_in and entry.image == earlier.image:
-        return None
-    for digest in earlier.image_digests:
+    for digest in registry_digests(earlier.image_digests):
         if image is None:
             refusal = docker.pull(digest)
             image = docker.image(digest)
+            if digest.endswith(earlier.image_id):
+                refusal = f"its engine did not say whether it was ever pushed ({refusal})"
     entry = dataclasses.replace(entry, image=earlier.image, is_built_in=False)
     if image:
         return dataclasses.replace(entry, found=image, labels=image.labels)

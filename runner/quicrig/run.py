@@ -25,7 +25,7 @@ from quicrig.lane import LaneSpec
 from quicrig.libraries import libraries_in
 from quicrig.machine import Machine, describe_machine, require_cores, require_room, room_for_files
 from quicrig.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
-from quicrig.pinning import load_pins, pinned
+from quicrig.pinning import load_pins, pinned, registry_digests
 from quicrig.plan import Cell, key_name
 from quicrig.profiles import profile_file
 from quicrig.progress import Progress
@@ -234,7 +234,7 @@ def _described(stacks: Sequence[Stack]) -> dict[str, StackInfo]:
         stack.name: StackInfo(
             image=stack.entry.image,
             image_id=stack.entry.found.id if stack.entry.found else "",
-            image_digests=tuple(stack.entry.found.digests) if stack.entry.found else (),
+            image_digests=registry_digests(stack.entry.found.digests) if stack.entry.found else (),
             image_created=stack.entry.found.created if stack.entry.found else "",
             tier="tuned" if stack.is_tuned else "stock",
             datapath=stack.datapath,

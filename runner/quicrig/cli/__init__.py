@@ -26,7 +26,9 @@ app = typer.Typer(
 )
 
 app.command()(run.run)
-app.command(epilog=_examples("build quiche picoquic"))(build.build)
+app.command(epilog=_examples("build quiche picoquic", "build --push example.org/lab/quicrig"))(
+    build.build
+)
 app.command("list", epilog=_examples("list stacks --json"))(lists.list_)
 app.command(epilog=_examples("doctor --profile local-memif"))(upkeep.doctor)
 app.command(epilog=_examples("report runs/first runs/second -o site"))(reading.report)

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from quicrig.cli.common import (
     Debug,
     Implementations,
+    Registry,
     Sources,
     Words,
     absolute_sources,
@@ -14,9 +15,11 @@ from quicrig.cli.common import (
     session,
 )
 from quicrig.errors import unknown
-from quicrig.images import Builder, all_recipes
+from quicrig.images import Builder, all_recipes, publish, repository_in, to_publish
 from quicrig.stack_files import load_entries
 from quicrig.stacks import stacks_of, with_sources
+
+_FOR_EVERY_RUN = ("tools", "sim")
 
 
 def build(
@@ -25,18 +28,33 @@ def build(
     ] = None,
     implementations: Implementations = None,
     sources: Sources = None,
+    push: Annotated[
+        str | None,
+        Option(metavar="REPOSITORY", help="Publish the images there, for `--registry`."),
+    ] = None,
+    _registry: Registry = None,
     debug: Debug = False,
 ) -> None:
-    """Build the images whose sources have changed."""
+    """Build the images whose sources have changed, or publish them."""
     known = with_sources(load_entries(implementations), absolute_sources(sources))
     entries = {name: entry for name, entry in known.items() if entry.is_built_in}
     recipes = all_recipes(entries)
     recipes |= {name: recipes[stack.entry.name] for name, stack in stacks_of(entries).items()}
-    wanted = items(names) or ("tools", "sim", *entries)
+    wanted = items(names) or (*_FOR_EVERY_RUN, *entries)
     for name in wanted:
         if name not in recipes:
             raise unknown("stack or image", name, recipes)
     docker, progress = session(debug)
+    if push is not None:
+        repository = repository_in(push, "--push")
+        named = [recipes[name] for name in items(names)]
+        if any(recipe.name in entries for recipe in named):
+            named += [recipes[name] for name in _FOR_EVERY_RUN]
+        chosen = to_publish(named or filter(lambda r: r.is_publishable, recipes.values()))
+        docker.engine_version()
+        publish(chosen, repository, docker, progress)
+        progress.say(f"{repository} holds: {', '.join(recipe.name for recipe in chosen)}")
+        return
     docker.engine_version()
     images = Builder(docker, progress).ensure(recipes[name] for name in ("base", *wanted))
     progress.say(f"Up to date: {', '.join(f'quicrig/{name}' for name in images)}")

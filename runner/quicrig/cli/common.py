@@ -1,5 +1,6 @@
 """The options and the helpers that several commands share."""
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Option
 
 from quicrig.docker import Docker
 from quicrig.host import Host
+from quicrig.images import REGISTRY_VARIABLE, repository_in
 from quicrig.progress import Progress
 
 Words = list[str] | None
@@ -38,6 +40,23 @@ KnownFailures = Annotated[
 ]
 Sources = Annotated[
     Words, Option("--source", metavar="NAME=DIR", help="Build a stack's library from this folder.")
+]
+
+
+def _choose_registry(repository: str | None) -> None:
+    """The option stands for the variable, which the builder reads wherever a command needs one."""
+    if repository is not None:
+        os.environ[REGISTRY_VARIABLE] = repository and repository_in(repository, "--registry")
+
+
+Registry = Annotated[
+    str | None,
+    Option(
+        "--registry",
+        metavar="REPOSITORY",
+        callback=_choose_registry,
+        help=f"Pull the images that `build --push` published there. Default: {REGISTRY_VARIABLE}.",
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ from quicrig.cli.common import (
     Debug,
     Implementations,
     KnownFailures,
+    Registry,
     Replacements,
     Sources,
     Testcases,
@@ -75,6 +76,7 @@ def run(
     upstream_images: UpstreamImages = False,
     replace: Replacements = None,
     sources: Sources = None,
+    _registry: Registry = None,
     must_include: Annotated[
         str, Option("--must-include", "-i", metavar="NAME", help="Only pairs with this stack.")
     ] = "",

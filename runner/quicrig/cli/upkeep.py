@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 from typer import Option
 
-from quicrig.cli.common import ProfileName, new_console, session
+from quicrig.cli.common import ProfileName, Registry, new_console, session
 from quicrig.doctor import examine
 from quicrig.errors import HostError
 from quicrig.hardware import journal
@@ -16,7 +16,7 @@ from quicrig.profiles import load_profile, profile_file
 from quicrig.progress import printable
 
 
-def doctor(profile: ProfileName = "local") -> None:
+def doctor(profile: ProfileName = "local", _registry: Registry = None) -> None:
     """Check that this machine can run quicrig, and say how to mend what it lacks."""
     console, levels = new_console(), set()
     for finding in examine(session()[0], load_profile(profile), profile_file(profile)):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from quicrig.cli.common import Debug, Words, session
+from quicrig.cli.common import Debug, Registry, Words, session
 from quicrig.upstream.checkout import load_checkout
 from quicrig.upstream.plug_in import run_upstream
 
@@ -20,6 +20,7 @@ def upstream(
     settings: Annotated[
         Words, Option("--set", metavar="KEY=VALUE", help="A setting of bulkgoodput.")
     ] = None,
+    _registry: Registry = None,
     debug: Debug = False,
 ) -> None:
     """Run the QUIC Interop Runner itself, with our stacks and bulkgoodput added.

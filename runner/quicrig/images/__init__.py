@@ -1,7 +1,26 @@
-"""The images that quicrig builds."""
+"""The images that quicrig builds, pulls and publishes.
+
+A recipe says what an image is made from, and the digest of that is the image's tag. The builder
+takes an image with that tag from the engine, or else from the user's registry, or else builds it.
+"""
 
 from quicrig.images.builder import Builder
+from quicrig.images.checkup import examine_images
 from quicrig.images.folders import all_recipes, recipe_of
-from quicrig.images.recipes import INFRASTRUCTURE, Recipe
+from quicrig.images.publishing import publish, to_publish
+from quicrig.images.recipes import INFRASTRUCTURE, LOCAL_PREFIX, Recipe
+from quicrig.images.registry import REGISTRY_VARIABLE, repository_in
 
-__all__ = ["INFRASTRUCTURE", "Builder", "Recipe", "all_recipes", "recipe_of"]
+__all__ = [
+    "INFRASTRUCTURE",
+    "LOCAL_PREFIX",
+    "REGISTRY_VARIABLE",
+    "Builder",
+    "Recipe",
+    "all_recipes",
+    "examine_images",
+    "publish",
+    "recipe_of",
+    "repository_in",
+    "to_publish",
+]

@@ -1,34 +1,28 @@
-"""Builds the images that are missing or out of date."""
+"""Gets the images that are missing or out of date: from the registry, or else by building them."""
 
-import os
-import re
-import subprocess
-import tempfile
-import threading
-from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 
-from quicrig import host
 from quicrig.docker import Docker, Image
-from quicrig.errors import HostError, UsageError
-from quicrig.images.context import context_files, write_archive
+from quicrig.errors import HostError
 from quicrig.images.debian import obtain_debian
+from quicrig.images.docker_build import DockerBuilds
 from quicrig.images.recipes import BASE, Recipe
+from quicrig.images.registry import Registry, chosen_registry
 from quicrig.libraries import LISTS, with_libraries
 from quicrig.progress import Progress
 
-BUILD_TIMEOUT_S = 3 * 3600
 BUILDS_AT_ONCE = 2
-# Docker passes these to build steps without recording them in the image.
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 
 
 class Builder:
-    def __init__(self, docker: Docker, progress: Progress) -> None:
+    def __init__(
+        self, docker: Docker, progress: Progress, registry: Registry | None = None
+    ) -> None:
+        """The registry is the user's choice, unless one is given."""
         self._docker, self._progress = docker, progress
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._registry = registry or chosen_registry(docker)
+        self._builds = DockerBuilds(docker, progress)
 
     def ensure(self, wanted: Iterable[Recipe]) -> dict[str, Image]:
         """Returns each wanted image by its recipe's name, and points `latest` at it."""
@@ -38,8 +32,7 @@ class Builder:
 
         def visit(recipe: Recipe) -> None:
             if recipe.name not in images:
-                known = None if recipe.is_users else self._docker.image(recipe.reference)
-                images[recipe.name] = known
+                images[recipe.name] = known = self._ready_made(recipe)
                 if known is None:
                     for parent in recipe.parents.values():
                         visit(parent)
@@ -47,10 +40,19 @@ class Builder:
 
         for recipe in wanted:
             visit(recipe)
+        if self._registry and (lacking := [r for r in missing.values() if r.is_publishable]):
+            self._progress.say(f"note: {self._registry.lacks(lacking)}", "yellow")
         total_s = sum(recipe.expected_s for recipe in missing.values())
         with self._progress.phase("Building images", len(missing), total_s):
             self._build_all(missing)
         return {recipe.name: self._current(recipe, images[recipe.name]) for recipe in wanted}
+
+    def _ready_made(self, recipe: Recipe) -> Image | None:
+        image = None if recipe.is_users else self._docker.image(recipe.reference)
+        if image is None and self._registry and recipe.is_publishable:
+            self._progress.say(f"pull {self._registry.address(recipe)} ...")
+            image = self._registry.pull(recipe)
+        return image
 
     def _current(self, recipe: Recipe, known: Image | None) -> Image:
         image = known or self._docker.image(recipe.reference)
@@ -84,8 +86,7 @@ class Builder:
                         done.result()
             finally:
                 while wait(building, timeout=0.1).not_done:
-                    for process in list(self._running):
-                        process.terminate()
+                    self._builds.terminate()
 
     def _build(self, recipe: Recipe) -> None:
         with self._progress.step(f"build {recipe.repository}", recipe.expected_s):
@@ -93,8 +94,7 @@ class Builder:
             if recipe is BASE:
                 arguments["DEBIAN_IMAGE"] = obtain_debian(self._docker, self._progress)
             tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference
-            context = recipe.context if recipe.is_users else context_files(recipe)
-            self._docker_build(recipe, tag, context, recipe.dockerfile, arguments)
+            self._builds.build(recipe, tag, arguments)
             if recipe.labels:
                 self._label(recipe, tag)
             self._docker.run("tag", recipe.reference, recipe.repository)
@@ -108,66 +108,5 @@ class Builder:
             self._docker.attempt(*command).stdout if recipe.is_users else self._docker.run(*command)
         )
         labels = with_libraries(recipe.labels, recipe.name, listed)
-        # One instruction for all: each `--label` would cost a layer of its own.
-        pairs = " ".join(f"{name}={_quoted(value)}" for name, value in labels.items())
-        files = {"Dockerfile": f"FROM {unlabelled}\nLABEL {pairs}\n".encode()}
-        self._docker_build(recipe, recipe.reference, files, "Dockerfile", {})
+        self._builds.add_labels(recipe, unlabelled, recipe.reference, labels)
         self._docker.attempt("rmi", "--no-prune", unlabelled)
-
-    def _docker_build(
-        self,
-        recipe: Recipe,
-        tag: str,
-        context: Mapping[str, bytes] | Path,
-        dockerfile: str,
-        arguments: Mapping[str, str],
-    ) -> None:
-        proxies = [
-            n for lower in _PROXY_VARIABLES for n in (lower, lower.upper()) if n in os.environ
-        ]
-        command = [
-            *("docker", "build", "--force-rm", f"--tag={tag}"),
-            # The host's network reaches a proxy or a package cache wherever the host does.
-            "--network=host",
-            *(f"--build-arg={name}={value}" for name, value in arguments.items()),
-            # By name only, so that a password in one stays out of the process list.
-            *(f"--build-arg={name}" for name in proxies),
-        ]
-        if isinstance(context, Path):
-            command += [f"--file={context / dockerfile}", str(context)]
-            self._follow(recipe, self._docker.host.start(command))
-            return
-        with tempfile.TemporaryFile() as archive:
-            write_archive(context, archive)
-            archive.seek(0)
-            command += [f"--file={dockerfile}", "-"]
-            self._follow(recipe, self._docker.host.start(command, stdin=archive))
-
-    def _follow(self, recipe: Recipe, process: subprocess.Popen[bytes]) -> None:
-        last_lines: deque[str] = deque(maxlen=25)
-        watchdog = threading.Timer(BUILD_TIMEOUT_S, process.kill)
-        watchdog.start()
-        self._running.add(process)
-        try:
-            for line in process.stdout or ():
-                text = re.sub(r"\x1b\[[0-9;]*m", "", line.decode(errors="replace"))
-                last_lines.append(text.rstrip().rpartition("\r")[2])
-                self._progress.detail(last_lines[-1])
-            status = process.wait()
-        finally:
-            self._running.remove(process)
-            watchdog.cancel()
-            host.end(process)
-        ending = "The build ended with:\n" + "\n".join(f"    {line}" for line in last_lines)
-        if status != 0 and recipe.is_users:
-            raise UsageError(f"{recipe.context / recipe.dockerfile} does not build. {ending}")
-        if status != 0:
-            raise HostError(
-                f"building {recipe.repository} failed. Behind a proxy, set http_proxy and "
-                f"https_proxy; behind a private CA, set QUICRIG_CA_BUNDLE. {ending}"
-            )
-
-
-def _quoted(value: str) -> str:
-    """As a Dockerfile takes it literally: on one line, and with no variable expanded."""
-    return '"' + re.sub(r'["\\$]', r"\\\g<0>", " ".join(value.split())) + '"'

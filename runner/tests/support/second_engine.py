@@ -14,8 +14,12 @@ from support.cli import docker, wait_until
 
 
 @contextmanager
-def second_engine(folder: Path, images):
-    """Yields its DOCKER_HOST. It keeps its data in `folder`, and gets copies of the images."""
+def second_engine(folder: Path, images, choices=None, environment=None):
+    """Yields its DOCKER_HOST. It keeps its data in `folder`, and gets copies of the images.
+
+    `choices` go into its configuration, in place of the storage driver of this machine's engine.
+    The PATH of `environment` may lead to another version of it.
+    """
     assert os.getuid() == 0, "only root can start a second engine"
     address, settings = f"unix://{folder}/docker.sock", folder / "daemon.json"
     configuration = {
@@ -23,18 +27,17 @@ def second_engine(folder: Path, images):
         "data-root": f"{folder}/data",
         "exec-root": f"{folder}/exec",
         "pidfile": f"{folder}/pid",
-        "storage-driver": docker("info", "--format={{.Driver}}"),
         "bridge": "none",
         "containerd-namespace": "quicrig-test",
         "containerd-plugins-namespace": "quicrig-test-plugins",
+        **(choices or {"storage-driver": docker("info", "--format={{.Driver}}")}),
     }
     settings.write_text(json.dumps(configuration))
     # An empty /run hides the host's containerd, and whatever is mounted vanishes with the engine.
     script = 'mount -t tmpfs run /run && ip link set lo up && exec dockerd --config-file="$0"'
     with (folder / "log").open("w") as log:
-        engine = subprocess.Popen(
-            ["unshare", "--net", "--mount", "sh", "-c", script, settings], stdout=log, stderr=log
-        )
+        command = ["unshare", "--net", "--mount", "sh", "-c", script, settings]
+        engine = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
     there = ("docker", f"--host={address}")
 
     def succeeds(*arguments):

@@ -52,3 +52,13 @@ def test_a_run_without_images_cannot_be_pinned_to(tmp_path):
     selection = Selection(pin=str(saved(tmp_path, run_of(stacks={"quiche": {}}))))
     with pytest.raises(UsageError, match="records no image"):
         load_pins(selection, entries_of(selection))
+
+
+@pytest.mark.parametrize("name", ["quicrig/otter", "mine"])
+def test_no_registry_is_asked_for_a_digest_that_the_image_store_made_up(tmp_path, name):
+    earlier = {"image": name, "image_id": "sha256:gone", "image_digests": [f"{name}@sha256:gone"]}
+    pin = str(saved(tmp_path, run_of(stacks={"neqo": earlier})))
+    selection = Selection(servers=["neqo"], pin=pin)
+    entries = entries_of(selection)
+    after = pinned(entries, load_pins(selection, entries), {"neqo"}, Engine(), print)
+    assert after["neqo"].problem.endswith("cannot be pulled: it came from no registry")

@@ -48,6 +48,8 @@ NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
         ("merge absent -l whole", "absent: No such file"),
         ("import absent.json -l run", "absent.json: No such file"),
         ("build quish", "Did you mean 'quiche'?"),
+        ("build --push example.org/lab:v1", "--push must name a repository"),
+        ("run --registry https://example.org/lab", "--registry must name a repository"),
         ("inspect absent.pcap", "absent.pcap: No such file"),
         ("report absent -o site", "absent: No such file"),
     ],
