@@ -21,13 +21,16 @@ inputs:
     description: Tests and suites, as for `quicrig run -t`.
     default: interop
   base:
-    description: An earlier run's directory. With it, only a regression fails the job.
+    description: An earlier run's directory. With it, only a regression or an error fails the job.
     default: ""
   pin:
     description: Whether the peers keep the images that they had in the base.
     default: "true"
   known-failures:
-    description: A file of failures that do not count.
+    description: A file of failures that do not count, besides the default peers' own faults.
+    default: ""
+  registry:
+    description: A repository of quicrig's published images, which saves building them.
     default: ""
   arguments:
     description: More options for `quicrig run`, split at white space.
@@ -35,6 +38,11 @@ inputs:
   log-dir:
     description: A new directory for the run, its junit.xml and its comparison.md.
     default: quicrig-run
+
+outputs:
+  complete:
+    description: true if the run is fit to be a base, since each of its cells got a verdict.
+    value: ${{ steps.run.outputs.complete }}
 
 runs:
   using: composite
@@ -45,6 +53,7 @@ runs:
         "$GITHUB_ACTION_PATH/.github/install"
 
     - name: Run and judge
+      id: run
       shell: bash
       # Inputs reach the script as variables, so that none of them is read as code.
       env:
@@ -57,12 +66,16 @@ runs:
         BASE: ${{ inputs.base }}
         PIN: ${{ inputs.pin }}
         KNOWN_FAILURES: ${{ inputs.known-failures }}
+        REGISTRY: ${{ inputs.registry }}
         ARGUMENTS: ${{ inputs.arguments }}
         LOG_DIR: ${{ inputs.log-dir }}
       run: |
-        stack=$RUNNER_TEMP/quicrig/stack.json
-        python3 -c 'import json, sys; print(json.dumps({sys.argv[1]: {"image": sys.argv[2]}}))' \
-          "$NAME" "$IMAGE" > "$stack"
+        home=$RUNNER_TEMP/quicrig
+        "$home/venv/bin/python" "$GITHUB_ACTION_PATH/.github/inputs.py" "$home"
+        known=(--known-failures "$home/known-failures.yaml")
+        if [ -n "$REGISTRY" ]; then
+          export QUICRIG_REGISTRY=$REGISTRY
+        fi
         case "${ROLE,,}" in
           both) pairs=(-s "$NAME,$SERVERS" -c "$NAME,$CLIENTS" -i "$NAME") ;;
           server) pairs=(-s "$NAME" -c "$CLIENTS") ;;
@@ -75,14 +88,20 @@ runs:
           false) ;;
           *) echo "quicrig: the input pin must be true or false." >&2; exit 2 ;;
         esac
-        known=(${KNOWN_FAILURES:+--known-failures "$KNOWN_FAILURES"})
 
         # -r marks the image as the one under test, which is never pinned.
         status=0
-        quicrig run --implementations "$stack" -r "$NAME=$IMAGE" "${pairs[@]}" -t "$TESTS" \
-          -l "$LOG_DIR" --markdown "${known[@]}" "${options[@]}" \
+        quicrig run --implementations "$home/stack.json" -r "$NAME=$IMAGE" "${pairs[@]}" \
+          -t "$TESTS" -l "$LOG_DIR" --markdown "${known[@]}" "${options[@]}" \
           | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
-        if [ -z "$BASE" ] || [ "$status" -gt 1 ]; then
+        complete=false
+        case $status in
+          0 | 1) [ ! -f "$LOG_DIR/run.json" ] || complete=true ;;
+          3) ;;
+          *) exit "$status" ;;
+        esac
+        echo "complete=$complete" >> "$GITHUB_OUTPUT"
+        if [ -z "$BASE" ] || [ ! -f "$LOG_DIR/run.json" ]; then
           exit "$status"
         fi
         quicrig compare "$BASE" "$LOG_DIR" --markdown -o "$LOG_DIR/comparison.md" "${known[@]}" \

@@ -5,3 +5,4 @@ origin: Debian's package
 role: client
 http: [3]
 discards: true
+logs: optional

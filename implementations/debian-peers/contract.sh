@@ -17,7 +17,8 @@ is_discarding() {
   [[ ${QUICRIG_SINK:-} == none ]]
 }
 
-# fetch_with_curl OPTION...: replaces the shell.
+# fetch_with_curl OPTION...: replaces the shell. The options come last, so CLIENT_PARAMS cannot
+# choose another transport.
 fetch_with_curl() {
   local url transfers=()
   for url in "${urls[@]}"; do
@@ -30,5 +31,5 @@ fetch_with_curl() {
   # OpenSSL would put AES-256 first, and the other stacks use AES-128.
   exec curl --no-progress-meter --fail --globoff --noproxy '*' --cacert /certs/ca.pem \
     --tls13-ciphers TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256 \
-    "$@" "${parameters[@]}" "${transfers[@]}"
+    "${parameters[@]}" "$@" "${transfers[@]}"
 }

@@ -3,3 +3,4 @@ url: https://nginx.org/en/docs/quic.html
 version: "1.26"
 origin: Debian's package
 role: server
+logs: optional

@@ -4,3 +4,4 @@ version: "1.11"
 origin: Debian's package
 http: [3]
 discards: true
+logs: optional

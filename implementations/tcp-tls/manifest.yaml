@@ -4,3 +4,4 @@ version: nginx 1.26, curl 8.14
 origin: Debian's packages
 transport: tcp
 discards: true
+logs: optional

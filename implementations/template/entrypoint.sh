@@ -3,7 +3,7 @@
 set -euo pipefail
 source /stack/network.sh
 
-# Both are empty in bulkgoodput, where logging would spoil the measurement.
+# Logging would spoil bulkgoodput, so with `logs: optional` in the manifest both are empty there.
 options=(${SSLKEYLOGFILE:+"--keylog=$SSLKEYLOGFILE"} ${QLOGDIR:+"--qlog-dir=$QLOGDIR"})
 
 # Exit status 127 says "unsupported". Add each test case as your stack learns it: chacha20,
@@ -28,4 +28,4 @@ fi
 read -ra urls <<< "$REQUESTS"
 [[ ${QUICRIG_SINK:-} == none ]] || options+=(--downloads=/downloads)
 wait_for_simulator
-exec python3 /stack/example.py "${options[@]}" "${urls[@]}"
+exec python3 /stack/example.py "${options[@]}" --ca=/certs/ca.pem "${urls[@]}"

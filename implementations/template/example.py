@@ -5,7 +5,6 @@ import asyncio
 import json
 import os
 import signal
-import ssl
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -55,14 +54,14 @@ async def run_client(options, configuration):
                 while data := await reader.read(1 << 16):
                     file.write(data)
 
-    configuration.verify_mode = ssl.CERT_NONE
+    configuration.load_verify_locations(str(options.ca))
     async with connect(urls[0].hostname, urls[0].port, configuration=configuration) as connection:
         await asyncio.gather(*(fetch(connection, url.path) for url in urls))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("serve", "certificate", "key", "downloads", "keylog", "qlog-dir"):
+    for name in ("serve", "certificate", "key", "ca", "downloads", "keylog", "qlog-dir"):
         parser.add_argument(f"--{name}", type=Path)
     parser.add_argument("--retry", action="store_true")
     parser.add_argument("urls", nargs="*")

@@ -28,7 +28,7 @@ def variables(
     common = {
         "ROLE": role,
         "TESTCASE": "http3" if is_told_http3 else cell.test.testcase_for(role),
-        "REQUESTS": " ".join(urls) if role == "client" else "",
+        "REQUESTS": " ".join(urls) if role == "client" and cell.test.host else "",
         "PROTOCOLS": "",
         "SSLKEYLOGFILE": "" if is_quiet else f"/logs/{KEYLOG_FILE}",
         "QLOGDIR": "" if is_quiet else "/logs/qlog/",

@@ -1,5 +1,6 @@
 """The file that lists the failures which should not stop a CI job."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -28,6 +29,10 @@ class KnownFailure(Strict):
     test: Names
     settings: dict[str, str] = Field(default_factory=dict)
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    # Searched for in the cell's own reason, so that another fault in the same cell still counts.
+    when: re.Pattern[str] | None = None
+    # Its cells may well pass.
+    sometimes: bool = False
 
     @field_validator("settings")
     @classmethod
@@ -43,6 +48,9 @@ class KnownFailure(Strict):
             any(_matches(name.casefold(), pattern) for pattern in patterns)
             for name, patterns in fields
         )
+
+    def excuses(self, cell: CellResult) -> bool:
+        return self.covers(cell) and bool(self.when is None or self.when.search(cell.reason))
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -60,7 +68,7 @@ def load_known_failures(file: Path | str | None) -> tuple[KnownFailure, ...]:
 
 
 def excuse_for(cell: CellResult, known: Sequence[KnownFailure]) -> str:
-    return next((entry.reason for entry in known if entry.covers(cell)), "")
+    return next((entry.reason for entry in known if entry.excuses(cell)), "")
 
 
 def marked(cell: CellResult, known: Sequence[KnownFailure]) -> CellResult:
@@ -78,5 +86,5 @@ def stale_entries(cells: Iterable[CellResult], known: Sequence[KnownFailure]) ->
             if entry.covers(cell) and cell.outcome != Outcome.SKIPPED:
                 seen.add(Outcome.FAILED if cell.flaky else cell.outcome)
     for entry, seen in zip(known, outcomes, strict=True):
-        if seen == {Outcome.PASSED}:
+        if seen == {Outcome.PASSED} and not entry.sometimes:
             yield f"a known failure of {', '.join(entry.test)} passes here: {entry.reason}"

@@ -16,14 +16,15 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
-from quicrig.cli.common import AsJson, Debug, new_console, session
-from quicrig.conformance.examine import PEER, Examination, named_entry, obtain
+from quicrig.cli.common import AsJson, Debug, Words, items, new_console, session
+from quicrig.conformance.examine import PEERS, Examination, named_entry, names_by_datapath, obtain
 from quicrig.conformance.points import Point, Status, exit_status
-from quicrig.errors import UsageError
+from quicrig.conformance.rights import granted
+from quicrig.errors import UsageError, unknown
 from quicrig.progress import printable
 from quicrig.recorder import cannot_write
 from quicrig.scaffold import write_stack
-from quicrig.stacks import ROLES_BY_WORD
+from quicrig.stacks import DATAPATHS, ROLES_BY_WORD
 
 app = typer.Typer(no_args_is_help=True, help="Start a stack of your own, and check its image.")
 
@@ -56,7 +57,8 @@ def new(
     print(f"Wrote {', '.join(files)} into {printable(place)}.")
     print("Put your own program in place of example.py. Before and after, try:")
     print(f"  quicrig stack check {printable(place)}")
-    print(f"  quicrig run --implementations {printable(place)} -s {name} -c {PEER} -t interop")
+    pairs = f"-s {name} -c {','.join(PEERS)}"
+    print(f"  quicrig run --implementations {printable(place)} {pairs} -t interop")
 
 
 @app.command()
@@ -66,6 +68,13 @@ def check(
     ],
     role: Annotated[
         Roles | None, Option(help="Default: what its manifest says, or else both.")
+    ] = None,
+    datapaths: Annotated[
+        Words,
+        Option(
+            metavar="xdp,dpdk",
+            help="Try these too, which gives the image more rights. Default: its manifest's.",
+        ),
     ] = None,
     log_dir: Annotated[
         Path | None,
@@ -82,11 +91,17 @@ def check(
     Exits with 0 if nothing is missed, with 1 if something is, and with 3 if the host is at fault.
     """
     entry = named_entry(image)
+    # Until the image is inspected, only a manifest has spoken.
+    vouched = entry.declared("datapaths")
+    asked = [word.casefold() for word in items(datapaths)]
+    for word in set(asked) - set(DATAPATHS):
+        raise unknown("datapath", word, DATAPATHS)
     if log_dir and log_dir.exists() and (not log_dir.is_dir() or any(log_dir.iterdir())):
         raise UsageError(f"{log_dir} already exists. Name a new directory with -l.")
     docker, progress = session(debug)
     docker.engine_version()
     entry = obtain(entry, docker, progress)
+    tried = granted([*names_by_datapath(entry)], asked, vouched)
     if role:
         entry = dataclasses.replace(entry, roles=ROLES_BY_WORD[role])
     directory = log_dir or Path(tempfile.mkdtemp(prefix="quicrig-check-"))
@@ -96,7 +111,7 @@ def check(
         raise cannot_write(error, directory) from None
     status = 0
     try:
-        points = Examination(entry, directory, timeout, docker, progress).points()
+        points = Examination(entry, tried, directory, timeout, docker, progress).points()
         status = exit_status(points)
     finally:
         if not (log_dir or status):

@@ -1,4 +1,4 @@
-"""Runs an image against a known good peer in each role, and gathers what it did."""
+"""Runs an image against known good peers in each role, and gathers what it did."""
 
 import dataclasses
 import filecmp
@@ -11,6 +11,7 @@ from quicrig.conformance import cases
 from quicrig.conformance.findings import BASIC_CASES, Seen, direct_points, simulated_points
 from quicrig.conformance.labels import labels_point
 from quicrig.conformance.points import Point, Status
+from quicrig.conformance.rights import unchecked
 from quicrig.contract import KEYLOG_FILE
 from quicrig.docker import Docker
 from quicrig.errors import UsageError
@@ -24,8 +25,8 @@ from quicrig.settings import SETTINGS
 from quicrig.stack_files import is_own_stack, own_entry, require_image_name
 from quicrig.stacks import MANIFEST_FILE, ROLES_BY_WORD, Entry, built_in_entries, stacks_of
 
-# Not picoquic: its client sends only a post-quantum key share, which asks more of a server.
-PEER = "quiche"
+# They share no QUIC or TLS code, and an image that suits one may well fail with the other.
+PEERS = ("quiche", "picoquic")
 # What the image is called in the runs.
 SUBJECT = "checked"
 # Values that are no default, and that any library which takes the setting can honour.
@@ -62,9 +63,16 @@ def obtain(entry: Entry, docker: Docker, progress: Progress) -> Entry:
     return dataclasses.replace(found, roles=roles)
 
 
+def names_by_datapath(entry: Entry) -> dict[str, str]:
+    """The stacks that the image offers, kernel sockets first."""
+    return {stack.datapath: name for name, stack in stacks_of({SUBJECT: entry}).items()}
+
+
 @dataclass(frozen=True)
 class Examination:
     entry: Entry
+    # Those to be tried, of the ones that it offers.
+    datapaths: Sequence[str]
     directory: Path
     timeout_s: float
     docker: Docker
@@ -74,7 +82,11 @@ class Examination:
         self._implementations.write_text(json.dumps({SUBJECT: {"image": self.entry.image}}))
         # With no datapath that quicrig knows, there is nothing to run.
         roles = self.entry.roles if self._stacks else ()
-        return [labels_point(self.entry), *(point for r in roles for point in self._in_role(r))]
+        return [
+            labels_point(self.entry),
+            *(point for role in roles for point in self._in_role(role)),
+            *unchecked(d for d in names_by_datapath(self.entry) if d not in self.datapaths),
+        ]
 
     @property
     def _implementations(self) -> Path:
@@ -82,16 +94,15 @@ class Examination:
 
     @property
     def _stacks(self) -> dict[str, str]:
-        """Names by datapath, kernel sockets first."""
-        return {stack.datapath: name for name, stack in stacks_of({SUBJECT: self.entry}).items()}
+        return {d: name for d, name in names_by_datapath(self.entry).items() if d in self.datapaths}
 
     def _in_role(self, role: Role) -> list[Point]:
         stacks = list(self._stacks.values())
         tests = [*BASIC_CASES, "ipv6", f"unknown-{role}"]
-        seen = self._run(role, role, stacks[:1], tests)
-        by_test = {test: seen[stacks[0], test] for test in tests}
-        points, has_worked = simulated_points(role, by_test, self.entry.is_tuned)
-        if not has_worked:
+        tests += ["unknown-without-urls"] if role == "client" else []
+        cells = self._run(role, role, stacks[:1], PEERS, tests)[stacks[0]]
+        points, peer = simulated_points(role, cells, self.entry.is_tuned)
+        if not peer:
             return [
                 *points,
                 Point("bulk", Status.SKIPPED, "an earlier point must hold first", role),
@@ -102,8 +113,8 @@ class Examination:
             for name, value in _TRIAL_SETTINGS.items()
             if name in declared and SETTINGS[name].datapath in (None, *self._stacks)
         ]
-        seen = self._run(f"{role}-direct", role, stacks, ["direct"], settings)
-        by_datapath = {datapath: seen[name, "direct"] for datapath, name in self._stacks.items()}
+        seen = self._run(f"{role}-direct", role, stacks, [peer], ["direct"], settings)
+        by_datapath = {datapath: seen[name][0] for datapath, name in self._stacks.items()}
         return points + direct_points(role, by_datapath, settings)
 
     def _run(
@@ -111,13 +122,14 @@ class Examination:
         name: str,
         role: Role,
         stacks: Sequence[str],
+        peers: Sequence[str],
         tests: Sequence[str],
         settings: Sequence[str] = (),
-    ) -> dict[tuple[str, str], Seen]:
-        """By stack and test."""
+    ) -> dict[str, list[Seen]]:
+        """By stack."""
         selection = Selection(
-            servers=tuple(stacks) if role == "server" else (PEER,),
-            clients=tuple(stacks) if role == "client" else (PEER,),
+            servers=tuple(stacks if role == "server" else peers),
+            clients=tuple(stacks if role == "client" else peers),
             tests=tuple(f"contract-{test}" for test in tests),
             settings=(f"timeout={self.timeout_s:g}", *(f"{role}.{item}" for item in settings)),
             implementations=str(self._implementations),
@@ -125,23 +137,22 @@ class Examination:
         )
         request = Request(selection, self.directory / name, saves_files=True)
         perform(request, self.docker, self.progress)
+        cells = load_run(request.directory).cells
         return {
-            (getattr(cell, role), cell.test.removeprefix("contract-")): _seen(
-                role, cell, request.directory
-            )
-            for cell in load_run(request.directory).cells
+            stack: [_seen(role, c, request.directory) for c in cells if getattr(c, role) == stack]
+            for stack in stacks
         }
 
 
 def _seen(role: Role, cell: CellResult, directory: Path) -> Seen:
-    if not (cell.attempts and cell.attempts[-1].logs):
-        return Seen(role, cell.outcome, cell.reason)
-    folder = directory / cell.attempts[-1].logs
     [peer] = set(ROLES) - {role}
-    return Seen(
-        role,
-        cell.outcome,
-        cell.reason,
+    case = cell.test.removeprefix("contract-")
+    seen = Seen(role, cell.outcome, cell.reason, case, getattr(cell, peer))
+    if not (cell.attempts and cell.attempts[-1].logs):
+        return seen
+    folder = directory / cell.attempts[-1].logs
+    return dataclasses.replace(
+        seen,
         has_downloads=cell.outcome == Outcome.PASSED or _has_downloads(folder),
         keylog=_keylog(folder / role),
         peer_keylog=_keylog(folder / peer),

@@ -39,6 +39,8 @@ class Seen:
     role: Role
     outcome: Outcome
     reason: str = ""
+    case: str = ""
+    peer: str = ""
     # The downloads were right, whatever else went wrong.
     has_downloads: bool = False
     keylog: str = ""
@@ -55,63 +57,67 @@ class Seen:
         return self.outcome == Outcome.ERROR and self.fault in (None, Fault.HOST_LACKS)
 
 
-def simulated_points(
-    role: Role, cells: Mapping[str, Seen], is_tuned: bool
-) -> tuple[list[Point], bool]:
-    """Also returns whether a transfer worked, without which the direct link would show nothing."""
+def simulated_points(role: Role, cells: Sequence[Seen], is_tuned: bool) -> tuple[list[Point], str]:
+    """Also returns a peer with which a transfer worked, if any, for the direct link."""
     found = {name: (status, finding) for name, status, finding in _findings(role, cells, is_tuned)}
     own = ("probe", "serves") if role == "server" else ("downloads", "exit")
     names = ["start", "unknown-testcase", "role", *own, "ipv6", "keylog", "qlog"]
     names += ["report"] if is_tuned else []
     hidden = (Status.SKIPPED, "an earlier point must hold first")
     points = [Point(name, *found.get(name, hidden), role) for name in names]
-    return points, any(cells[case].outcome == Outcome.PASSED for case in BASIC_CASES)
+    passed = (seen for seen in _of(cells, *BASIC_CASES) if seen.outcome == Outcome.PASSED)
+    return points, next((seen.peer for seen in passed), "")
 
 
 _Finding = tuple[str, Status, str]
 
 
-def _findings(role: Role, cells: Mapping[str, Seen], is_tuned: bool) -> Iterator[_Finding]:
+def _findings(role: Role, cells: Sequence[Seen], is_tuned: bool) -> Iterator[_Finding]:
     """Ends at a miss that hides the rest."""
-    tried = {case: cells[case] for case in BASIC_CASES}
-    taken = {case: seen for case, seen in tried.items() if seen.outcome != Outcome.UNSUPPORTED}
-    if doubt := next((seen.reason for seen in cells.values() if seen.is_inconclusive), ""):
+    tried = _of(cells, *BASIC_CASES)
+    taken = [seen for seen in tried if seen.outcome != Outcome.UNSUPPORTED]
+    if doubt := next((seen.reason for seen in cells if seen.is_inconclusive), ""):
         yield "start", Status.ERROR, doubt
         return
-    unstarted = _first(taken, Fault.START)
-    yield _either("start", unstarted, "the entry point runs")
-    if sum(seen.fault == Fault.START for seen in tried.values()) == len(tried):
+    yield _either("start", _first(taken, Fault.START), "the entry point runs")
+    if all(seen.fault == Fault.START for seen in tried):
         return
-    yield _unknown_testcase(cells[f"unknown-{role}"])
+    yield _unknown_testcase(_of(cells, f"unknown-{role}"), _of(cells, "unknown-without-urls"))
     if not taken:
-        yield "role", Status.MISSED, f"it exits with 127 for each of {', '.join(tried)}"
+        yield "role", Status.MISSED, f"it exits with 127 for each of {', '.join(BASIC_CASES)}"
         return
-    yield "role", Status.OK, f"it takes {', '.join(taken)}"
-    if not (started := {case: seen for case, seen in taken.items() if seen.fault != Fault.START}):
+    yield "role", Status.OK, f"it takes {', '.join(dict.fromkeys(seen.case for seen in taken))}"
+    if not (started := [seen for seen in taken if seen.fault != Fault.START]):
         return
     if role == "server":
         yield _either("probe", _first(started, Fault.PROBE), "it answers with Version Negotiation")
-    if not (ready := {case: seen for case, seen in started.items() if seen.fault != Fault.PROBE}):
+    if not (ready := [seen for seen in started if seen.fault != Fault.PROBE]):
         return
 
-    wrong = next((_told(case, seen) for case, seen in ready.items() if not _delivered(seen)), "")
-    yield _either("serves" if role == "server" else "downloads", wrong, "every file arrives intact")
-    if not (done := {case: seen for case, seen in ready.items() if _delivered(seen)}):
+    peers = " and ".join(dict.fromkeys(seen.peer for seen in ready))
+    name = "serves" if role == "server" else "downloads"
+    yield _either(name, _undelivered(ready), f"every file arrives intact with {peers}")
+    if not (done := [seen for seen in ready if _delivered(seen)]):
         return
     unfinished = _first(done, Fault.EXIT)
     yield _either("exit", unfinished, "it exits with 0 when it is done")
-    if "transfer" in done:
-        over_ipv6 = cells["ipv6"]
-        yield _either("ipv6", "" if _delivered(over_ipv6) else over_ipv6.reason, "IPv6 works too")
+    # A peer that it cannot reach at all says nothing about IPv6.
+    reached = {seen.peer for seen in _of(done, "transfer")}
+    if over_ipv6 := [seen for seen in _of(cells, "ipv6") if seen.peer in reached]:
+        yield _either("ipv6", _undelivered(over_ipv6), "IPv6 works too")
     else:
         yield "ipv6", Status.SKIPPED, "it is tried with TESTCASE=transfer"
-    yield _keylog(next(iter(done.values())))
-    if any(seen.has_qlog for seen in done.values()):
+    yield _keylog(done[0])
+    if any(seen.has_qlog for seen in done):
         yield "qlog", Status.OK, "it writes into QLOGDIR"
     else:
         yield "qlog", Status.ADVICE, "it leaves QLOGDIR empty"
     if is_tuned and not unfinished:
         yield _either("report", _first(done, Fault.REPORT), "it writes a valid report")
+
+
+def _of(cells: Sequence[Seen], *cases: str) -> list[Seen]:
+    return [seen for seen in cells if seen.case in cases]
 
 
 def _delivered(seen: Seen) -> bool:
@@ -122,23 +128,34 @@ def _delivered(seen: Seen) -> bool:
     return seen.outcome == Outcome.PASSED or is_excused
 
 
-def _told(case: str, seen: Seen) -> str:
-    return f"with TESTCASE={case}, {seen.reason}"
+def _told(seen: Seen) -> str:
+    return f"in {seen.case} with {seen.peer}, {seen.reason}"
 
 
-def _first(cells: Mapping[str, Seen], fault: Fault) -> str:
-    return next((_told(case, seen) for case, seen in cells.items() if seen.fault == fault), "")
+def _first(cells: Sequence[Seen], fault: Fault) -> str:
+    return next((_told(seen) for seen in cells if seen.fault == fault), "")
+
+
+def _undelivered(cells: Sequence[Seen]) -> str:
+    return next((_told(seen) for seen in cells if not _delivered(seen)), "")
 
 
 def _either(name: str, miss: str, otherwise: str) -> _Finding:
     return (name, Status.MISSED, miss) if miss else (name, Status.OK, otherwise)
 
 
-def _unknown_testcase(seen: Seen) -> _Finding:
-    miss = ""
-    if seen.outcome != Outcome.UNSUPPORTED:
-        miss = f"given an unknown TESTCASE, {seen.reason or 'it went on with the transfer'}"
-    return _either("unknown-testcase", miss, "it exits with 127")
+def _unknown_testcase(as_in_a_test: Sequence[Seen], without_urls: Sequence[Seen]) -> _Finding:
+    """Upstream asks a client only without URLs, so to decline then is enough for the contract."""
+    name = "unknown-testcase"
+    seen = next((seen for seen in as_in_a_test if seen.outcome != Outcome.UNSUPPORTED), None)
+    asked = without_urls or as_in_a_test
+    if refusal := next((seen for seen in asked if seen.outcome != Outcome.UNSUPPORTED), None):
+        did = (seen or refusal).reason or "it went on with the transfer"
+        return name, Status.MISSED, f"given an unknown TESTCASE, {did}"
+    if seen:
+        finding = "it exits with 127 only if REQUESTS is empty, so it fails the tests that it lacks"
+        return name, Status.ADVICE, finding
+    return name, Status.OK, "it exits with 127"
 
 
 def _keylog(seen: Seen) -> _Finding:

@@ -16,6 +16,7 @@ _VALUES = {
     "role": tuple(ROLES_BY_WORD),
     "transport": ("quic", "tcp"),
     "discards": ("true", "false"),
+    "logs": ("required", "optional"),
 }
 _NAMES = (*_VALUES, "version", "origin", "libraries")
 

@@ -69,8 +69,10 @@ FIXES = {
         "effect under `effective` in the report. Or take the name out of the label."
     ),
     "bulk": (
-        "Take an empty SSLKEYLOGFILE or QLOGDIR to mean no log. A tuned client reports "
-        "`transfer`: elapsed_ns, and each file's name, bytes and, with sink=hash, xxh3_128."
+        "Carry 4 MiB with no simulator between the endpoints. An image that is tuned or declares "
+        "`logs: optional` must take an empty SSLKEYLOGFILE or QLOGDIR to mean no log. A tuned "
+        "client reports `transfer`: elapsed_ns, and each file's name, bytes and, with sink=hash, "
+        "xxh3_128."
     ),
     "datapath": (
         "Use the datapath that QUICRIG_DATAPATH names, with the device and addresses in the other "

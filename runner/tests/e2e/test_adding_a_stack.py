@@ -53,6 +53,7 @@ def test_an_existing_image(image, tmp_path):
 def test_a_new_image(tmp_path):
     said, runs = follow("A new image", tmp_path)
     assert "quicrig/my-quic: 19 ok." in said
+    assert said.count("every file arrives intact with quiche and picoquic") == 2
     assert [cell["outcome"] for cell in runs["new"]["cells"]] == ["passed"] * 4
     stack = runs["new"]["stacks"]["my-quic"]
     assert (stack["version"], stack["tier"]) == ("1.2", "stock")

@@ -16,12 +16,20 @@ from quicrig.images import all_recipes
 from quicrig.results import load_run
 from quicrig.stacks import built_in_entries
 from support.github import Runner
+from support.runs import result, run_of, saved
 from support.users import UID, as_ordinary_user, python_for_all
 
 PRINT_IMAGES = """
 from quicrig import images, resources, stacks
 print(resources.ROOT)
 print(*sorted(r.reference for r in images.all_recipes(stacks.built_in_entries()).values()))
+"""
+
+CRASHING_CHECK = """
+from dataclasses import replace
+from quicrig.catalog import load_tests
+
+TESTS = [replace(load_tests()["handshake"], name="crash", abbreviation="X", check=lambda _: 1 / 0)]
 """
 
 
@@ -96,6 +104,28 @@ def test_the_action_gates_a_stack_against_pinned_peers(runner, image, tmp_path):
     (tmp_path / "known.yaml").write_text("format: 1\nfailures: [{test: handshake, reason: soon}]")
     *verdict, run = action("excused", **broken, **{"known-failures": "known.yaml"})
     assert (verdict, run.cells[0].outcome) == ([3, "0"], "failed"), "nothing passed"
+
+
+def test_a_default_peers_own_fault_leaves_the_job_green(runner, image, tmp_path):
+    inputs = {"name": "mine", "image": image("debian-quic-go"), "role": "client"}
+    # The stall would last a minute.
+    done = runner.action(tmp_path, {**inputs, "tests": "H,BP", "arguments": "--set timeout=25"})
+    assert (done.returncode, runner.outputs) == (0, {"complete": "true"}), done.stdout + done.stderr
+    failed = [cell for cell in load_run(tmp_path / "quicrig-run").cells if cell.outcome != "passed"]
+    assert [(cell.server, cell.test, cell.outcome) for cell in failed] == [
+        ("quiche", "rebind-port", "failed")
+    ]
+
+
+def test_a_run_with_an_error_is_compared_but_is_no_base(runner, image, tmp_path):
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests/crash.py").write_text(CRASHING_CHECK)
+    saved(tmp_path / "base", run_of(result(test="crash", server="picoquic", client="mine")))
+    inputs = {"name": "mine", "image": image("quiche"), "role": "client", "servers": "picoquic"}
+    inputs |= {"tests": "crash", "arguments": "--testcases tests", "base": "base", "pin": "false"}
+    done = runner.action(tmp_path, inputs)
+    assert (done.returncode, runner.outputs) == (3, {"complete": "false"}), done.stderr
+    assert "the check crashed" in (tmp_path / "quicrig-run/comparison.md").read_text()
 
 
 def test_the_workflow_fans_out_merges_and_makes_the_site(runner, tmp_path):

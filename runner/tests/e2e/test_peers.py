@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from quicrig.certificates import make_chain
 from support import cli
-from support.stacks import TUNED, TUNED_WITH_HTTP3
+from support.stacks import STOCK_PEERS, TUNED, TUNED_WITH_HTTP3
 
+SMALL = "--set size=1MiB --set repetitions=1"
 STORES = """
 from dataclasses import replace
 from quicrig.catalog import load_tests
@@ -37,6 +39,19 @@ def test_all_that_speak_http3_do_so_with_each_other(tmp_path):
     assert [library["name"] for library in libraries] == ["curl", "OpenSSL", "nghttp3"]
 
 
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        "-s debian-quic-go,debian-haproxy -c picoquic,lsquic",
+        "-s picoquic,lsquic -c debian-quic-go",
+    ],
+)
+def test_quic_go_and_haproxy_work_with_the_tuned_stacks(tmp_path, pairs):
+    tests = "handshake,transfer,retry,http3,bulkgoodput --set size=128MiB --set repetitions=1"
+    finished = cli.run(tmp_path, f"{pairs} -t {tests} --jobs 3")
+    finished.assert_passed(20 if "haproxy" in pairs else 10)
+
+
 def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):
     (tmp_path / "stores.py").write_text(STORES)
     line = (
@@ -51,10 +66,47 @@ def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):
         assert settings.get("http") == (None if cell["server"] == "tcp-tls" else "3")
 
 
-@pytest.mark.parametrize("name", ["nginx", "ngtcp2", "curl", "tcp-tls"])
+def altered_nginx(folder, image, before_start):
+    """The option that brings in the stack `test-altered`."""
+    folder.mkdir()
+    (folder / "manifest.yaml").write_text("format: 1\nname: test-altered\nrole: server\n")
+    (folder / "start.sh").write_text(f"set -e\n{before_start}\nexec bash /peer/entrypoint.sh\n")
+    (folder / "Dockerfile").write_text(
+        f'FROM {image}\nCOPY . /altered/\nENTRYPOINT ["bash", "/altered/start.sh"]\n'
+    )
+    return f"--implementations={folder}"
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "transport"), [("nginx", "http3", "quic"), ("tcp-tls", "bulkgoodput", "tcp")]
+)
+def test_curl_refuses_a_certificate_of_another_authority(image, tmp_path, name, test, transport):
+    folder, client = tmp_path / "stack", "curl" if transport == "quic" else name
+    option = altered_nginx(folder, image(name), "sed -i s,/certs/,/altered/, /peer/nginx.conf")
+    for file, text in make_chain(is_long=False).items():
+        (folder / file).write_text(text)
+    with (folder / "manifest.yaml").open("a") as manifest:
+        manifest.write(f"transport: {transport}\n")
+    [cell] = cli.run(
+        tmp_path / "run", f"-s test-altered -c {client} -t {test} {SMALL}", option
+    ).cells
+    # curl's status for a certificate that does not verify.
+    assert cell["outcome"] == "failed" and "exited with 60" in cell["reason"]
+
+
+def test_curl_does_not_fall_back_to_tcp(image, tmp_path):
+    """The server's QUIC offers no h3, and its TCP would serve the file."""
+    change = "echo 'http3 off; listen 443 ssl;' >> /peer/server.conf"
+    option = altered_nginx(tmp_path / "stack", image("nginx"), change)
+    line = f"-s test-altered -c curl -t bulkgoodput {SMALL}"
+    [cell] = cli.run(tmp_path / "run", line, option, env={"CLIENT_PARAMS": "--http3"}).cells
+    assert cell["outcome"] == "failed" and "client exited with" in cell["reason"]
+
+
+@pytest.mark.parametrize("name", STOCK_PEERS)
 def test_a_peer_names_its_libraries_and_holds_licences_but_no_compiler(image, name):
     script = """
-        command -v cc gcc g++ clang rustc
+        command -v cc gcc g++ clang rustc go
         for package in nginx curl ngtcp2-client libssl3t64; do
           [ -s /usr/share/doc/$package/copyright ] || echo $package
         done

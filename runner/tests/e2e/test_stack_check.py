@@ -41,13 +41,22 @@ def test_an_image_that_gets_nowhere(tmp_path):
 def test_an_image_with_many_small_faults(tmp_path):
     status, result = check(FAULTY, "-l", tmp_path)
     assert (status, having("missed", result)) == (1, {"": {"labels"}, **LATE})
-    assert having("advice", result) == {"server": {"qlog"}, "client": {"keylog"}}
+    assert having("advice", result) == {
+        "server": {"qlog"},
+        "client": {"keylog", "unknown-testcase"},
+    }
     assert all(point["fix"] for point in result["points"] if point["status"] == "missed")
 
 
-def test_a_sound_tuned_image_by_its_id(image):
+def test_a_sound_tuned_image_by_its_id_gets_more_rights_only_when_asked(image, tmp_path):
     image_id = cli.docker("inspect", "--format={{.Id}}", image("picoquic"))
-    status, result = check(image_id, "--role=client")
+    status, result = check(image_id, "--role=server", "-l", tmp_path)
+    left = [p["finding"] for p in result["points"] if p["status"] != "ok"]
+    assert (status, [finding.split()[-1] for finding in left]) == (0, ["xdp", "dpdk"])
+    runs = [cli.recorded(file.parent) for file in tmp_path.glob("*/run.json")]
+    assert {stack["datapath"] for run in runs for stack in run["stacks"].values()} == {"udp"}
+
+    status, result = check(image_id, "--role=client", "--datapaths=xdp,dpdk")
     assert (status, result["conforms"], result["logs"]) == (0, True, None)
     assert {point["status"] for point in result["points"]} == {"ok"}
     assert {"report", "settings", "datapath"} < having("ok", result)["client"]

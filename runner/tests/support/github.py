@@ -35,13 +35,14 @@ class Runner:
     def __init__(self, home: Path, python_folder: Path, *, installs=True):
         self.venv = home / "quicrig/venv"
         self.artifacts, self.summary = home / "artifacts", home / "summary.md"
-        self._paths = home / "paths"
+        self._paths, self._outputs = home / "paths", home / "outputs"
         self._paths.touch()
         self._environment = {
             **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
             "PATH": f"{python_folder}{os.pathsep}{os.environ['PATH']}",
             "RUNNER_TEMP": str(home),
             "GITHUB_ACTION_PATH": str(resources.ROOT),
+            "GITHUB_OUTPUT": str(self._outputs),
             "GITHUB_PATH": str(self._paths),
             "GITHUB_STEP_SUMMARY": str(self.summary),
         }
@@ -69,7 +70,13 @@ class Runner:
     def action(self, workspace, inputs):
         _, step = ACTION["runs"]["steps"]
         context = with_defaults(ACTION["inputs"], inputs)
+        self._outputs.write_text("")
         return self.shell(step["run"], workspace, expanded(step["env"], context))
+
+    @property
+    def outputs(self):
+        """Those of the last action."""
+        return dict(line.split("=", 1) for line in self._outputs.read_text().splitlines())
 
     def job(self, name, workspace, inputs, context=None):
         # YAML 1.1 reads the key `on` as true.

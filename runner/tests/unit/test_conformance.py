@@ -7,6 +7,8 @@ import pytest
 from quicrig.conformance.findings import Seen, direct_points, simulated_points
 from quicrig.conformance.labels import labels_point
 from quicrig.conformance.points import exit_status
+from quicrig.conformance.rights import granted
+from quicrig.errors import UsageError
 from quicrig.evidence import Endpoint, EndpointReport, Evidence
 from quicrig.judge import Ending, judge_endings, judge_evidence
 from quicrig.results import Outcome
@@ -36,14 +38,19 @@ def reported(effective, stack="quiche", **fields):
     return {"outcome": verdict.outcome, "reason": verdict.reason}
 
 
-def points_of(role, every=PASSED, **cells):
+def cells_of(role, every=PASSED, peer="a", **cells):
     declined = ended(**{role: Ending(127)})
     fields = {
         **{case: cells.get(case, every) for case in ("handshake", "transfer", "http3", "ipv6")},
         f"unknown-{role}": cells.get("unknown", declined),
     }
-    seen = {case: Seen(role, **{**GOOD, **values}) for case, values in fields.items()}
-    return simulated_points(role, seen, is_tuned=True)[0]
+    if role == "client":
+        fields["unknown-without-urls"] = cells.get("without_urls", fields["unknown-client"])
+    return [Seen(role, case=case, peer=peer, **{**GOOD, **v}) for case, v in fields.items()]
+
+
+def points_of(role, every=PASSED, **cells):
+    return simulated_points(role, cells_of(role, every, **cells), is_tuned=True)[0]
 
 
 def having(status, points):
@@ -68,6 +75,7 @@ NO_REPORT = reported(None, report_problem="wrote no readable /logs/report.json")
         ("server", {"transfer": ended(DONE, RUNNING)}, "start"),
         ("server", {"unknown": PASSED}, "unknown-testcase"),
         ("client", {"unknown": ended(client=Ending(1))}, "unknown-testcase"),
+        ("client", {"without_urls": ended(client=Ending(1))}, "unknown-testcase"),
         ("client", {"every": ended(client=Ending(127))}, "role"),
         ("server", {"every": ended(client=RUNNING, is_ready=False)}, "probe"),
         ("server", {"http3": ended(client=Ending(1))}, "serves"),
@@ -92,6 +100,21 @@ def test_each_fault_misses_its_own_point_and_no_other(role, cells, missed):
     assert having("missed", points) == [missed]
     assert [point.name for point in points if point.fix] == [missed]
     assert exit_status(points) == 1
+
+
+@pytest.mark.parametrize(("good", "bad"), ["ab", "ba"])
+def test_a_server_that_only_one_peer_reaches_is_told_which(good, bad):
+    by_peer = {good: PASSED, bad: ended(client=RUNNING)}
+    cells = [seen for peer in "ab" for seen in cells_of("server", by_peer[peer], peer)]
+    points, working_peer = simulated_points("server", cells, is_tuned=True)
+    [miss] = [point for point in points if point.status != "ok"]
+    assert (miss.name, working_peer) == ("serves", good)
+    assert miss.finding.startswith(f"in handshake with {bad}, client did not finish")
+
+
+def test_a_client_that_declines_only_as_upstream_asks_earns_advice():
+    points = points_of("client", unknown=PASSED, without_urls=ended(client=Ending(127)))
+    assert (having("advice", points), exit_status(points)) == (["unknown-testcase"], 0)
 
 
 def test_missing_logs_earn_advice_only():
@@ -134,6 +157,7 @@ def test_the_points_of_the_direct_link(udp, dpdk, missed):
         ({"contract": "1", "datapaths": "udp", "settings": "size"}, "settings holds 'size'"),
         ({"datapath": "udp"}, "Did you mean 'datapaths'?"),
         ({"settings": "gso"}, "no effect unless the image is tuned"),
+        ({"logs": "optinal"}, "Did you mean 'optional'?"),
         ({"libraries": "quiche"}, "not a JSON array"),
     ],
 )
@@ -147,3 +171,25 @@ def test_a_wrong_label_is_named(labels, finding):
 def test_our_own_labels_are_right_and_others_are_left_alone(entry):
     labelled = dataclasses.replace(entry, labels={**entry.labels, "maintainer": "x"})
     assert labels_point(labelled).status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("asked", "vouched", "tried"),
+    [
+        ([], [], ["udp"]),
+        (["dpdk"], [], ["udp", "dpdk"]),
+        ([], ["udp", "xdp"], ["udp", "xdp"]),
+        (["udp"], ["udp", "xdp"], ["udp"]),
+    ],
+)
+def test_an_images_own_label_earns_it_no_datapath(asked, vouched, tried):
+    assert granted(["udp", "xdp", "dpdk"], asked, vouched) == tried
+
+
+@pytest.mark.parametrize(
+    ("offered", "asked", "message"),
+    [(["xdp"], [], "add --datapaths xdp"), (["udp"], ["xdp"], "does not offer the datapath xdp")],
+)
+def test_a_check_that_cannot_be_made_as_asked_is_refused(offered, asked, message):
+    with pytest.raises(UsageError, match=message):
+        granted(offered, asked, [])

@@ -55,6 +55,15 @@ def test_an_entry_that_passes_is_pointed_out(tmp_path):
     assert [*stale_entries([result(), result("failed", "ecn")], entries)] == []
 
 
+def test_an_entry_can_be_tied_to_a_reason_and_may_come_and_go(tmp_path):
+    entries = known(
+        tmp_path, LISTED.replace("yet\n", "yet\n    when: with [12]$\n    sometimes: true\n")
+    )
+    cells = [result("failed", reason=f"client exited with {status}") for status in (1, 139)]
+    assert [marked(cell, entries).known_failure for cell in cells] == ["not yet", ""]
+    assert [*stale_entries([result()], entries)] == []
+
+
 def test_the_list_reads_the_same_however_it_was_saved(tmp_path):
     typed = LISTED.replace("\n", "\r\n").replace("ecn", "ECN").replace("1GiB", "1024 mib")
     assert known(tmp_path, typed.replace(": on", ": On"), "utf-8-sig") == known(tmp_path)
@@ -67,6 +76,7 @@ def test_the_list_reads_the_same_however_it_was_saved(tmp_path):
         ("    reason: stalls\n", "", "known.yaml:6: failures.1.reason: Field required"),
         ("gso: on", "gso: of", "known.yaml:8: failures.1.settings: gso=of: no such value"),
         ("[ecn, handshake]", "[]", "expected a name"),
+        ("yet\n", "yet\n    when: (\n", "known.yaml:6: failures.0.when: Input should be a valid"),
         ("format: 1", "format: 2", "reads format 1, not 2"),
     ],
 )

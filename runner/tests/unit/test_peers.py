@@ -8,8 +8,7 @@ from quicrig.images import all_recipes
 from quicrig.judge import Ending, judge_endings
 from quicrig.stacks import built_in_entries
 from support.cells import one_cell, planned
-
-PEERS = ("nginx", "ngtcp2", "curl", "tcp-tls")
+from support.stacks import STOCK_PEERS as PEERS
 
 
 def told(cell, role):
@@ -19,7 +18,7 @@ def told(cell, role):
 def test_by_default_a_peer_takes_only_the_roles_that_it_has():
     cells = planned([], [], "handshake", stock=())
     assert set(PEERS) - {cell.server.name for cell in cells} == {"curl"}
-    assert set(PEERS) - {cell.client.name for cell in cells} == {"nginx"}
+    assert set(PEERS) - {cell.client.name for cell in cells} == {"nginx", "debian-haproxy"}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,7 @@ def test_a_silent_tcp_server_is_not_blamed_for_version_negotiation():
 
 def test_the_peers_share_one_parent():
     recipes = all_recipes(built_in_entries())
-    assert {p.name for name in PEERS for p in recipes[name].parents.values()} == {"debian-peers"}
+    assert {recipes[name].parents["PEERS_IMAGE"].name for name in PEERS} == {"debian-peers"}
 
 
 def test_the_runner_knows_no_peer_by_name():

@@ -42,5 +42,7 @@ TESTS = [
     replace(_case("ipv6"), host="server6"),
     replace(_case("unknown-server"), server_testcase=_NONSENSE),
     replace(_case("unknown-client", _NONSENSE), server_testcase="transfer"),
+    # With no host, REQUESTS is empty. That is how upstream asks whether a client complies.
+    replace(_case("unknown-without-urls", _NONSENSE), server_testcase="transfer", host=""),
     replace(_case("direct"), check=check_direct, files=(4 * MiB,), scenario=None),
 ]

@@ -23,6 +23,7 @@ case $ROLE:${QUICRIG_TEST#contract-}:$QUICRIG_DATAPATH in
   server:direct:dpdk) export QUICRIG_DATAPATH=udp ;;
   client:handshake:*) endpoint; rm /downloads/*; exit ;;
   client:http3:*) endpoint; exit 5 ;;
+  client:unknown-client:*) export TESTCASE=transfer ;;
   client:ipv6:*) echo 'no such host'; exit 1 ;;
   client:direct:*) mkdir "$QLOGDIR" || exit ;;
 esac
