@@ -1,0 +1,20 @@
+"""The faults, a module for each subject. `registry` tells how to write one."""
+
+from . import (  # noqa: F401
+    amplification,
+    carriage,
+    ecn,
+    handshake,
+    http3,
+    migration,
+    protection,
+    recovery,
+    reports,
+    resumption,
+    retry,
+    streams,
+    versions,
+)
+from .registry import FAULTS
+
+__all__ = ["FAULTS"]
