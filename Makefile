@@ -4,7 +4,7 @@ BIN := .venv/bin
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
 # These need the simulator to keep up with real time, so no other test runs beside them.
-REAL_TIME_TESTS := runner/tests/e2e/test_simulator.py runner/tests/e2e/test_suite.py
+REAL_TIME_TESTS := $(addprefix runner/tests/e2e/,test_simulator.py test_suite.py test_gallery.py)
 CONDA ?= micromamba
 ACTIONLINT_VERSION := 1.7.12
 ACTIONLINT := .venv/actionlint-$(ACTIONLINT_VERSION)

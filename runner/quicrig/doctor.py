@@ -1,6 +1,5 @@
 """Checks what a run needs from this machine, and says how to mend each miss."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,12 +8,11 @@ from quicrig.docker import Docker
 from quicrig.errors import QuicrigError
 from quicrig.findings import Finding, check_engine
 from quicrig.hardware.checkup import examine_hosts
-from quicrig.images import INFRASTRUCTURE, recipe_of
+from quicrig.images import INFRASTRUCTURE, examine_images
 from quicrig.lane import Lane, LaneSpec
 from quicrig.machine import describe_machine, require_pinning
 from quicrig.ownership import Owner, runs_in_docker
 from quicrig.profiles import Profile
-from quicrig.stacks import built_in_entries
 from quicrig.testcase import GiB
 
 
@@ -29,25 +27,13 @@ def _this_machine(docker: Docker, profile: Profile) -> Iterator[Finding]:
     try:
         yield check_engine(docker)
         yield Finding("ok", f"Compose, as `{' '.join(docker.compose_command)}`")
-        yield from _images(docker)
+        yield from examine_images(docker)
         if docker.image(INFRASTRUCTURE["tools"].reference):
             yield from _lane(docker, profile)
         if dead := [run for run, is_alive in runs_in_docker(docker).items() if is_alive is False]:
             yield Finding("note", f"{len(dead)} killed runs left containers. Run `quicrig clean`.")
     except QuicrigError as error:
         yield Finding("problem", str(error))
-
-
-def _images(docker: Docker) -> Iterator[Finding]:
-    recipes = [INFRASTRUCTURE[name] for name in ("base", "tools", "sim")]
-    recipes += [recipe_of(entry) for entry in built_in_entries().values()]
-    missing = [recipe.name for recipe in recipes if docker.image(recipe.reference) is None]
-    if not missing:
-        yield Finding("ok", "every image is up to date")
-        return
-    yield Finding("note", f"to be built, by `quicrig build` or the next run: {', '.join(missing)}")
-    if "base" in missing and shutil.which("mmdebstrap") is None:
-        yield Finding("note", "if no image registry answers, the base image needs `mmdebstrap`")
 
 
 def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use quicrig_datapath::Datapath;
 
 use crate::request::Url;
-use crate::{Client, Fetch, Options, Path, Stack, TestCase, event_loop, report, trust};
+use crate::{Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, report, trust};
 
 const PATH_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -110,7 +110,7 @@ impl Client for Engine<Downloads> {
         self.application.borrow().current.as_ref().is_some_and(|session| {
             // SAFETY: the connection is live.
             let error = unsafe { sys::picoquic_get_remote_error(session.connection) };
-            error == sys::PICOQUIC_ERROR_VERSION_NEGOTIATION.into()
+            error == u64::from(sys::PICOQUIC_ERROR_VERSION_NEGOTIATION)
         })
     }
 }

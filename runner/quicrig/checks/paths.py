@@ -1,14 +1,17 @@
 """Path validation, after a rebinding or a migration."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from quicrig.checks.captures import cite, missing, received, sent
+from quicrig.checks.completion import MIN_DATAGRAM_BYTES
 from quicrig.evidence import ROLES, Evidence
 from quicrig.testcase import Failed
 from quicrig.trace import Address, Datagram, PacketType, PathChallenge, PathResponse, Trace
 
 # Several round trips and probe timeouts on the default link.
 _TIME_TO_VALIDATE_S = 1.0
+AMPLIFICATION_FACTOR = 3
 
 
 class Path(NamedTuple):
@@ -70,6 +73,9 @@ def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
             on_path,
             PacketType.ONE_RTT,
         )
+    _require_full_answers(evidence)
+    _require_full_challenges(evidence)
+    _require_limit_on_new_addresses(evidence)
     return tuple(warnings)
 
 
@@ -107,3 +113,58 @@ def _require_answers_on_their_paths(evidence: Evidence) -> None:
                     f"{role} answered a PATH_CHALLENGE on the path from {first_paths[answer.data]} "
                     f"on another, from {path_of(datagram)} ({cite(role, datagram)}; RFC 9000 8.2.2)"
                 )
+
+
+def _require_full_answers(evidence: Evidence) -> None:
+    """Only a small challenge can leave the amplification limit too low for a full answer."""
+    for role in ROLES:
+        challenges = received(evidence, role).frames(PathChallenge)
+        small = {frame.data for datagram, frame in challenges if datagram.size < MIN_DATAGRAM_BYTES}
+        full = {frame.data for _, frame in challenges} - small
+        for datagram, answer in sent(evidence, role).frames(PathResponse):
+            if answer.data in full and datagram.size < MIN_DATAGRAM_BYTES:
+                raise Failed(
+                    f"{role} sent a PATH_RESPONSE in a datagram of {datagram.size:,} bytes, not of "
+                    f"at least {MIN_DATAGRAM_BYTES:,} ({cite(role, datagram)}; RFC 9000 8.2.2)"
+                )
+
+
+def _require_full_challenges(evidence: Evidence) -> None:
+    """The amplification limit may keep the first ones small, but then another must follow."""
+    for role in ROLES:
+        datagrams = sent(evidence, role)
+        last_use_s = {path_of(datagram): datagram.unix_s for datagram in datagrams}
+        challenges = datagrams.carrying(PathChallenge)
+        proven = {path_of(each) for each in challenges if each.size >= MIN_DATAGRAM_BYTES}
+        for datagram in challenges:
+            path = path_of(datagram)
+            if path not in proven and last_use_s[path] - datagram.unix_s > _TIME_TO_VALIDATE_S:
+                raise missing(
+                    f"{role} used the path from {path}, but never sent a PATH_CHALLENGE there in a "
+                    f"datagram of {MIN_DATAGRAM_BYTES:,} bytes ({cite(role, datagram)}; "
+                    "RFC 9000 8.2.1)",
+                    role,
+                    datagrams.where(lambda each: each.size >= MIN_DATAGRAM_BYTES),
+                    PacketType.ONE_RTT,
+                )
+
+
+def _require_limit_on_new_addresses(evidence: Evidence) -> None:
+    validated = {path_of(each).client for each in evidence.right.holding(PacketType.HANDSHAKE)}
+    received_bytes: Counter[Address] = Counter()
+    sent_bytes: Counter[Address] = Counter()
+    for datagram in evidence.right:
+        if (address := path_of(datagram).client) in validated:
+            continue
+        if datagram.sender == "client":
+            received_bytes[address] += datagram.size
+            if any(p.has(PathResponse) or p.is_undecrypted for p in datagram.packets):
+                validated.add(address)
+            continue
+        sent_bytes[address] += datagram.size
+        if sent_bytes[address] > AMPLIFICATION_FACTOR * received_bytes[address]:
+            raise Failed(
+                f"server sent {sent_bytes[address]:,} bytes to {address} before it was validated, "
+                f"having received {received_bytes[address]:,} from there "
+                f"({cite('server', datagram)}; RFC 9000 8 and 9.3.1)"
+            )

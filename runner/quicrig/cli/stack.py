@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
-from quicrig.cli.common import AsJson, Debug, Words, items, new_console, session
+from quicrig.cli.common import AsJson, Debug, Registry, Words, items, new_console, session
 from quicrig.conformance.examine import PEERS, Examination, named_entry, names_by_datapath, obtain
 from quicrig.conformance.points import Point, Status, exit_status
 from quicrig.conformance.rights import granted
@@ -84,6 +84,7 @@ def check(
         int, Option(min=1, max=3600, metavar="SECONDS", help="How long each small test may take.")
     ] = 20,
     as_json: AsJson = False,
+    _registry: Registry = None,
     debug: Debug = False,
 ) -> None:
     """Test an image against the contract point by point, and say how to mend each miss.

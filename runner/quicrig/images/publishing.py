@@ -27,7 +27,7 @@ _PROXY = re.compile(r"\b(\w+_proxy)=", re.IGNORECASE)
 
 def to_publish(named: Iterable[Recipe]) -> list[Recipe]:
     """With the images that they start from, which spare a later build its bootstrap."""
-    chosen = {}
+    chosen: dict[str, Recipe] = {}
     for recipe in named:
         if recipe.is_users:
             raise UsageError(

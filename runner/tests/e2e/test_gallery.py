@@ -3,7 +3,6 @@
 QUICRIG_WHOLE_GALLERY=1 runs every case, and not only those that are marked for CI.
 """
 
-import json
 import os
 
 import pytest
@@ -11,8 +10,6 @@ import pytest
 from e2e.gallery import harness
 from e2e.gallery.cases import CASES
 from quicrig.catalog import load_tests
-from support import cli
-from support.variants import derive
 
 IS_WHOLE = os.environ.get("QUICRIG_WHOLE_GALLERY") == "1"
 CHOSEN = [case for case in CASES if IS_WHOLE or case.is_in_ci]

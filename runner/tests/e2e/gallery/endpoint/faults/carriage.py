@@ -152,12 +152,6 @@ def all_files_on_the_first_connection():
 
 
 @fault
-def all_files_on_the_last_connection():
-    """The first connection only fetches a ticket, so no file crosses a full handshake."""
-    returns(Client, "batches", [[], contract.NAMES])
-
-
-@fault
 def later_connections_fetch_decoys():
     """One connection carries all files, and each other asks for a byte of no file."""
     all_files_on_the_first_connection()

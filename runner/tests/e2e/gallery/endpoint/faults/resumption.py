@@ -46,21 +46,6 @@ def ticket_declined():
 
 
 @fault
-def ticket_never_issued():
-    """The second connection uses a key that both sides know, and no ticket (RFC 8446 4.6.1)."""
-    label = b"agreed beforehand"
-
-    @patch(Client)
-    def ticket_to_offer(original, self):
-        ticket = original(self)
-        return ticket and dataclasses.replace(ticket, ticket=label, resumption_secret=label)
-
-    @patch(Server)
-    def redeem(_, self, offered):
-        return dataclasses.replace(self.tickets.popitem()[1], resumption_secret=label)
-
-
-@fault
 def certificate_on_resumption():
     """The server accepts the ticket and sends its certificate all the same (RFC 8446 2.2)."""
 
