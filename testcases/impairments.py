@@ -1,7 +1,6 @@
 """Links that misbehave: an outage, random loss and damaged datagrams."""
 
 from quicrig.checks import (
-    Connection,
     cite,
     connections_of,
     loads_of,
@@ -58,9 +57,7 @@ def require_backoff(evidence: Evidence, outage: Outage) -> None:
 
 
 def check_handshake_loss(evidence: Evidence) -> Verdict:
-    warnings, connections = require_connection_per_file(evidence)
-    for connection in connections:
-        require_true_acknowledgements(evidence, connection)
+    warnings = require_connection_per_file(evidence)
     require_loss(evidence)
     return Verdict(warnings=warnings)
 
@@ -72,7 +69,7 @@ def check_transfer_loss(evidence: Evidence) -> Verdict:
 
 
 def check_handshake_corruption(evidence: Evidence) -> Verdict:
-    warnings, _ = require_connection_per_file(evidence)
+    warnings = require_connection_per_file(evidence)
     require_corruption(evidence)
     return Verdict(warnings=warnings)
 
@@ -83,8 +80,8 @@ def check_transfer_corruption(evidence: Evidence) -> Verdict:
     return Verdict(warnings=warnings)
 
 
-def require_connection_per_file(evidence: Evidence) -> tuple[tuple[str, ...], list[Connection]]:
-    """Returns warnings, and the connections with a file. A client may give any other up."""
+def require_connection_per_file(evidence: Evidence) -> tuple[str, ...]:
+    """Returns warnings. A client may give up any connection that carried no file."""
     require_files(evidence)
     require_captures(evidence)
     require_connections(evidence, len(evidence.files), or_more=True)
@@ -97,11 +94,11 @@ def require_connection_per_file(evidence: Evidence) -> tuple[tuple[str, ...], li
                 f"one connection carried {len(load.files):,} files, and this test takes a "
                 f"handshake for each ({load.connection.where})"
             )
-    counted = [load.connection for load in loads if load.files]
-    for connection in counted:
+    for connection in (load.connection for load in loads if load.files):
         require_completed(evidence, connection)
         require_no_error(connection)
-    return warnings, counted
+        require_true_acknowledgements(evidence, connection)
+    return warnings
 
 
 def require_loss(evidence: Evidence) -> None:

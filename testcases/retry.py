@@ -5,9 +5,13 @@ from quicrig.checks import (
     cite,
     connections_of,
     missing,
+    require_captures,
+    require_connections,
+    require_delivery,
+    require_files,
     require_id,
     require_sound_hellos,
-    require_transfer,
+    require_version_1,
     sent,
 )
 from quicrig.evidence import Evidence
@@ -16,16 +20,28 @@ from quicrig.trace import Datagram, Packet, PacketType, Parameter
 
 
 def check_retry(evidence: Evidence) -> Verdict:
-    warnings = require_transfer(evidence)
+    require_files(evidence)
+    require_captures(evidence)
+    require_connections(evidence, 1)
+    (connection,) = connections_of(evidence)
     retries = sent(evidence, "server").packets(PacketType.RETRY)
-    if not retries:
+    # This goes first, since tshark decrypts nothing after a Retry that went wrong.
+    retry = require_followed(connection, retries) if retries else None
+    warnings = require_version_1(evidence) + require_delivery(evidence)
+    if retry is None:
         raise Failed("server completed the handshake without sending a Retry (RFC 9000 8.1.2)")
+    require_sound_hellos(connection)
+    require_id(connection, "server", Parameter.RETRY_SOURCE_CONNECTION_ID, retry.scid)
+    return Verdict(warnings=warnings)
+
+
+def require_followed(connection: Connection, retries: list[tuple[Datagram, Packet]]) -> Packet:
+    """Returns the Retry that the client answered."""
     for datagram, retry in retries:
         if not retry.token:
             raise Failed(
                 f"server sent a Retry with no token ({cite('server', datagram)}; RFC 9000 17.2.5.2)"
             )
-    (connection,) = connections_of(evidence)
     initials = connection.sent("client").packets(PacketType.INITIAL)
     tokens = {retry.token for _, retry in retries}
     position = next((i for i, (_, packet) in enumerate(initials) if packet.token in tokens), None)
@@ -41,9 +57,7 @@ def check_retry(evidence: Evidence) -> Verdict:
     require_valid(datagram, retry, initials[0][1], is_first=datagram is retries[0][0])
     require_answer(connection, retry, position)
     require_server_waited(connection, retry)
-    require_sound_hellos(connection)
-    require_id(connection, "server", Parameter.RETRY_SOURCE_CONNECTION_ID, retry.scid)
-    return Verdict(warnings=warnings)
+    return retry
 
 
 def require_valid(datagram: Datagram, retry: Packet, opening: Packet, *, is_first: bool) -> None:
@@ -74,10 +88,6 @@ def require_answer(connection: Connection, retry: Packet, position: int) -> None
                 "client left the Retry's token out of a later Initial "
                 f"({cite('client', later)}; RFC 9000 8.1.2)"
             )
-    if len({each.tls.random for each in from_client if each.tls and each.tls.random}) > 1:
-        raise Failed(
-            f"client sent another ClientHello after the Retry ({where}; RFC 9000 17.2.5.3)"
-        )
     if answer.number is None:
         reason = "client reset its packet number after the Retry"
         raise missing(reason, "client", from_client, PacketType.INITIAL)

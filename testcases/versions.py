@@ -41,19 +41,17 @@ def check_version_2(evidence: Evidence) -> Verdict:
             f"({cite('client', opening)}; RFC 9368 3)"
         )
     switches = [
-        (datagram, packet)
-        for datagram, packet in connection.packets(PacketType.INITIAL)
-        if packet.version == VERSION_2
+        datagram for datagram, packet in connection.packets() if packet.version == VERSION_2
     ]
     if not switches:
         raise Failed(
             "server stayed in version 1, though the client offered version 2 "
             f"({cite('client', opening)}; RFC 9369 4.1)"
         )
-    if switches[0][0].sender == "client":
+    if switches[0].sender == "client":
         raise Failed(
             "client moved to version 2 before the server had, which is not compatible negotiation "
-            f"({cite('client', switches[0][0])}; RFC 9369 4.1)"
+            f"({cite('client', switches[0])}; RFC 9369 4.1)"
         )
     for role in ROLES:
         for datagram, packet in sent(evidence, role).packets(PacketType.HANDSHAKE):

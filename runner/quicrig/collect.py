@@ -1,17 +1,17 @@
 """Brings a cell's logs out of its lane, and turns what was left there into evidence."""
 
+import dataclasses
 import json
-import re
 import time
-from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from quicrig import keylogs
 from quicrig.contract import KEYLOG_FILE, REPORT_FILE
 from quicrig.errors import HostError
-from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
+from quicrig.evidence import ROLES, Content, EndpointReport, Evidence, LinkReport
 from quicrig.holder import Holder
 from quicrig.lane import Lane, time_for
 from quicrig.limits import MAX_LOG_BYTES
@@ -21,13 +21,14 @@ from quicrig.trace import Trace, TraceParser, tshark_command
 MAX_LOG_FILES = 1000
 MAX_LOG_DEPTH = 8
 CAPTURES = ("trace_node_left.pcap", "trace_node_right.pcap")
+# Only from a link that damages datagrams. Damaged headers would make tshark lose its keys.
+_UNDAMAGED_CAPTURES = ("trace_node_left_undamaged.pcap", "trace_node_right_undamaged.pcap")
 LINK_FILE = "link.json"
 _MAX_PARSED_BYTES = 4 * MiB
 _DISSECTION_TIMEOUT_S = 300
 _SKIMMED_FRAMES = 500
 # The kernel holds dumpcap's last packets for up to two of its timeouts of 250 ms.
 _CAPTURE_LAG_S = 0.75
-_KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
 
 
 def copy_logs(holder: Holder, folder: Path) -> list[str]:
@@ -90,20 +91,7 @@ def read_report(logs: Path) -> tuple[EndpointReport | None, str]:
 
 
 def read_keylog(folder: Path) -> str:
-    """Both endpoints' secrets together, since either may have been cut short."""
-    lines = (
-        line.strip() for role in ROLES for line in _head(folder / role / KEYLOG_FILE).splitlines()
-    )
-    return "".join(
-        f"{line.decode()}\n" for line in dict.fromkeys(filter(_KEYLOG_LINE.fullmatch, lines))
-    )
-
-
-def logged_secrets(keylog: str) -> dict[bytes, frozenset[str]]:
-    labels: defaultdict[bytes, frozenset[str]] = defaultdict(frozenset)
-    for label, random, _ in map(str.split, keylog.splitlines()):
-        labels[bytes.fromhex(random)] |= {label}
-    return dict(labels)
+    return keylogs.joined(_head(folder / role / KEYLOG_FILE) for role in ROLES)
 
 
 def _head(file: Path) -> bytes:
@@ -123,21 +111,42 @@ def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
     """Saves the captures, with the secrets in them, and the simulator's report."""
     if problem := simulator.call("stop_service"):
         raise HostError(f"the simulator failed: {problem}")
-    for capture in CAPTURES if keylog else ():
-        simulator.call("embed_secrets", capture=f"/logs/{capture}", keylog=keylog)
-    copy_logs(simulator, folder)
+    _save_captures(simulator, keylog, folder)
     return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
 
 
-def dissect(simulator: Holder, skims_right: bool) -> list[Trace]:
+def _save_captures(simulator: Holder, keylog: str, folder: Path) -> None:
+    for name in simulator.call("list_logs", max_depth=1) if keylog else ():
+        if name in (*CAPTURES, *_UNDAMAGED_CAPTURES):
+            simulator.call("embed_secrets", capture=f"/logs/{name}", keylog=keylog)
+    copy_logs(simulator, folder)
+
+
+def with_captures(
+    evidence: Evidence, simulator: Holder, keylog: str, folder: Path, skims_right: bool
+) -> Evidence:
+    left, right = _dissect(simulator, skims_right)
+    if further := keylogs.under_first_hellos(keylog, left):
+        _save_captures(simulator, further, folder)
+        left, right = _dissect(simulator, skims_right)
+    return dataclasses.replace(
+        evidence,
+        left=left,
+        right=right,
+        has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+        secrets=keylogs.labels_by_random(keylog + further),
+    )
+
+
+def _dissect(simulator: Holder, skims_right: bool) -> list[Trace]:
     """The left and the right capture."""
-    if sum(simulator.call("list_logs", max_depth=1).values()) > MAX_LOG_BYTES:
+    sizes = simulator.call("list_logs", max_depth=1)
+    if sum(sizes.values()) > MAX_LOG_BYTES:
         raise HostError(f"the captures exceed {MAX_LOG_BYTES // MiB} MiB, too much to judge")
+    names = _UNDAMAGED_CAPTURES if _UNDAMAGED_CAPTURES[0] in sizes else CAPTURES
     commands = {
         f"/logs/{name}.txt": tshark_command(f"/logs/{name}", max_frames=limit)
-        for name, limit in zip(
-            CAPTURES, (None, _SKIMMED_FRAMES if skims_right else None), strict=True
-        )
+        for name, limit in zip(names, (None, _SKIMMED_FRAMES if skims_right else None), strict=True)
     }
     parsers = {path: TraceParser() for path in commands}
     # Parsing keeps pace with tshark, so little of it is left when tshark ends.

@@ -15,7 +15,7 @@ class Capture {
 
   void add_received(UnixTime time, Bytes frame, size_t wire_size);
   // A sent frame is held back, since older received ones may still wait in the socket.
-  void add_sent(UnixTime time, Bytes frame);
+  void add_sent(UnixTime time, Bytes frame, const std::string& comment = "");
   // Says that every frame received up to that time has been added.
   void release_sent(UnixTime until);
   void flush();
@@ -25,10 +25,12 @@ class Capture {
   struct SentFrame {
     UnixTime time;
     std::vector<uint8_t> bytes;
+    std::string comment;
   };
 
   void append_words(std::initializer_list<uint32_t> words);
-  void append_frame(UnixTime time, Bytes frame, size_t wire_size);
+  void append_padded(Bytes bytes);
+  void append_frame(UnixTime time, Bytes frame, size_t wire_size, const std::string& comment = "");
 
   std::string path_;
   Descriptor file_;

@@ -11,9 +11,19 @@ constexpr Nanos kMostSlack = 2ms;
 // An overloaded simulation catches up in steps, so that it still notices the signal to stop.
 constexpr Nanos kLongestStep = 5ms;
 
-Port open_port(Direction direction, const std::string& log_directory) {
+Port open_port(Direction direction, const Settings& settings) {
   const Side& side = kSides[direction];
-  return {side.interface, side.router_mac, side.host_mac, log_directory + "/" + side.capture_name};
+  const std::string stem = settings.log_directory + "/" + side.capture_name;
+  std::vector paths{stem + ".pcap"};
+  const auto* spec = std::get_if<RandomDamageSpec>(&settings.scenario.effect);
+  if (spec && spec->corrupts) paths.push_back(stem + "_undamaged.pcap");
+  return {side.interface, side.router_mac, side.host_mac, paths};
+}
+
+Damage damage_between(const IpPacket& original, const IpPacket& damaged) {
+  const Bytes payload = original.payload();
+  const auto changed = std::ranges::mismatch(payload, damaged.payload()).in1;
+  return {original.bytes(), static_cast<size_t>(changed - payload.begin())};
 }
 
 }  // namespace
@@ -23,8 +33,7 @@ Emulator::Emulator(const Settings& settings)
       link_(settings.scenario.link, [this] { lag_.record(timeline::now(), clock_.now()); }),
       impairment_(make_impairment(settings.scenario.effect, settings.seed)),
       start_cross_traffic_(prepare_cross_traffic(settings.scenario, link_)),
-      ports_{open_port(kToClient, settings.log_directory),
-             open_port(kToServer, settings.log_directory)} {
+      ports_{open_port(kToClient, settings), open_port(kToServer, settings)} {
   report_.scenario = settings.scenario.text;
   report_.seed = settings.seed;
   add_inlets(ports_[kToClient], ports_[kToServer]);
@@ -94,9 +103,12 @@ void Emulator::enter(const Inlet& inlet, const IpPacket& packet) {
 }
 
 void Emulator::leave(Direction direction, std::span<uint8_t> bytes, Port& port) {
+  std::vector original(bytes.begin(), bytes.end());
   IpPacket packet = IpPacket::parse(bytes).value();
   const Fate fate = impairment_->apply(direction, packet, timeline::now());
-  if (fate != Fate::kDropped) port.send(packet.bytes());
+  std::optional<Damage> damage;
+  if (fate == Fate::kCorrupted) damage = damage_between(IpPacket::parse(original).value(), packet);
+  if (fate != Fate::kDropped) port.send(packet.bytes(), damage);
   if (!packet.is_udp()) return;
   Report::Datagrams& count = report_.datagrams[direction];
   ++(fate == Fate::kDropped ? count.dropped : count.forwarded);

@@ -68,7 +68,7 @@ void KernelTcp::create_host(Direction direction) {
   run({"ip", "neighbour", "add", peer, "lladdr", kRouterMacText, "dev", "host"});
 
   Host& host = hosts_[direction];
-  host.port.emplace(wire, kRouterMac, kHostMac, std::nullopt);
+  host.port.emplace(wire, kRouterMac, kHostMac);
   host.socket.emplace(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                       "open a TCP socket");
   host.socket->set_option(IPPROTO_TCP, TCP_CONGESTION, "cubic", "select TCP's cubic");

@@ -36,7 +36,7 @@ UnixTime kernel_timestamp(const msghdr& message) {
 }  // namespace
 
 Port::Port(const std::string& interface, const Mac& router, const Mac& host,
-           const std::optional<std::string>& capture_path)
+           const std::vector<std::string>& capture_paths)
     : interface_(interface),
       router_(router),
       host_(host),
@@ -54,7 +54,7 @@ Port::Port(const std::string& interface, const Mac& router, const Mac& host,
   address.sll_ifindex = if_nametoindex(interface.c_str());
   if (address.sll_ifindex == 0) throw std::runtime_error("there is no interface " + interface);
   check(bind(socket_, reinterpret_cast<sockaddr*>(&address), sizeof address), "open " + interface);
-  if (capture_path) capture_.emplace(*capture_path);
+  for (const std::string& path : capture_paths) captures_.emplace_back(path);
 }
 
 void Port::receive(UnixTime until, const Receiver& receiver) {
@@ -75,7 +75,7 @@ void Port::receive(UnixTime until, const Receiver& receiver) {
       }
     }
   }
-  if (capture_) capture_->release_sent(until);
+  for (Capture& capture : captures_) capture.release_sent(until);
 }
 
 std::optional<IpPacket> Port::accept(UnixTime arrival, std::span<uint8_t> frame, size_t wire_size) {
@@ -85,11 +85,11 @@ std::optional<IpPacket> Port::accept(UnixTime arrival, std::span<uint8_t> frame,
   const auto packet = IpPacket::parse(frame.subspan(ETH_HLEN));
   if (packet && belongs_to_router(packet->destination())) return {};
   oversized_ += wire_size > kLargestFrame;
-  if (capture_) capture_->add_received(arrival, frame, wire_size);
+  for (Capture& capture : captures_) capture.add_received(arrival, frame, wire_size);
   return packet;
 }
 
-void Port::send(Bytes ip_packet) {
+void Port::send(Bytes ip_packet, const std::optional<Damage>& damage) {
   std::array<uint8_t, kLargestFrame> buffer;
   const int type = ip_packet[0] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP;
   std::ranges::copy(host_, &buffer[0]);
@@ -103,8 +103,12 @@ void Port::send(Bytes ip_packet) {
   if (::send(socket_, frame.data(), frame.size(), 0) < 0) {
     ++unsent_;
     send_error_ = errno;
-  } else if (capture_) {
-    capture_->add_sent(time, frame);
+    return;
+  }
+  const auto comment = damage ? std::format("damaged at byte {}", damage->payload_offset) : "";
+  for (Capture& capture : captures_) {
+    capture.add_sent(time, frame, comment);
+    if (damage) std::ranges::copy(damage->original, &buffer[ETH_HLEN]);
   }
 }
 
@@ -132,12 +136,10 @@ std::vector<std::string> Port::finish() {
         "{} frames on {} exceeded the MTU of {}: the endpoint needs `ethtool -K eth0 tx off`",
         oversized_, interface_, kMtu));
   }
-  if (capture_) {
-    if (capture_->is_cut_off()) {
-      faults.push_back(std::format("the capture of {} was cut off at {} MiB: send less",
-                                   interface_, Capture::kLimitBytes >> 20));
-    }
-    capture_->flush();
+  if (!captures_.empty() && captures_.front().is_cut_off()) {
+    faults.push_back(std::format("the capture of {} was cut off at {} MiB: send less", interface_,
+                                 Capture::kLimitBytes >> 20));
   }
+  for (Capture& capture : captures_) capture.flush();
   return faults;
 }

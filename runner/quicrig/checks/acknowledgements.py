@@ -63,12 +63,10 @@ def _judge_claim(
 ) -> None:
     """The packet may have arrived after all, among those that could not be decrypted."""
     peer = peer_of(role)
-    is_damaging = evidence.link.to_client.corrupted or evidence.link.to_server.corrupted
-    intact = connection.sent(peer) if is_damaging else connection.received(role)
     kinds = (PacketType.ZERO_RTT, space) if space is PacketType.ONE_RTT else (space,)
-    suspects = [kind for kind in kinds if unread(intact, kind)]
+    suspects = [kind for kind in kinds if unread(connection.received(role), kind)]
     is_known = any(packet.number == number for _, packet in connection.sent(peer).packets(*kinds))
-    if not suspects or (is_damaging and is_known):
+    if not suspects:
         raise Failed(
             f"{role} acknowledged {space} packet {number}, which had not reached it intact "
             f"({cite(role, datagram)}; RFC 9000 13.1)"

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from quicrig.evidence import Evidence, Role
+from quicrig.evidence import Direction, Evidence, Role
 from quicrig.testcase import Failed, Inconclusive, Judgement, Unsupported
 from quicrig.trace import Datagram, PacketType, Trace
 
@@ -36,10 +36,14 @@ def cite(beside: Role, first: Datagram, last: Datagram | None = None) -> str:
 
 
 def require_captures(evidence: Evidence) -> None:
-    """For use once the files have arrived, when an empty capture can only be our fault."""
+    """For use once the files have arrived. If the link saw datagrams, the captures must too."""
+    link = evidence.link
+    for role, counts in (("client", link.to_server), ("server", link.to_client)):
+        if link.scenario and counts == Direction():
+            raise Failed(f"{role} sent no UDP datagram, so QUIC did not carry the files")
     for role, side in SIDE_OF.items():
-        capture = capture_beside(evidence, role)
-        senders = {datagram.sender for datagram in capture if datagram.holds(PacketType.INITIAL)}
+        packets = capture_beside(evidence, role).packets()
+        senders = {datagram.sender for datagram, packet in packets if packet.version is not None}
         if len(senders) < len(SIDE_OF):
             raise Inconclusive(f"the files arrived, but the {side} capture holds no QUIC handshake")
 

@@ -45,7 +45,7 @@ def loads_of(evidence: Evidence, connections: Sequence[Connection]) -> list[Load
                 files[stream_id] = names.pop()
             else:
                 other_bytes += stream.size
-        loads.append(Load(connection, files, other_bytes, _unread_bytes(evidence, connection)))
+        loads.append(Load(connection, files, other_bytes, _unread_bytes(connection)))
     return loads
 
 
@@ -58,10 +58,8 @@ def _content(data: bytes) -> Content:
     return Content(len(data), xxh3_128_hexdigest(data))
 
 
-def _unread_bytes(evidence: Evidence, connection: Connection) -> int:
-    # The right capture may have been skimmed, but only there is nothing unread through damage.
-    trace = connection.right if evidence.link.to_client.corrupted else connection.left
-    packets = trace.sent_by("server").packets(PacketType.ONE_RTT)
+def _unread_bytes(connection: Connection) -> int:
+    packets = connection.received("client").packets(PacketType.ONE_RTT)
     return sum(packet.size for _, packet in packets if packet.is_undecrypted)
 
 

@@ -44,9 +44,9 @@ def _require_server_waited(connection: Connection) -> None:
     if not answers:
         return
     earlier = connection.received("server").before(answers[0])
-    # A damaged datagram may still hold an undamaged packet, which tshark then overlooks.
-    is_all_read = all(p.number is not None for _, p in earlier.packets())
-    if is_all_read and not earlier.carrying(Crypto, PacketType.HANDSHAKE):
+    if not (
+        earlier.carrying(Crypto, PacketType.HANDSHAKE) or unread(earlier, PacketType.HANDSHAKE)
+    ):
         raise Failed(
             "server answered a request before the client's Finished had reached it "
             f"({cite('server', answers[0])}; RFC 9001 5.7)"

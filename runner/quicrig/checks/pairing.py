@@ -23,7 +23,7 @@ class Connection:
         return self.beside(role).sent_by(peer_of(role))
 
     def either(self, role: Role) -> Trace:
-        """A side's datagrams from both captures, as damage can make tshark lose its way in one."""
+        """A side's datagrams from both captures, as one may be skimmed or lack a hello."""
         return Trace(self.left.sent_by(role).datagrams + self.right.sent_by(role).datagrams)
 
     def tls(self, role: Role) -> Tls:

@@ -4,14 +4,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from quicrig.checks.captures import cite, missing, received, sent
-from quicrig.checks.completion import MIN_DATAGRAM_BYTES
 from quicrig.evidence import ROLES, Evidence
 from quicrig.testcase import Failed
 from quicrig.trace import Address, Datagram, PacketType, PathChallenge, PathResponse, Trace
 
 # Several round trips and probe timeouts on the default link.
 _TIME_TO_VALIDATE_S = 1.0
-AMPLIFICATION_FACTOR = 3
+_AMPLIFICATION_FACTOR = 3
 
 
 class Path(NamedTuple):
@@ -41,6 +40,7 @@ def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
     new_paths = list(server_paths(evidence).items())[1:]
     from_client = sent(evidence, "client")
     answers = {frame.data for _, frame in from_client.frames(PathResponse)}
+    delivered = {frame.data for _, frame in received(evidence, "client").frames(PathChallenge)}
     _require_fresh_challenges(evidence)
     _require_answers_on_their_paths(evidence)
     warnings = []
@@ -52,10 +52,10 @@ def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
         is_last_of_several = 0 < position == len(new_paths) - 1
         if is_last_of_several and last.unix_s - first.unix_s < _TIME_TO_VALIDATE_S:
             continue  # The transfer ended first, and earlier paths have shown the behaviour.
-        if challenges:
+        if unanswered := [datagram for datagram, frame in challenges if frame.data in delivered]:
             raise missing(
                 f"client answered no PATH_CHALLENGE on the new path from {path} "
-                f"({cite('server', challenges[0][0], challenges[-1][0])}; RFC 9000 8.2.2)",
+                f"({cite('server', unanswered[0], unanswered[-1])}; RFC 9000 8.2.2)",
                 "client",
                 from_client,
                 PacketType.ONE_RTT,
@@ -67,14 +67,12 @@ def require_validated_paths(evidence: Evidence) -> tuple[str, ...]:
             )
             continue
         raise missing(
-            f"server sent no PATH_CHALLENGE on the new path from {path} "
-            f"({cite('server', first, last)}; RFC 9000 9.3)",
+            f"server sent no PATH_CHALLENGE {'that arrived ' if challenges else ''}on the new path "
+            f"from {path} ({cite('server', first, last)}; RFC 9000 9.3)",
             "server",
             on_path,
             PacketType.ONE_RTT,
         )
-    _require_full_answers(evidence)
-    _require_full_challenges(evidence)
     _require_limit_on_new_addresses(evidence)
     return tuple(warnings)
 
@@ -115,40 +113,6 @@ def _require_answers_on_their_paths(evidence: Evidence) -> None:
                 )
 
 
-def _require_full_answers(evidence: Evidence) -> None:
-    """Only a small challenge can leave the amplification limit too low for a full answer."""
-    for role in ROLES:
-        challenges = received(evidence, role).frames(PathChallenge)
-        small = {frame.data for datagram, frame in challenges if datagram.size < MIN_DATAGRAM_BYTES}
-        full = {frame.data for _, frame in challenges} - small
-        for datagram, answer in sent(evidence, role).frames(PathResponse):
-            if answer.data in full and datagram.size < MIN_DATAGRAM_BYTES:
-                raise Failed(
-                    f"{role} sent a PATH_RESPONSE in a datagram of {datagram.size:,} bytes, not of "
-                    f"at least {MIN_DATAGRAM_BYTES:,} ({cite(role, datagram)}; RFC 9000 8.2.2)"
-                )
-
-
-def _require_full_challenges(evidence: Evidence) -> None:
-    """The amplification limit may keep the first ones small, but then another must follow."""
-    for role in ROLES:
-        datagrams = sent(evidence, role)
-        last_use_s = {path_of(datagram): datagram.unix_s for datagram in datagrams}
-        challenges = datagrams.carrying(PathChallenge)
-        proven = {path_of(each) for each in challenges if each.size >= MIN_DATAGRAM_BYTES}
-        for datagram in challenges:
-            path = path_of(datagram)
-            if path not in proven and last_use_s[path] - datagram.unix_s > _TIME_TO_VALIDATE_S:
-                raise missing(
-                    f"{role} used the path from {path}, but never sent a PATH_CHALLENGE there in a "
-                    f"datagram of {MIN_DATAGRAM_BYTES:,} bytes ({cite(role, datagram)}; "
-                    "RFC 9000 8.2.1)",
-                    role,
-                    datagrams.where(lambda each: each.size >= MIN_DATAGRAM_BYTES),
-                    PacketType.ONE_RTT,
-                )
-
-
 def _require_limit_on_new_addresses(evidence: Evidence) -> None:
     validated = {path_of(each).client for each in evidence.right.holding(PacketType.HANDSHAKE)}
     received_bytes: Counter[Address] = Counter()
@@ -162,7 +126,7 @@ def _require_limit_on_new_addresses(evidence: Evidence) -> None:
                 validated.add(address)
             continue
         sent_bytes[address] += datagram.size
-        if sent_bytes[address] > AMPLIFICATION_FACTOR * received_bytes[address]:
+        if sent_bytes[address] > _AMPLIFICATION_FACTOR * received_bytes[address]:
             raise Failed(
                 f"server sent {sent_bytes[address]:,} bytes to {address} before it was validated, "
                 f"having received {received_bytes[address]:,} from there "

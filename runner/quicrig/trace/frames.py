@@ -62,6 +62,7 @@ class Ack:
 class Crypto:
     offset: int
     length: int
+    data: bytes = field(default=b"", repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +141,8 @@ def _read_frame(frame_type: int, row: Row) -> Frame:
         case FrameType.MAX_STREAMS_BIDI | FrameType.MAX_STREAMS_UNI:
             return Limit(frame_type, row.take_number("max_streams"))
         case FrameType.CRYPTO:
-            return Crypto(row.take_number("crypto_offset"), row.take_number("crypto_length"))
+            offset, length = row.take_number("crypto_offset"), row.take_number("crypto_length")
+            return Crypto(offset, length, row.take_bytes("crypto_data"))
         case FrameType.PATH_CHALLENGE:
             return PathChallenge(row.take_bytes("path_challenge"))
         case FrameType.PATH_RESPONSE:

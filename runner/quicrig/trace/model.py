@@ -65,6 +65,8 @@ class Packet:
     frames: tuple[Frame, ...] = ()
     # Of a Retry whose integrity tag does not fit the client's first Initial.
     has_bad_tag: bool = False
+    # The simulator says that it changed one of its bytes, so its receiver could not read it.
+    is_damaged: bool = False
 
     @property
     def space(self) -> PacketType:
@@ -83,7 +85,7 @@ class Packet:
 
     @property
     def is_undecrypted(self) -> bool:
-        return self.number is None and self.type in PROTECTED_TYPES
+        return self.number is None and self.type in PROTECTED_TYPES and not self.is_damaged
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,21 +1,26 @@
 """From tshark's output to a trace."""
 
+import re
+from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
 
 from quicrig.errors import HostError
 from quicrig.trace.address import Address
 from quicrig.trace.flows import Flows
-from quicrig.trace.model import Datagram, Ecn, Trace
+from quicrig.trace.model import Datagram, Ecn, Packet, Trace
 from quicrig.trace.packets import read_packets
 from quicrig.trace.tls import read_tls
 from quicrig.trace.tshark import UDP_HEADER_BYTES, Row, innermost, picker
 
-_pick_datagram = picker("frame_number", "time", "udp_length", "connection")
+_pick_datagram = picker("frame_number", "time", "udp_length", "connection", "comment")
 _pick_route = picker(
     *("source_port", "destination_port"),
     *("ipv4_source", "ipv4_destination", "ipv4_ecn"),
     *("ipv6_source", "ipv6_destination", "ipv6_ecn"),
 )
+# The simulator's comment on a frame.
+_DAMAGE = re.compile(r"damaged at byte (\d{1,5})")
 
 
 class TraceParser:
@@ -49,7 +54,7 @@ def parse_trace(output: bytes) -> Trace:
 
 
 def _read_datagram(row: Row, flows: Flows) -> Datagram | None:
-    frame_number, time, udp_length, connection = _pick_datagram(row.cells)
+    frame_number, time, udp_length, connection, comment = _pick_datagram(row.cells)
     if not udp_length:
         return None  # The capture cut this frame off inside its UDP header.
     source, destination, ecn = _read_route(_pick_route(row.cells))
@@ -66,10 +71,23 @@ def _read_datagram(row: Row, flows: Flows) -> Datagram | None:
         source=source,
         destination=destination,
         size=size,
-        packets=packets,
+        packets=_with_damage(packets, comment) if comment else packets,
         ecn=ecn,
         connection=flows.connection(sender, client, packets, innermost(connection)),
         tls=read_tls(row),
+    )
+
+
+def _with_damage(packets: tuple[Packet, ...], comment: str) -> tuple[Packet, ...]:
+    """The capture may show the datagram as it was before the damage."""
+    if not (found := _DAMAGE.fullmatch(comment)):
+        return packets
+    ends = accumulate(packet.size for packet in packets)
+    return tuple(
+        replace(packet, number=None, key_phase=None, frames=(), is_damaged=True)
+        if end - packet.size <= int(found[1]) < end
+        else packet
+        for packet, end in zip(packets, ends, strict=True)
     )
 
 

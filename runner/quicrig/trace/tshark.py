@@ -9,6 +9,7 @@ from quicrig.errors import HostError
 COLUMNS = {
     "frame_number": "frame.number",
     "time": "frame.time_epoch",
+    "comment": "frame.comment",
     "ipv4_source": "ip.src",
     "ipv4_destination": "ip.dst",
     "ipv4_ecn": "ip.dsfield.ecn",
@@ -54,6 +55,7 @@ COLUMNS = {
     "ce": "quic.ack.ecn_ce_count",
     "crypto_offset": "quic.crypto.offset",
     "crypto_length": "quic.crypto.length",
+    "crypto_data": "@quic.crypto.crypto_data",
     "stream_id": "quic.stream.stream_id",
     "stream_offset": "quic.stream.offset",
     "stream_length": "len(quic.stream_data)",

@@ -215,7 +215,9 @@ def test_corrupted_datagrams_arrive_with_one_byte_changed(simulate, family):
         send(0, "client", count=1000, size=101),
         send(0, "server", count=5, head=negotiation),
     ]
-    result = simulate(f"{scenario} --burst_to_server=3", steps, family, captures=["right"])
+    result = simulate(
+        f"{scenario} --burst_to_server=3", steps, family, captures=["right", "right_undamaged"]
+    )
     assert lost(result, "client") == []
     damage = {each["number"]: damaged_offsets(each) for each in result.received["server"]}
     damage = {number: offsets for number, offsets in damage.items() if offsets}
@@ -223,7 +225,17 @@ def test_corrupted_datagrams_arrive_with_one_byte_changed(simulate, family):
     assert longest_run(damage) == 3
     assert {tuple(offsets) for offsets in damage.values()} == {(offset,) for offset in range(51)}
     assert result.link.to_server == Direction(forwarded=1000, corrupted=len(damage))
-    assert {each["checksum"] for each in result.captures["right"]} == {GOOD_CHECKSUM}
+    delivered, undone = (
+        [each for each in frames if each["source"] == CLIENT[family]]
+        for frames in result.captures.values()
+    )
+    assert {each["checksum"] for each in delivered + undone} == {GOOD_CHECKSUM}
+    assert [each["payload"] for each in delivered] == [
+        e["payload"] for e in result.received["server"]
+    ]
+    assert not any(damaged_offsets(each | {"number": n}) for n, each in enumerate(undone, 1))
+    comments = {n: each["comment"] for n, each in enumerate(undone, 1) if each["comment"]}
+    assert comments == {n: f"damaged at byte {offset}" for n, [offset] in damage.items()}
     assert [damaged_offsets(each, negotiation) for each in result.received["client"]] == [[]] * 5
 
 

@@ -118,6 +118,10 @@ def undecrypted(readable):
     return replace(readable, number=None, key_phase=None, frames=())
 
 
+def damaged(intact):
+    return replace(undecrypted(intact), is_damaged=True)
+
+
 class Script:
     """Fills the captures on both sides of a link. Change an attribute to move an endpoint."""
 

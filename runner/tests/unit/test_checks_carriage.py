@@ -17,6 +17,7 @@ from support.traces import (
     Script,
     built_in_tests,
     content,
+    damaged,
     fails,
     handshake,
     initial,
@@ -120,8 +121,15 @@ def test_initials_need_no_key_log():
     fails("transfer", evidence, "client's Initial packets do not decrypt")
 
 
+def test_files_that_came_with_no_datagram_on_the_link_fail():
+    fails("transfer", Script().evidence(link=LinkReport(scenario="any")), "client sent no UDP")
+    busy = Direction(forwarded=9)
+    link = LinkReport(scenario="any", to_client=busy, to_server=busy)
+    is_inconclusive("transfer", Script().evidence(link=link), "holds no QUIC handshake")
+
+
 def test_damage_is_no_excuse_for_a_missing_file():
     script = answered(stream(0, BODY[:16]))
-    script.left.append(replace(script.left[-1], packets=(undecrypted(one_rtt(size=1100)),)))
+    script.left.append(replace(script.left[-1], packets=(damaged(one_rtt(size=1100)),)))
     damaging = LinkReport(to_client=Direction(corrupted=1))
     fails("transfercorruption", script.evidence(link=damaging), "only 16 bytes")

@@ -137,7 +137,6 @@ def test_retry():
         ({"token": b"tok", "last_token": b"tok"}, "no Initial of the client carries the token"),
         ({"last_token": b""}, "left the Retry's token out of a later Initial"),
         ({"dcid": OPENING_ID}, "did not take the Retry's source connection ID"),
-        ({"tls": replace(CLIENT_HELLO, random=b"other")}, "sent another ClientHello"),
         ({"number": 1}, "packet number 1 after the Retry, having reached 1"),
         ({"flight": SERVER_FLIGHT}, "retry_source_connection_id is missing"),
     ],

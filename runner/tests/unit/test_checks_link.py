@@ -14,6 +14,7 @@ from support.traces import (
     Script,
     ack,
     content,
+    damaged,
     fails,
     handshake,
     is_inconclusive,
@@ -45,7 +46,10 @@ def test_probes_must_back_off():
 
 RECOVERING = pytest.mark.parametrize(
     ("name", "link"),
-    [("transferloss", LOSSY), ("handshakeloss", LOSSY), ("transfercorruption", DAMAGING)],
+    [
+        *((name, LOSSY) for name in ("transferloss", "handshakeloss")),
+        *((name, DAMAGING) for name in ("transfercorruption", "handshakecorruption")),
+    ],
 )
 
 
@@ -63,7 +67,7 @@ def test_only_what_arrived_may_be_acknowledged(name, link):
 
 def test_a_damaged_packet_must_not_be_acknowledged():
     script = Script().connect().client(one_rtt())
-    script.right[-1] = replace(script.right[-1], packets=(undecrypted(one_rtt()),))
+    script.right[-1] = replace(script.right[-1], packets=(damaged(one_rtt()),))
     evidence = script.server(one_rtt(ack((0, 1)))).evidence(link=DAMAGING)
     fails("transfercorruption", evidence, "server acknowledged 1-RTT packet 1")
 

@@ -63,6 +63,7 @@ def test_rebinding(name):
 def test_the_challenge_may_come_late_and_be_repeated(name):
     script = rebind(Script().connect()).server(DATA)
     script.server(one_rtt(PathChallenge(b"was lost")), lost=True)
+    fails(name, rebound(script), "server sent no PATH_CHALLENGE that arrived")
     passes(name, rebound(validate(script)))
 
 
@@ -83,6 +84,16 @@ def test_a_later_path_does_not_make_up_for_an_earlier_one(name):
 def test_each_path_takes_a_challenge_of_its_own(name):
     script = validate(rebind(validate(rebind(Script().connect())), THIRD_HOST))
     fails(name, rebound(script), "server sent the same PATH_CHALLENGE on two paths")
+
+
+@BOTH
+def test_a_new_address_gets_three_times_what_it_sent_until_it_is_validated(name):
+    def sending(size):
+        script = rebind(Script().connect()).server(one_rtt(PathChallenge(b"12345678")), size=size)
+        return rebound(script.client(one_rtt(PathResponse(b"12345678"))).server(DATA, size=1400))
+
+    passes(name, sending(300))
+    fails(name, sending(301), "server sent 301 bytes to 193.167.0.7:7 before it was validated")
 
 
 @BOTH

@@ -64,6 +64,23 @@ def test_output_may_come_in_pieces_and_lack_its_last_newline(piece_bytes):
     assert [(d.frame_number, d.size) for d in parser.finish()] == [(1, 93), (2, 94), (3, 95)]
 
 
+@pytest.mark.parametrize(
+    ("comment", "hit"),
+    [
+        ("damaged at byte 39", [True, False]),
+        ("damaged at byte 40", [False, True]),
+        ("7", [False] * 2),
+    ],
+)
+def test_the_simulators_comment_marks_the_packet_that_it_damaged(comment, hit):
+    row = {"ipv4_source": "10.0.0.1", "ipv4_destination": "10.0.0.2", "source_port": "5"}
+    row |= {"destination_port": "443", "frame_number": "1", "udp_length": "108"}
+    row |= {"packet_size": "40,60", "first_byte": "e0,40", "version": "0x1", "comment": comment}
+    [datagram] = parse_trace("\t".join(row.get(name, "") for name in COLUMNS).encode())
+    assert [packet.is_damaged for packet in datagram.packets] == hit
+    assert [not packet.is_undecrypted for packet in datagram.packets] == hit
+
+
 def test_a_capture_may_begin_with_the_server():
     assert Flows().sender(SERVER, CLIENT, 100, (one_rtt(),)) == "server"
     assert Flows().sender(THERE, HERE, 100, (retry(b"token"),)) == "server"

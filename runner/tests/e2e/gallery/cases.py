@@ -42,6 +42,7 @@ _FAILURES = {
         "header-not-authenticated": "1-RTT packets do not decrypt",
         "files-over-plain-udp": _NOT_CARRIED,
         "falls-back-to-tcp": "completed no handshake",
+        "only-tcp": "client sent no UDP datagram",
     },
     "transfer": {
         "stream-window-ignored": "bytes on stream",
@@ -74,7 +75,6 @@ _FAILURES = {
         "token-cut-short": "carries the token",
         "token-sent-once": "left the Retry's token out",
         "retry-source-ignored": "did not take the Retry's source connection ID",
-        "new-hello-after-retry": "another ClientHello",
         "retry-for-show": "carries the token",
     },
     "resumption": {
@@ -161,17 +161,15 @@ _FAILURES = {
         "stays-in-version-1": "server stayed in version 1",
         "version-1-labels": _UNDECRYPTED,
         "version-1-salt": _UNDECRYPTED,
-        "version-1-packet-types": "",
+        "version-1-packet-types": "never sent its Finished",
     },
     "rebind-port": {
         "no-path-challenge": "server sent no PATH_CHALLENGE",
         "constant-challenge": "the same PATH_CHALLENGE on two paths",
-        "unpadded-responses": "client sent a PATH_RESPONSE in a datagram of",
     },
     "rebind-addr": {
         "challenges-only-the-first-move": "server sent no PATH_CHALLENGE",
         "wrong-path-response": "client answered no PATH_CHALLENGE",
-        "unpadded-challenges": "in a datagram of 1,200 bytes",
         "floods-the-new-path": "before it was validated",
     },
     "connectionmigration": {
@@ -199,7 +197,6 @@ _FAILURES = {
     "crosstraffic": {"last-tenth-over-tcp": _NOT_CARRIED},
     "bulkgoodput": {
         "files-over-tcp": "TCP segments from the link",
-        "last-tenth-over-tcp": "TCP segments from the link",
         "falls-back-to-tcp": "TCP segments from the link",
         "wrong-byte-count": "client received 8,388,609 bytes",
         "time-understated": "its interface was receiving for",
@@ -222,6 +219,7 @@ _MISLABELLED = {
     }
 }
 _PASSES = {test: {CORRECT: ""} for test in load_tests()}
+_PASSES["retry"] |= {"new-hello-after-retry": ""}
 _PASSES["bulkgoodput"] |= {"true-report": ""}
 
 

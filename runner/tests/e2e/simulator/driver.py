@@ -174,9 +174,10 @@ class Testbed:
 
 def read_capture(path):
     fields = ["frame.time_epoch", "_ws.col.def_src", "udp.srcport", "udp.checksum.status"]
+    fields += ["frame.comment", "udp.payload"]
     command = ["tshark", "-n", "-r", path, "-o", "udp.check_checksum:TRUE", "-T", "fields"]
     lines = run(*command, *(f"-e{field}" for field in fields)).splitlines()
-    keys = ["time", "source", "port", "checksum"]
+    keys = ["time", "source", "port", "checksum", "comment", "payload"]
     return [dict(zip(keys, line.split("\t"), strict=True)) for line in lines]
 
 

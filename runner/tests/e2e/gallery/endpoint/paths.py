@@ -138,11 +138,11 @@ class MobileConnection(Connection):
     def challenge_data(self):
         return os.urandom(8)
 
-    def probe_size(self, path, frame_type):
+    def probe_size(self, path):
         return FULL_SIZE if path.can_send(FULL_SIZE) else SMALLEST_PROBE
 
     def probe(self, path, frame_type, data):
-        size = self.probe_size(path, frame_type)
+        size = self.probe_size(path)
         if not path.can_send(size):
             return None
         builder = QuicPacketBuilder(
@@ -170,7 +170,7 @@ class MobileConnection(Connection):
         if path in self.due:
             path.is_validated = True
             # A small challenge proves the address, but not that the path carries full datagrams.
-            if size < self.probe_size(path, CHALLENGE):
+            if size < self.probe_size(path):
                 self.due[path] = 0
             else:
                 del self.due[path]

@@ -116,6 +116,17 @@ def falls_back_to_tcp():
 
 
 @fault
+def only_tcp():
+    """The client never tries QUIC."""
+    serve_tcp()
+
+    @patch(Client)
+    def fetch(_, self, batches):
+        for name in contract.NAMES:
+            self.store(name, over_tcp(name))
+
+
+@fault
 def connection_for_each_file():
     """The client opens several connections where the test takes one."""
     returns(Client, "batches", [[name] for name in contract.NAMES])

@@ -1,6 +1,6 @@
 """Path validation, after a rebinding and at the preferred address."""
 
-from ..paths import CHALLENGE, RESPONSE, SMALLEST_PROBE, MobileConnection
+from ..paths import RESPONSE, MobileConnection
 from .registry import fault, patch, returns
 
 
@@ -12,12 +12,6 @@ def trust_new_paths(role, condition=lambda _: True):
             self.validated(path)
         else:
             original(self, path)
-
-
-def leave_unpadded(role, kind):
-    @patch(MobileConnection, role)
-    def probe_size(original, self, path, frame_type):
-        return SMALLEST_PROBE if frame_type == kind else original(self, path, frame_type)
 
 
 @fault
@@ -55,18 +49,6 @@ def wrong_path_response():
     def _handle_path_response_frame(original, self, context, *more):
         self.challenges[bytes(8)] = context.network_path, 1200
         original(self, context, *more)
-
-
-@fault
-def unpadded_challenges():
-    """The server never proves that the new path carries 1,200 bytes (RFC 9000 8.2.1)."""
-    leave_unpadded("server", CHALLENGE)
-
-
-@fault
-def unpadded_responses():
-    """The client's PATH_RESPONSE datagrams are under 1,200 bytes (RFC 9000 8.2.2)."""
-    leave_unpadded("client", RESPONSE)
 
 
 @fault

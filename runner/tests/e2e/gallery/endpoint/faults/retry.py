@@ -100,7 +100,7 @@ def retry_source_ignored():
 
 @fault
 def new_hello_after_retry():
-    """The client starts TLS afresh after the Retry (RFC 9000 17.2.5.3)."""
+    """The client starts TLS afresh. `retry` is not about that, but must still decrypt the rest."""
     MobileConnection._connect = QuicConnection._connect
 
 
