@@ -11,7 +11,7 @@ from quicrig.checks import (
     require_true_acknowledgements,
     sent,
 )
-from quicrig.evidence import Evidence
+from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.testcase import Failed, Inconclusive, KiB, MiB, TestCase, Verdict
 from quicrig.trace import PacketType, TlsMessage
 from quicrig.trace.tls import CHACHA20_POLY1305, CIPHER_SUITES, cipher_suite_name
@@ -21,16 +21,17 @@ LONG_DELAY_MS = 750
 FIRST_FLIGHT_S = 0.1
 
 
-def require_handshake(evidence: Evidence) -> tuple[str, ...]:
+def require_handshake(evidence: Evidence, *padding: Role) -> tuple[str, ...]:
     warnings = require_transfer(evidence)
     (connection,) = connections_of(evidence)
-    require_padded_initials(connection)
+    for role in padding:
+        require_padded_initials(connection, role)
     require_sound_hellos(connection)
     return warnings
 
 
 def check_handshake(evidence: Evidence) -> Verdict:
-    warnings = require_handshake(evidence)
+    warnings = require_handshake(evidence, *ROLES)
     if retries := sent(evidence, "server").holding(PacketType.RETRY).datagrams:
         raise Failed(
             "server sent a Retry, which TESTCASE=handshake rules out "
@@ -40,7 +41,8 @@ def check_handshake(evidence: Evidence) -> Verdict:
 
 
 def check_long_rtt(evidence: Evidence) -> Verdict:
-    warnings = require_handshake(evidence)
+    # The client's probes are this test's subject.
+    warnings = require_handshake(evidence, "client")
     initials = sent(evidence, "client").holding(PacketType.INITIAL).datagrams
     answers = evidence.left.sent_by("server").datagrams
     start_s = initials[0].unix_s

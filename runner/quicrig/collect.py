@@ -1,22 +1,22 @@
 """Brings a cell's logs out of its lane, and turns what was left there into evidence."""
 
-import dataclasses
 import json
+import re
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from quicrig import keylogs
 from quicrig.contract import KEYLOG_FILE, REPORT_FILE
 from quicrig.errors import HostError
-from quicrig.evidence import ROLES, Content, EndpointReport, Evidence, LinkReport
+from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
 from quicrig.holder import Holder
 from quicrig.lane import Lane, time_for
 from quicrig.limits import MAX_LOG_BYTES
 from quicrig.testcase import MiB
-from quicrig.trace import Trace, TraceParser, tshark_command
+from quicrig.trace import Trace, TraceParser, superseded_frames, tshark_command, with_second_reading
 
 MAX_LOG_FILES = 1000
 MAX_LOG_DEPTH = 8
@@ -29,6 +29,7 @@ _DISSECTION_TIMEOUT_S = 300
 _SKIMMED_FRAMES = 500
 # The kernel holds dumpcap's last packets for up to two of its timeouts of 250 ms.
 _CAPTURE_LAG_S = 0.75
+_KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
 
 
 def copy_logs(holder: Holder, folder: Path) -> list[str]:
@@ -91,7 +92,20 @@ def read_report(logs: Path) -> tuple[EndpointReport | None, str]:
 
 
 def read_keylog(folder: Path) -> str:
-    return keylogs.joined(_head(folder / role / KEYLOG_FILE) for role in ROLES)
+    """Both endpoints' secrets together, since either may have been cut short."""
+    lines = (
+        line.strip() for role in ROLES for line in _head(folder / role / KEYLOG_FILE).splitlines()
+    )
+    return "".join(
+        f"{line.decode()}\n" for line in dict.fromkeys(filter(_KEYLOG_LINE.fullmatch, lines))
+    )
+
+
+def logged_secrets(keylog: str) -> dict[bytes, frozenset[str]]:
+    labels: defaultdict[bytes, frozenset[str]] = defaultdict(frozenset)
+    for label, random, _ in map(str.split, keylog.splitlines()):
+        labels[bytes.fromhex(random)] |= {label}
+    return dict(labels)
 
 
 def _head(file: Path) -> bytes:
@@ -111,43 +125,36 @@ def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
     """Saves the captures, with the secrets in them, and the simulator's report."""
     if problem := simulator.call("stop_service"):
         raise HostError(f"the simulator failed: {problem}")
-    _save_captures(simulator, keylog, folder)
-    return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
-
-
-def _save_captures(simulator: Holder, keylog: str, folder: Path) -> None:
     for name in simulator.call("list_logs", max_depth=1) if keylog else ():
         if name in (*CAPTURES, *_UNDAMAGED_CAPTURES):
             simulator.call("embed_secrets", capture=f"/logs/{name}", keylog=keylog)
     copy_logs(simulator, folder)
+    return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
 
 
-def with_captures(
-    evidence: Evidence, simulator: Holder, keylog: str, folder: Path, skims_right: bool
-) -> Evidence:
-    left, right = _dissect(simulator, skims_right)
-    if further := keylogs.under_first_hellos(keylog, left):
-        _save_captures(simulator, further, folder)
-        left, right = _dissect(simulator, skims_right)
-    return dataclasses.replace(
-        evidence,
-        left=left,
-        right=right,
-        has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
-        secrets=keylogs.labels_by_random(keylog + further),
-    )
-
-
-def _dissect(simulator: Holder, skims_right: bool) -> list[Trace]:
+def dissect(simulator: Holder, skims_right: bool) -> list[Trace]:
     """The left and the right capture."""
     sizes = simulator.call("list_logs", max_depth=1)
     if sum(sizes.values()) > MAX_LOG_BYTES:
         raise HostError(f"the captures exceed {MAX_LOG_BYTES // MiB} MiB, too much to judge")
     names = _UNDAMAGED_CAPTURES if _UNDAMAGED_CAPTURES[0] in sizes else CAPTURES
-    commands = {
-        f"/logs/{name}.txt": tshark_command(f"/logs/{name}", max_frames=limit)
-        for name, limit in zip(names, (None, _SKIMMED_FRAMES if skims_right else None), strict=True)
-    }
+    paths = [f"/logs/{name}" for name in names]
+    limits = (None, _SKIMMED_FRAMES if skims_right else None)
+
+    def commands(hidden: Iterable[Sequence[int]]) -> list[list[str]]:
+        return [
+            tshark_command(path, max_frames=limit, without=frames)
+            for path, limit, frames in zip(paths, limits, hidden, strict=True)
+        ]
+
+    traces = _traces(simulator, commands([(), ()]))
+    if not any(hidden := [superseded_frames(trace) for trace in traces]):
+        return traces
+    return list(map(with_second_reading, traces, hidden, _traces(simulator, commands(hidden))))
+
+
+def _traces(simulator: Holder, tsharks: Sequence[list[str]]) -> list[Trace]:
+    commands = {f"/logs/{number}.txt": command for number, command in enumerate(tsharks)}
     parsers = {path: TraceParser() for path in commands}
     # Parsing keeps pace with tshark, so little of it is left when tshark ends.
     for path, chunk in simulator.outputs(commands, _DISSECTION_TIMEOUT_S):

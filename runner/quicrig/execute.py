@@ -239,6 +239,8 @@ class Execution:
             evidence = Evidence(
                 files=files,
                 downloads=downloads,
+                has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+                secrets=collect.logged_secrets(keylog),
                 link=link,
                 server=self._endpoint("server", instruments),
                 client=self._endpoint("client", instruments),
@@ -249,9 +251,8 @@ class Execution:
                 is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
             )
             if not cell.is_direct:
-                evidence = collect.with_captures(
-                    evidence, holders["sim"], keylog, folder / "sim", cell.test.skims_right_capture
-                )
+                left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
+                evidence = dataclasses.replace(evidence, left=left, right=right)
             verdict = with_endings(judge_evidence(cell, evidence), endings, waited_s)
             if cell.is_direct and verdict.sample:
                 duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder

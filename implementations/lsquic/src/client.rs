@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use quicrig_endpoint::{Client, Datagram, Fetch, Options, Path, Transmit, Transport};
+use quicrig_endpoint::{Client, Datagram, Fetch, Options, Path, TestCase, Transmit, Transport};
 
 use crate::address::Address;
 use crate::downloads::Downloads;
@@ -18,12 +18,20 @@ pub struct LsquicClient {
     connection: *mut sys::lsquic_conn_t,
     ticket: Option<Vec<u8>>,
     mtu: u16,
+    /// It then has nothing to fetch, but must stay open for the answer.
+    awaits_refusal: bool,
 }
 
 impl LsquicClient {
     pub fn new(options: &Options) -> Result<Self> {
         let engine = Engine::new(options, Downloads::new(options.http), &[])?;
-        Ok(Self { engine, connection: null_mut(), ticket: None, mtu: options.datapath.mtu as u16 })
+        Ok(Self {
+            engine,
+            connection: null_mut(),
+            ticket: None,
+            mtu: options.datapath.mtu as u16,
+            awaits_refusal: options.testcase == TestCase::VersionNegotiation,
+        })
     }
 
     /// Beyond the server's limit one wish stays pending, which LSQUIC grants as soon as it can.
@@ -95,7 +103,9 @@ impl Transport for LsquicClient {
     fn advance(&mut self, now: Instant) -> Result<()> {
         self.open_streams();
         self.engine.advance(now)?;
-        self.close_if_done();
+        if !self.awaits_refusal {
+            self.close_if_done();
+        }
         self.engine.application.borrow_mut().check()
     }
 

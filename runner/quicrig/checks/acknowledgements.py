@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Iterator
 
 from quicrig.checks.captures import cite, peer_of
 from quicrig.checks.pairing import Connection
@@ -36,17 +37,31 @@ def _first_false_claim(
     connection: Connection, role: Role
 ) -> tuple[Datagram, PacketType, int] | None:
     arrived: defaultdict[PacketType, list[int]] = defaultdict(list)
-    for datagram, packet in connection.beside(role).packets():
-        numbers = arrived[packet.space]
+    # tshark may take a datagram's last packet for padding.
+    overlooked = 0
+    for datagram in connection.beside(role):
         if datagram.sender != role:
-            if packet.number is not None and not _count(numbers, packet.number, packet.number + 1):
-                insort(numbers, packet.number)
+            overlooked += datagram.size > sum(packet.size for packet in datagram.packets)
+            for packet in datagram.packets:
+                numbers, number = arrived[packet.space], packet.number
+                if number is not None and not _count(numbers, number, number + 1):
+                    insort(numbers, number)
             continue
-        for claimed in (r for ack in packet.frames if isinstance(ack, Ack) for r in ack.ranges):
-            if _count(numbers, claimed.start, claimed.stop) < claimed.stop - claimed.start:
+        for space, claimed in _claims(datagram):
+            numbers = arrived[space]
+            while _count(numbers, claimed.start, claimed.stop) < claimed.stop - claimed.start:
                 absent = next(n for n in claimed if not _count(numbers, n, n + 1))
-                return datagram, packet.space, absent
+                if not overlooked:
+                    return datagram, space, absent
+                overlooked -= 1
+                insort(numbers, absent)
     return None
+
+
+def _claims(datagram: Datagram) -> Iterator[tuple[PacketType, range]]:
+    for packet in datagram.packets:
+        for ack in (frame for frame in packet.frames if isinstance(frame, Ack)):
+            yield from ((packet.space, claimed) for claimed in ack.ranges)
 
 
 def _count(ordered: list[int], start: int, stop: int) -> int:

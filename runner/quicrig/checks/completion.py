@@ -69,15 +69,14 @@ def is_confirmed_at(connection: Connection, datagram: Datagram) -> bool:
     )
 
 
-def require_padded_initials(connection: Connection) -> None:
-    for role in ROLES:
-        for datagram, packet in connection.sent(role).packets(PacketType.INITIAL):
-            if datagram.size < MIN_DATAGRAM_BYTES and (role == "client" or packet.is_ack_eliciting):
-                raise Failed(
-                    f"{role} sent an {'ack-eliciting ' if role == 'server' else ''}Initial in a "
-                    f"datagram of {datagram.size:,} bytes, not of at least {MIN_DATAGRAM_BYTES:,} "
-                    f"({cite(role, datagram)}; RFC 9000 14.1)"
-                )
+def require_padded_initials(connection: Connection, role: Role) -> None:
+    for datagram, packet in connection.sent(role).packets(PacketType.INITIAL):
+        if datagram.size < MIN_DATAGRAM_BYTES and (role == "client" or packet.is_ack_eliciting):
+            raise Failed(
+                f"{role} sent an {'ack-eliciting ' if role == 'server' else ''}Initial in a "
+                f"datagram of {datagram.size:,} bytes, not of at least {MIN_DATAGRAM_BYTES:,} "
+                f"({cite(role, datagram)}; RFC 9000 14.1)"
+            )
 
 
 def require_sound_hellos(connection: Connection) -> None:

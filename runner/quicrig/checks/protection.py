@@ -32,9 +32,6 @@ def excuse(evidence: Evidence, connection: Connection, role: Role, kind: PacketT
         return "tshark cannot put the ClientHello together" if is_rightly_protected else ""
     if lacking := _SECRETS.get(kind, set()) - evidence.secrets.get(hello.random, frozenset()):
         return f"neither endpoint wrote the connection's {min(lacking)} to SSLKEYLOGFILE"
-    retries = connection.left.holding(PacketType.RETRY).datagrams
-    if len(retries) > 1 and connection.sent("client").after(retries[0]).before(retries[-1]):
-        return "tshark loses its keys when a second Retry crosses the client's answer to the first"
     first_address = connection.left.datagrams[0].destination
     packets = unread(connection.received("client"), kind).packets(kind)
     is_moved = all(d.source != first_address and not p.dcid for d, p in packets)

@@ -1,4 +1,4 @@
-"""Captures as typed QUIC packets: one tshark pass, then pure functions."""
+"""Captures as typed QUIC packets: tshark reads them, and the rest is pure functions."""
 
 from quicrig.trace.address import Address
 from quicrig.trace.frames import (
@@ -26,6 +26,7 @@ from quicrig.trace.model import (
     version_name,
 )
 from quicrig.trace.parse import TraceParser, parse_trace
+from quicrig.trace.retries import superseded_frames, with_second_reading
 from quicrig.trace.streams import StreamBytes, reassemble
 from quicrig.trace.summary import Summary, describe, summarise
 from quicrig.trace.tls import Parameter, Tls, TlsMessage
@@ -62,6 +63,8 @@ __all__ = [
     "parse_trace",
     "reassemble",
     "summarise",
+    "superseded_frames",
     "tshark_command",
     "version_name",
+    "with_second_reading",
 ]

@@ -62,7 +62,6 @@ class Ack:
 class Crypto:
     offset: int
     length: int
-    data: bytes = field(default=b"", repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,8 +140,7 @@ def _read_frame(frame_type: int, row: Row) -> Frame:
         case FrameType.MAX_STREAMS_BIDI | FrameType.MAX_STREAMS_UNI:
             return Limit(frame_type, row.take_number("max_streams"))
         case FrameType.CRYPTO:
-            offset, length = row.take_number("crypto_offset"), row.take_number("crypto_length")
-            return Crypto(offset, length, row.take_bytes("crypto_data"))
+            return Crypto(row.take_number("crypto_offset"), row.take_number("crypto_length"))
         case FrameType.PATH_CHALLENGE:
             return PathChallenge(row.take_bytes("path_challenge"))
         case FrameType.PATH_RESPONSE:

@@ -1,6 +1,7 @@
 """The tshark command, and the rows that it prints."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from quicrig.errors import HostError
@@ -55,7 +56,6 @@ COLUMNS = {
     "ce": "quic.ack.ecn_ce_count",
     "crypto_offset": "quic.crypto.offset",
     "crypto_length": "quic.crypto.length",
-    "crypto_data": "@quic.crypto.crypto_data",
     "stream_id": "quic.stream.stream_id",
     "stream_offset": "quic.stream.offset",
     "stream_length": "len(quic.stream_data)",
@@ -94,13 +94,19 @@ _DISABLED_PROTOCOLS = ("icmp", "icmpv6", "tcp", "http3")
 
 
 def tshark_command(
-    capture: str, keylog: str | None = None, max_frames: int | None = None, *, data: bool = True
+    capture: str,
+    keylog: str | None = None,
+    max_frames: int | None = None,
+    *,
+    data: bool = True,
+    without: Sequence[int] = (),
 ) -> list[str]:
-    """The one pass over a capture, whose output `parse_trace` reads.
+    """A pass over a capture, whose output `parse_trace` reads.
 
     Without `data` it keeps one byte of each STREAM frame, so a huge capture still fits in memory.
+    tshark never sees the frames in `without`, and numbers the others anew.
     """
-    command = ["tshark", "-n", "-r", capture, "-Y", "udp", "-T", "fields"]
+    command = ["tshark", "-n", "-r", "-" if without else capture, "-Y", "udp", "-T", "fields"]
     # tshark's own guess misses unknown versions, greased QUIC bits and ports that it knows
     # from other protocols. So it takes all UDP for QUIC, and the parser drops what is not.
     command += ["-d", "udp.port==1-65535,quic"]
@@ -113,7 +119,10 @@ def tshark_command(
     columns = COLUMNS if data else COLUMNS | {"stream_data": "quic.stream_data[0:1]"}
     for field in columns.values():
         command += ["-e", field]
-    return command
+    if not without:
+        return command
+    editor = ["editcap", capture, "-", *map(str, without)]
+    return ["sh", "-c", f"{shlex.join(editor)} | {shlex.join(command)}"]
 
 
 def picker(*names: str) -> Callable[[list[str]], tuple[str, ...]]:

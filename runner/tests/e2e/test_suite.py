@@ -42,9 +42,9 @@ def test_every_verdict(runs, pair):
 
 
 def test_the_tuned_stacks_pass_the_core_tests_against_each_other(tmp_path):
-    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing"
+    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing,versionnegotiation"
     finished = cli.run(tmp_path / "run", f"{among(TUNED)} -t {tests} --set seed=1 --retries 1")
-    finished.assert_passed(6 * len(TUNED) ** 2)
+    finished.assert_passed(7 * len(TUNED) ** 2)
 
 
 def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):

@@ -23,7 +23,9 @@ from quicrig.trace import (
     Trace,
     parse_trace,
     summarise,
+    superseded_frames,
     tshark_command,
+    with_second_reading,
 )
 from support import captures
 from support import quic_wire as wire
@@ -69,8 +71,12 @@ def dissect(tools_image, tmp_path_factory):
 
     def run(capture, keylog=None):
         content = capture.pcapng() if isinstance(capture, Capture) else capture
-        command = tshark_command(stored(content), keylog and stored(keylog.encode()))
-        return parse_trace(docker("exec", container, *command))
+        files = stored(content), keylog and stored(keylog.encode())
+        trace = parse_trace(docker("exec", container, *tshark_command(*files)))
+        if hidden := superseded_frames(trace):
+            again = parse_trace(docker("exec", container, *tshark_command(*files, without=hidden)))
+            return with_second_reading(trace, hidden, again)
+        return trace
 
     options = ["--rm", "--network=none", f"--volume={folder}:/captures:ro", "--entrypoint=sleep"]
     container = docker("run", "--detach", *options, tools_image, "600").decode().strip()
@@ -236,7 +242,7 @@ def test_retry(dissect):
 
 
 def test_a_retry_for_each_half_of_a_client_hello(dissect):
-    """The second Retry crosses the client's answer to the first, and upsets tshark's keys."""
+    """The second Retry crosses the client's answer to the first."""
     quic = Connection()
     client, hello = quic.client, quic.client_hello(padding=1800)
     halves = (wire.crypto(hello[:1000]), wire.crypto(hello[1000:], 1000))
@@ -252,7 +258,19 @@ def test_a_retry_for_each_half_of_a_client_hello(dissect):
         client.send(client.initial(half))
     quic.server.send(second)
     trace = dissect(quic.flight().finish().fetch().capture)
-    warns("retry", seen(trace), "a second Retry crosses")
+    assert_all_decrypted(trace)
+    passes("retry", seen(trace, is_one_image=True))
+
+
+def test_a_new_client_hello_after_a_retry(dissect):
+    quic = Connection()
+    logged, quic.random = quic.random, bytes(32)
+    quic.hello().server.send(wire.retry_packet(quic.client.id, b"retry-id", b"t", quic.opening_id))
+    quic.opening_id = quic.client.dcid = b"retry-id"
+    quic.random, quic.client.token = logged, b"t"
+    trace = dissect(quic.complete().capture)
+    assert_all_decrypted(trace)
+    assert trace.tls("client").random == logged
 
 
 @pytest.mark.parametrize(("version", "port"), [(0x1A2A3A4A, 8443), (0x57414954, 443)])

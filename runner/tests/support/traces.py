@@ -140,9 +140,12 @@ class Script:
     def server(self, *packets, **options):
         return self._send("server", packets, **options)
 
-    def _send(self, sender, packets, *, tls=None, lost=False, size=None):
+    def _send(self, sender, packets, *, tls=None, lost=False, size=None, trailing_bytes=0):
         """A datagram that arrives advances the clock, so each side waits for the other."""
         packets = tuple(self._numbered(sender, each) for each in packets)
+        if size:
+            *others, last = packets
+            packets = (*others, replace(last, size=size - sum(each.size for each in others)))
         outside = self.outside or self.client_address
         sides = [(self.left, self.client_address), (self.right, outside)]
         near, far = sides if sender == "client" else sides[::-1]
@@ -155,7 +158,7 @@ class Script:
                     self.now_s,
                     sender,
                     *(ends if sender == "client" else ends[::-1]),
-                    size or sum(each.size for each in packets),
+                    sum(each.size for each in packets) + trailing_bytes,
                     packets,
                     self.ecn[sender],
                     self.connection,

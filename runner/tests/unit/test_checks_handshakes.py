@@ -41,12 +41,15 @@ def test_handshake():
 
 
 @pytest.mark.parametrize("name", ["handshake", "longrtt"])
-def test_initials_must_be_padded(name):
+def test_a_clients_initials_must_be_padded(name):
     short = Script().hello(size=1199).flight().finish().fetch()
     fails(name, short, "client sent an Initial in a datagram of 1,199 bytes")
     fails(name, Script().connect().client(initial()), "(left capture, frame 6; RFC 9000 14.1)")
+
+
+def test_a_servers_initial_that_elicits_an_acknowledgement_must_be_padded():
     short = Script().hello().flight(size=900).finish().fetch()
-    fails(name, short, "server sent an ack-eliciting Initial in a datagram of 900 bytes")
+    fails("handshake", short, "server sent an ack-eliciting Initial in a datagram of 900 bytes")
 
 
 def test_a_servers_bare_acknowledgement_may_be_small():

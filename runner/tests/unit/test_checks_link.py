@@ -65,6 +65,15 @@ def test_only_what_arrived_may_be_acknowledged(name, link):
     fails(name, acknowledging((2, 1 << 61)), "client acknowledged 1-RTT packet 3")
 
 
+def test_what_tshark_took_for_padding_may_be_one_packet():
+    def acknowledging(last):
+        script = Script().connect().server(one_rtt(), trailing_bytes=900)
+        return script.client(one_rtt(ack((0, last)))).evidence(link=LOSSY)
+
+    passes("transferloss", acknowledging(2))
+    fails("transferloss", acknowledging(3), "client acknowledged 1-RTT packet 3")
+
+
 def test_a_damaged_packet_must_not_be_acknowledged():
     script = Script().connect().client(one_rtt())
     script.right[-1] = replace(script.right[-1], packets=(damaged(one_rtt()),))
