@@ -111,7 +111,7 @@ impl Transport for QuicheClient {
     fn advance(&mut self, now: Instant) -> Result<()> {
         let Some(session) = &mut self.current else { return Ok(()) };
         connection::run_timers(&mut session.quic, now);
-        session.advance(self.options.http).inspect_err(|e| connection::abort(&mut session.quic, e))
+        session.advance(&self.options).inspect_err(|e| connection::abort(&mut session.quic, e))
     }
 
     fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
@@ -129,13 +129,13 @@ impl Transport for QuicheClient {
 }
 
 impl Session {
-    fn advance(&mut self, http: Http) -> Result<()> {
+    fn advance(&mut self, options: &Options) -> Result<()> {
         if self.is_closing {
             return Ok(());
         }
         if self.quic.is_established() || self.quic.is_in_early_data() {
-            while connection::issue_id(&mut self.quic).is_some() {}
-            match http {
+            while connection::issue_id(&mut self.quic, options.testcase).is_some() {}
+            match options.http {
                 Http::V09 => self.exchange_http09()?,
                 Http::V3 => self.exchange_http3()?,
             }

@@ -69,8 +69,12 @@ pub fn random_id() -> ConnectionId<'static> {
 }
 
 /// Gives the peer a spare connection ID, if it has room for one.
-pub fn issue_id(connection: &mut Connection) -> Option<ConnectionId<'static>> {
-    let id = (connection.is_established() && connection.scids_left() > 0).then(random_id)?;
+///
+/// quiche can send no more once it has to repeat a NEW_CONNECTION_ID that the peer has already
+/// retired. Heavy loss brings that about, so short connections that never move get no spares.
+pub fn issue_id(connection: &mut Connection, test: TestCase) -> Option<ConnectionId<'static>> {
+    let has_room = connection.is_established() && connection.scids_left() > 0;
+    let id = (has_room && test != TestCase::MultiConnect).then(random_id)?;
     connection.new_scid(&id, u128::from_ne_bytes(random()), false).ok().map(|_| id)
 }
 

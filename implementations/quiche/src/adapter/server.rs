@@ -115,7 +115,7 @@ impl Transport for QuicheServer {
             while let Some(id) = quic.retired_scid_next() {
                 self.keys_by_id.remove(id.as_ref());
             }
-            while let Some(id) = connection::issue_id(quic) {
+            while let Some(id) = connection::issue_id(quic, self.options.testcase) {
                 self.keys_by_id.insert(id.to_vec(), key);
             }
             while quic.path_event_next().is_some() {}
