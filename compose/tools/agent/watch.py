@@ -44,7 +44,6 @@ class _Logs:
     """The ends of the largest logs are thrown away, so that no write ever finds /logs full."""
 
     def __init__(self, spared: list[str]) -> None:
-        self.dropped_bytes = 0
         self._spared = spared
         # How much stays of each file that has been cut, by its inode.
         self._cuts: dict[int, int] = {}
@@ -53,21 +52,23 @@ class _Logs:
         """A hole frees the memory, and leaves the writer's position alone."""
         level = _level([_held(file) for file in self._files()], kept_bytes)
         for file in self._files():
-            status, held = os.fstat(file), _held(file)
+            status = os.fstat(file)
             cut = min(level, self._cuts.get(status.st_ino, level))
-            if held > cut:
+            if _held(file) > cut:
                 self._cuts[status.st_ino] = cut
                 hole = map(ctypes.c_int64, (cut, status.st_size))
                 _libc.fallocate(file, _PUNCH_HOLE_AND_KEEP_SIZE, *hole)
-                self.dropped_bytes += max(0, held - _held(file))
 
-    def close(self, kept_bytes: int) -> int:
-        """Ends each file where it was cut. Returns how much is left."""
+    def close(self, kept_bytes: int) -> tuple[int, int]:
+        """Ends each file where it was cut. Returns how much is left, and how much was dropped."""
         self.trim(kept_bytes)
+        dropped_bytes = 0
         for file in self._files():
             status = os.fstat(file)
-            os.ftruncate(file, min(status.st_size, self._cuts.get(status.st_ino, status.st_size)))
-        return sum(map(_held, self._files()))
+            size = min(status.st_size, self._cuts.get(status.st_ino, status.st_size))
+            dropped_bytes += status.st_size - size
+            os.ftruncate(file, size)
+        return sum(map(_held, self._files())), dropped_bytes
 
     def _files(self) -> Iterator[int]:
         """Each is open until the next is asked for. No link is followed."""
@@ -129,7 +130,7 @@ def stop_watch(kept_bytes: int) -> tuple[int, int]:
     """Cuts the logs to this size. Returns how many bytes are kept, and how many were dropped."""
     [watch] = _running
     end_watch()
-    return watch.logs.close(kept_bytes), watch.logs.dropped_bytes
+    return watch.logs.close(kept_bytes)
 
 
 def end_watch() -> None:

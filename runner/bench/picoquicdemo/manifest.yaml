@@ -3,3 +3,4 @@ url: https://github.com/private-octopus/picoquic
 origin: the example program of the picoquic that quicrig/picoquic holds
 http: [0.9]
 discards: true
+logs: optional

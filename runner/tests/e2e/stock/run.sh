@@ -62,7 +62,7 @@ fork_and_fork() {
 serve_over_tcp() {
   perl -MIO::Socket::INET -e '
     $listener = IO::Socket::INET->new(LocalPort => 443, Listen => 1);
-    open STDOUT, ">&", $listener->accept; exec "cat", </www/*>'
+    open STDOUT, ">&", scalar $listener->accept; exec "cat", </www/*>'
 }
 
 # More than the folder holds, and the key log only at the end.
