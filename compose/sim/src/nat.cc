@@ -39,11 +39,12 @@ void RebindingNat::observe(Direction direction, const IpPacket& packet, Nanos no
 }
 
 Fate RebindingNat::apply(Direction direction, IpPacket& packet, Nanos now) {
-  rebind_until(now);
   // Untranslated fragments would reveal the old binding to the server.
   if (packet.is_fragment()) return rebindings_.empty() ? Fate::kForwarded : Fate::kDropped;
   if (!packet.is_udp()) return Fate::kForwarded;
   if (direction == kToServer) {
+    // A client that happens to be silent would otherwise be cut off, through nobody's fault.
+    if (next_rebinding_ <= now) rebind(now);
     client_ports_.insert(packet.sender().port);
     if (handshake_ == Handshake::kRunning && starts_with_short_header(packet)) {
       handshake_ = Handshake::kClientFinished;
@@ -55,17 +56,14 @@ Fate RebindingNat::apply(Direction direction, IpPacket& packet, Nanos now) {
   return is_bound ? Fate::kForwarded : Fate::kDropped;
 }
 
-void RebindingNat::describe(Report& report, Nanos now) {
-  rebind_until(now);
-  report.rebindings = rebindings_;
-}
+void RebindingNat::describe(Report& report, Nanos) { report.rebindings = rebindings_; }
 
-void RebindingNat::rebind_until(Nanos now) {
+void RebindingNat::rebind(Nanos now) {
+  rebindings_.push_back(now);
+  outside_by_inside_.clear();
+  inside_by_outside_.clear();
   while (next_rebinding_ <= now) {
-    rebindings_.push_back(next_rebinding_);
     next_rebinding_ = spec_.interval ? next_rebinding_ + *spec_.interval : kNever;
-    outside_by_inside_.clear();
-    inside_by_outside_.clear();
   }
 }
 

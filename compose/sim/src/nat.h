@@ -6,7 +6,8 @@
 #include "random.h"
 
 // A NAT for the client's UDP traffic that starts as the identity and forgets its bindings on a
-// schedule, which counts from the end of the first QUIC handshake.
+// schedule, which counts from the end of the first QUIC handshake. Each rebinding waits for the
+// client's next datagram.
 class RebindingNat : public Impairment {
  public:
   RebindingNat(const RebindSpec& spec, uint64_t seed);
@@ -18,7 +19,7 @@ class RebindingNat : public Impairment {
  private:
   enum class Handshake { kRunning, kClientFinished, kDone };
 
-  void rebind_until(Nanos now);
+  void rebind(Nanos now);
   bool translate_outbound(IpPacket& packet);
   bool translate_inbound(IpPacket& packet) const;
   std::optional<uint16_t> take_port();

@@ -312,7 +312,7 @@ def test_rebinding_counts_from_the_end_of_the_handshake(simulate, family, option
     result = simulate(scenario, steps, family, captures=["left"] if option else [])
     first, second, *_ = result.link.rebindings_unix_s
     assert 0.215 <= first - result.sent["client"][1] < 0.4
-    assert second - first == pytest.approx(0.4, abs=1e-4)
+    assert second - first == pytest.approx(0.4, abs=0.1)
 
     assert lost(result, "client") == []
     paths = list(dict.fromkeys(tuple(each["source"]) for each in result.received["server"]))
@@ -330,6 +330,18 @@ def test_rebinding_counts_from_the_end_of_the_handshake(simulate, family, option
             CLIENT[family],
             SERVER[family],
         }
+
+
+def test_a_rebinding_waits_for_a_silent_client(simulate):
+    steps = [
+        send(0, "client", head=SHORT_HEADER),
+        *stream("server", 0.1, 0.6, 0.1, head=SHORT_HEADER),
+        send(0.9, "client", head=SHORT_HEADER),
+    ]
+    result = simulate(f"rebind {DEFAULT_LINK} --first-rebind=100ms --rebind-freq=100ms", steps)
+    [rebinding] = result.link.rebindings_unix_s
+    assert lost(result, "server") == [] and rebinding > result.sent["client"][1]
+    assert len({each["source"][1] for each in result.received["server"]}) == 2
 
 
 def test_nat_avoids_reserved_ports_and_addresses(simulate):
