@@ -8,12 +8,10 @@ from quicrig.checks import (
     require_captures,
     require_connections,
     require_delivery,
-    require_excuse,
     require_files,
     require_keys,
     require_tls,
     sent,
-    unread,
 )
 from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.testcase import Failed, Inconclusive, KiB, TestCase, Verdict
@@ -65,11 +63,21 @@ def check_version_2(evidence: Evidence) -> Verdict:
     require_keys(evidence)
     switched = connections_of(evidence)[-1]
     for role in ROLES:
-        if unread(switched.sent(role), PacketType.INITIAL):
-            require_excuse(evidence, switched, role, PacketType.INITIAL)
+        require_keys_of_version_2(switched, role)
     require_chosen_version(switched, "client", TlsMessage.CLIENT_HELLO, VERSION_1)
     require_chosen_version(switched, "server", TlsMessage.ENCRYPTED_EXTENSIONS, VERSION_2)
     return Verdict(warnings=warnings)
+
+
+def require_keys_of_version_2(connection: Connection, role: Role) -> None:
+    """A handshake survives a wrongly protected Initial that only acknowledges."""
+    packets = connection.sent(role).packets(PacketType.INITIAL)
+    initials = [(datagram, packet) for datagram, packet in packets if packet.version == VERSION_2]
+    if initials and all(packet.is_undecrypted for _, packet in initials):
+        raise Failed(
+            f"{role}'s Initial packets of version 2 do not decrypt with that version's keys "
+            f"({cite(role, initials[0][0], initials[-1][0])}; RFC 9369 3.3)"
+        )
 
 
 def require_chosen_version(

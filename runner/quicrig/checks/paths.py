@@ -114,6 +114,7 @@ def _require_answers_on_their_paths(evidence: Evidence) -> None:
 
 
 def _require_limit_on_new_addresses(evidence: Evidence) -> None:
+    """The challenges themselves are left out, since their size is about the path's MTU."""
     validated = {path_of(each).client for each in evidence.right.holding(PacketType.HANDSHAKE)}
     received_bytes: Counter[Address] = Counter()
     sent_bytes: Counter[Address] = Counter()
@@ -125,10 +126,12 @@ def _require_limit_on_new_addresses(evidence: Evidence) -> None:
             if any(p.has(PathResponse) or p.is_undecrypted for p in datagram.packets):
                 validated.add(address)
             continue
+        if any(p.has(PathChallenge) or p.is_undecrypted for p in datagram.packets):
+            continue
         sent_bytes[address] += datagram.size
         if sent_bytes[address] > _AMPLIFICATION_FACTOR * received_bytes[address]:
             raise Failed(
-                f"server sent {sent_bytes[address]:,} bytes to {address} before it was validated, "
-                f"having received {received_bytes[address]:,} from there "
+                f"server sent {sent_bytes[address]:,} bytes besides its challenges to {address} "
+                f"before it was validated, having received {received_bytes[address]:,} from there "
                 f"({cite('server', datagram)}; RFC 9000 8 and 9.3.1)"
             )

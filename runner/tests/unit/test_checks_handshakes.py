@@ -186,8 +186,13 @@ def test_both_sides_must_vouch_for_the_switch():
 
 def test_version_2_keeps_the_common_rules():
     fails("v2", switching(offering_v2()).client(one_rtt(Close(0x11))), "VERSION_NEGOTIATION_ERROR")
-    script = switching(offering_v2()).client(undecrypted(initial(version=VERSION_2)))
-    fails("v2", script.evidence(is_one_image=True), "client's Initial packets do not decrypt")
+
+
+def test_initials_of_version_2_must_decrypt():
+    script = switching(offering_v2())
+    acknowledgement, finished = script.left[2].packets
+    script.left[2] = replace(script.left[2], packets=(undecrypted(acknowledgement), finished))
+    fails("v2", script, "client's Initial packets of version 2 do not decrypt")
 
 
 def test_version_2():

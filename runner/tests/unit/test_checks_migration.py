@@ -89,11 +89,12 @@ def test_each_path_takes_a_challenge_of_its_own(name):
 @BOTH
 def test_a_new_address_gets_three_times_what_it_sent_until_it_is_validated(name):
     def sending(size):
-        script = rebind(Script().connect()).server(one_rtt(PathChallenge(b"12345678")), size=size)
+        script = rebind(Script().connect()).server(one_rtt(PathChallenge(b"12345678")), size=1200)
+        script.server(DATA, size=size)
         return rebound(script.client(one_rtt(PathResponse(b"12345678"))).server(DATA, size=1400))
 
     passes(name, sending(300))
-    fails(name, sending(301), "server sent 301 bytes to 193.167.0.7:7 before it was validated")
+    fails(name, sending(301), "server sent 301 bytes besides its challenges to 193.167.0.7:7")
 
 
 @BOTH

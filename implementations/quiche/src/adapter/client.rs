@@ -29,6 +29,8 @@ struct Session {
     http3: Option<h3::Connection>,
     fetch: Fetch,
     next_stream: u64,
+    /// With 0-RTT all files can come before that, and a close would take its place.
+    has_sent_finished: bool,
     is_closing: bool,
     reader: Reader,
     retired_ids: RetiredIds,
@@ -76,6 +78,7 @@ impl Client for QuicheClient {
             http3: None,
             fetch,
             next_stream: library::first_stream(&self.options),
+            has_sent_finished: false,
             is_closing: false,
             reader: Reader::new(&self.options),
             retired_ids: RetiredIds::default(),
@@ -115,7 +118,10 @@ impl Transport for QuicheClient {
     }
 
     fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
-        let transmit = connection::transmit(&mut self.current.as_mut()?.quic, buffer)?;
+        let session = self.current.as_mut()?;
+        let transmit = connection::transmit(&mut session.quic, buffer);
+        session.has_sent_finished |= transmit.is_none() && session.quic.is_established();
+        let transmit = transmit?;
         // The library shows that it took a Version Negotiation packet only by starting again in
         // another version. The test ends there, so that attempt is not made.
         self.was_refused_its_version = self.options.testcase == TestCase::VersionNegotiation
@@ -141,7 +147,7 @@ impl Session {
             }
         }
         let has_ticket = !self.fetch.awaits_ticket || self.quic.session().is_some();
-        if self.fetch.is_complete() && self.quic.is_established() && has_ticket {
+        if self.fetch.is_complete() && self.has_sent_finished && has_ticket {
             self.is_closing = true;
             // Not an application's close: before the handshake is confirmed, quiche holds that
             // back and sends Handshake probes without end. If the server closed first, so be it.

@@ -161,6 +161,7 @@ _FAILURES = {
         "stays-in-version-1": "server stayed in version 1",
         "version-1-labels": _UNDECRYPTED,
         "version-1-salt": _UNDECRYPTED,
+        "acknowledges-with-version-1-keys": "client's Initial packets of version 2 do not decrypt",
         "version-1-packet-types": "never sent its Finished",
     },
     "rebind-port": {

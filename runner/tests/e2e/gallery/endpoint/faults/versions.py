@@ -72,6 +72,15 @@ def version_1_salt():
 
 
 @fault
+def acknowledges_with_version_1_keys():
+    """The client's Initial in version 2 has version 1's keys, and is dropped (RFC 9369 3.3)."""
+
+    @patch(MobileConnection)
+    def follow_to_version_2(_, self):
+        self._version = V2
+
+
+@fault
 def version_1_packet_types():
     """Version 2's long headers have version 1's type bits (RFC 9369 3.2)."""
     packet.PACKET_LONG_TYPE_ENCODE_VERSION_2 = packet.PACKET_LONG_TYPE_ENCODE_VERSION_1
