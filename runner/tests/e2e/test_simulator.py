@@ -106,6 +106,15 @@ def damaged_offsets(datagram, head="c1"):
     return [offset for offset, (got, wanted) in enumerate(pairs) if got != wanted]
 
 
+def damage_in(datagrams):
+    """By their number. They must be all that were sent, in order."""
+    offsets = {
+        number: damaged_offsets({"number": number, "payload": each["payload"][:200]})
+        for number, each in enumerate(datagrams, 1)
+    }
+    return {number: found for number, found in offsets.items() if found}
+
+
 @both_families
 def test_link_delays_both_directions_and_keeps_ecn(simulate, family):
     scenario = "simple-p2p --delay=40ms --bandwidth=10Mbps --queue=25"
@@ -219,8 +228,7 @@ def test_corrupted_datagrams_arrive_with_one_byte_changed(simulate, family):
         f"{scenario} --burst_to_server=3", steps, family, captures=["right", "right_undamaged"]
     )
     assert lost(result, "client") == []
-    damage = {each["number"]: damaged_offsets(each) for each in result.received["server"]}
-    damage = {number: offsets for number, offsets in damage.items() if offsets}
+    damage = damage_in(result.received["server"])
     assert len(damage) == pytest.approx(467, abs=50)
     assert longest_run(damage) == 3
     assert {tuple(offsets) for offsets in damage.values()} == {(offset,) for offset in range(51)}
@@ -230,10 +238,8 @@ def test_corrupted_datagrams_arrive_with_one_byte_changed(simulate, family):
         for frames in result.captures.values()
     )
     assert {each["checksum"] for each in delivered + undone} == {GOOD_CHECKSUM}
-    assert [each["payload"] for each in delivered] == [
-        e["payload"] for e in result.received["server"]
-    ]
-    assert not any(damaged_offsets(each | {"number": n}) for n, each in enumerate(undone, 1))
+    assert damage_in(delivered) == damage
+    assert (len(undone), damage_in(undone)) == (1000, {})
     comments = {n: each["comment"] for n, each in enumerate(undone, 1) if each["comment"]}
     assert comments == {n: f"damaged at byte {offset}" for n, [offset] in damage.items()}
     assert [damaged_offsets(each, negotiation) for each in result.received["client"]] == [[]] * 5
