@@ -42,9 +42,15 @@ def test_every_verdict(runs, pair):
 
 
 def test_the_tuned_stacks_pass_the_core_tests_against_each_other(tmp_path):
-    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing,versionnegotiation"
+    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing"
     finished = cli.run(tmp_path / "run", f"{among(TUNED)} -t {tests} --set seed=1 --retries 1")
-    finished.assert_passed(7 * len(TUNED) ** 2)
+    finished.assert_passed(6 * len(TUNED) ** 2)
+
+
+def test_a_clients_library_must_itself_give_up_a_refused_version(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s picoquic -c {','.join(TUNED)} -t V --set timeout=8")
+    others = {c["client"]: c["reason"] for c in finished.cells if c["outcome"] != "passed"}
+    assert list(others) == ["quiceh"] and "went on with the version" in others["quiceh"]
 
 
 def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from e2e.gallery.harness import CORRECT
 from quicrig.catalog import load_tests
 
-# Too slow for CI, which has five minutes for the gallery.
+# CI has five minutes for the gallery, on any machine: the first cases of the quick tests.
+_CASES_IN_CI = 5
 _SLOW_TESTS = {
     *("handshakeloss", "handshakecorruption", "crosstraffic", "goodput", "blackhole"),
     *("rebind-port", "rebind-addr", "transfer", "transferloss", "transfercorruption"),
@@ -21,6 +22,9 @@ _NO_FINISHED = "client never sent its Finished"
 _FAILURES = {
     "handshake": {
         "never-finishes": _NO_FINISHED,
+        "closes-with-protocol-violation": "client closed with transport error 0xa",
+        "wrong-key-label": _UNDECRYPTED,
+        "program-missing": "because a command is missing",
         "no-handshake-done": "never sent HANDSHAKE_DONE",
         "unpadded-client-initials": "client sent an Initial in a datagram of",
         "unpadded-server-initials": "server sent an ack-eliciting Initial in a datagram of",
@@ -29,12 +33,9 @@ _FAILURES = {
         "wrong-original-id": "server's original_destination_connection_id is 0000000000000000",
         "no-alpn": "named no application protocol",
         "legacy-session-id": "has a legacy_session_id",
-        "closes-with-protocol-violation": "client closed with transport error 0xa",
         "server-closes-with-an-error": "server closed with transport error 0x3",
-        "program-missing": "because a command is missing",
         "unasked-retry": "server sent a Retry",
         "false-key-log": _UNDECRYPTED,
-        "wrong-key-label": _UNDECRYPTED,
         "wrong-header-protection": _UNDECRYPTED,
         "wrong-initial-salt": "Initial packets do not decrypt",
         "wrong-handshake-keys": "Handshake packets do not decrypt",
@@ -185,13 +186,13 @@ _FAILURES = {
         "server-stays-at-its-first-address": "never moved to the preferred address",
     },
     "versionnegotiation": {
+        "crashes-on-negotiation": "after a crash (SIGSEGV)",
         "negotiation-to-the-wrong-id": "does not echo the client's source connection ID",
         "negotiation-ids-not-swapped": "instead of the client's destination ID",
         "lists-the-refused-version": "the version that it refuses",
         "lists-no-version": "lists nothing",
         "lists-only-a-reserved-version": "and not version 1",
         "negotiation-ignored": "went on with the version that the server had refused",
-        "crashes-on-negotiation": "after a crash (SIGSEGV)",
         "hangs-on-negotiation": "client did not finish",
     },
     "goodput": {"last-tenth-over-tcp": _NOT_CARRIED},
@@ -231,10 +232,7 @@ class Case:
     endpoint: str
     outcome: str
     reason: str
-
-    @property
-    def is_in_ci(self):
-        return self.test not in _SLOW_TESTS
+    is_in_ci: bool
 
 
 _BY_OUTCOME = {
@@ -244,8 +242,8 @@ _BY_OUTCOME = {
     "error": _MISLABELLED,
 }
 CASES = [
-    Case(test, endpoint, outcome, reason)
+    Case(test, endpoint, outcome, reason, test not in _SLOW_TESTS and position < _CASES_IN_CI)
     for outcome, tests in _BY_OUTCOME.items()
     for test, endpoints in tests.items()
-    for endpoint, reason in endpoints.items()
+    for position, (endpoint, reason) in enumerate(endpoints.items())
 ]
