@@ -11,8 +11,8 @@ from pathlib import Path
 
 import yaml
 
-from quicrig.errors import UsageError
-from quicrig.known_failures import load_known_failures
+from quicrig.basics.errors import UsageError
+from quicrig.planning.known_failures import load_known_failures
 
 PEER_FAULTS = Path(__file__).with_name("peer-faults.yaml")
 

@@ -7,7 +7,7 @@ from bench.placement import placement
 from bench.runner import cell_cost, judging, memory, parallel
 from bench.speed import speed
 from bench.steadiness import back_to_back, large_file
-from quicrig.errors import unknown
+from quicrig.basics.errors import unknown
 
 OF_ENDPOINTS = (speed, placement, large_file, back_to_back)
 OF_RUNNER = (cell_cost, judging, parallel, memory, dashboard)

@@ -14,8 +14,17 @@ from urllib.parse import unquote, urlsplit
 from playwright.sync_api import Browser, sync_playwright
 
 from bench.harness import Target
-from quicrig.results import FORMAT, RUN_FILE, CellResult, Outcome, Run, Sample, StackInfo, TestInfo
-from quicrig.site import write_site
+from quicrig.reports.site import write_site
+from quicrig.results.model import (
+    FORMAT,
+    RUN_FILE,
+    CellResult,
+    Outcome,
+    Run,
+    Sample,
+    StackInfo,
+    TestInfo,
+)
 
 STACKS = [f"stack{number}{suffix}" for suffix in ("", "-xdp", "-dpdk") for number in range(10)]
 # Their matrix just fills the screen.

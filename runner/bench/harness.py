@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from quicrig.results import Run, load_run
+from quicrig.results.model import Run, load_run
 
 
 @dataclass(frozen=True)

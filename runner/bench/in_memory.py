@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from quicrig.certificates import make_chain
-from quicrig.plan import BULK_WINDOW
-from quicrig.settings import as_told
-from quicrig.stacks import CONTRACT
+from quicrig.lanes.certificates import make_chain
+from quicrig.planning.plan import BULK_WINDOW
+from quicrig.planning.settings import as_told
+from quicrig.stacks.entries import CONTRACT
 
 SIZE_BYTES = 1 << 30
 DIGEST = "import xxhash; print(xxhash.xxh3_128_hexdigest(open('/certs/file', 'rb').read()))"

@@ -14,11 +14,11 @@ from pathlib import Path
 from bench.harness import Target, quicrig_run
 from bench.in_memory import in_memory
 from bench.speed import MEMIF, SHARE_OF_LIMIT, SWITCHABLE
-from quicrig.attach import worst_first
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.machine import describe_machine
-from quicrig.ownership import RUN_LABEL
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.hosts.ownership import RUN_LABEL
+from quicrig.lanes.attach import worst_first
+from quicrig.lanes.machine import describe_machine
 
 ROUNDS = 20
 # Cores that share a last-level cache take about half of this, and others twice as much.

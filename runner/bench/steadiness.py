@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterator
 
 from bench.harness import Target, quicrig_run
-from quicrig.estimates import estimate
-from quicrig.results import CellResult
+from quicrig.results.estimates import estimate
+from quicrig.results.model import CellResult
 
 STACKS = ("quiche", "picoquic")
 LARGE_ROUNDS = 30

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from quicrig import resources
+from quicrig.basics import resources
 from support import cli
 from support.second_engine import second_engine
 

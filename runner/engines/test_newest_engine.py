@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from quicrig.images import INFRASTRUCTURE
+from quicrig.stacks.images import INFRASTRUCTURE
 
 
 @pytest.fixture(scope="module")

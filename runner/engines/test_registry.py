@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from quicrig import resources
-from quicrig.images import INFRASTRUCTURE
+from quicrig.basics import resources
+from quicrig.stacks.images import INFRASTRUCTURE
 from support.github import BASH
 
 NAME = "registry-test"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from quicrig.results import Record
+from quicrig.results.model import Record
 from quicrig.trace import Trace
 
 Role = Literal["server", "client"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quicrig.evidence import Evidence, Role
-from quicrig.results import Outcome, Sample
+from quicrig.results.model import Outcome, Sample
 
 KiB = 1 << 10
 MiB = 1 << 20

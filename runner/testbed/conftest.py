@@ -3,11 +3,11 @@ from collections.abc import Iterator
 import pytest
 from rich.console import Console
 
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.images import Builder, all_recipes
-from quicrig.progress import Progress
-from quicrig.stacks import built_in_entries
+from quicrig.basics.progress import Progress
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import Builder, all_recipes
 from support.guests import Guest, Lab, open_lab
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from quicrig.host import Host
-from quicrig.ssh import CONFIG_VARIABLE, connect
+from quicrig.hosts.host import Host
+from quicrig.hosts.ssh import CONFIG_VARIABLE, connect
 from support import cli
 from support.guests import SMALL_BULK, Guest, Lab
 

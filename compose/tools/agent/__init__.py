@@ -1,1 +1,1 @@
-"""The program inside a holder container. The runner's `quicrig.holder` is its only caller."""
+"""The program inside a holder container. The runner's `lanes.holder` is its only caller."""

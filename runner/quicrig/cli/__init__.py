@@ -8,10 +8,10 @@ import typer
 from typer import Option
 
 from quicrig import __version__
+from quicrig.basics.errors import QuicrigError
+from quicrig.basics.progress import printable
 from quicrig.cli import build, hw, lists, reading, results, run, stack, upkeep, upstream
 from quicrig.cli.stopping import Stopped, stop_on_signals
-from quicrig.errors import QuicrigError
-from quicrig.progress import printable
 
 
 def _examples(*lines: str) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from quicrig.basics.errors import unknown
 from quicrig.cli.common import (
     Debug,
     Implementations,
@@ -14,10 +15,9 @@ from quicrig.cli.common import (
     items,
     session,
 )
-from quicrig.errors import unknown
-from quicrig.images import Builder, all_recipes, publish, repository_in, to_publish
-from quicrig.stack_files import load_entries
-from quicrig.stacks import stacks_of, with_sources
+from quicrig.stacks.entries import stacks_of, with_sources
+from quicrig.stacks.images import Builder, all_recipes, publish, repository_in, to_publish
+from quicrig.stacks.stack_files import load_entries
 
 _FOR_EVERY_RUN = ("tools", "sim")
 

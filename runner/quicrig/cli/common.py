@@ -9,10 +9,10 @@ from typing import Annotated
 from rich.console import Console
 from typer import Option
 
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.images import REGISTRY_VARIABLE, repository_in
-from quicrig.progress import Progress
+from quicrig.basics.progress import Progress
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.stacks.images import REGISTRY_VARIABLE, repository_in
 
 Words = list[str] | None
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -10,18 +10,18 @@ from rich.table import Table
 from rich.text import Text
 from typer import Option
 
+from quicrig.basics.errors import HostError, QuicrigError, UsageError, unknown
+from quicrig.basics.notation import LOCAL, parse_host
+from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, Debug, ProfileName, Words, items, new_console, session
-from quicrig.errors import HostError, QuicrigError, UsageError, unknown
 from quicrig.evidence import ROLES
-from quicrig.hardware.access import reach
-from quicrig.hardware.drafts import draft_from_hosts, draft_from_tum
-from quicrig.hardware.inventory import list_ports
-from quicrig.hardware.survey import survey
-from quicrig.hardware.testbed import open_testbed, sides_by_host
-from quicrig.notation import LOCAL, parse_host
-from quicrig.profiles import load_profile, profile_file
-from quicrig.progress import printable
-from quicrig.stacks import DATAPATHS
+from quicrig.lanes.hardware.access import reach
+from quicrig.lanes.hardware.drafts import draft_from_hosts, draft_from_tum
+from quicrig.lanes.hardware.inventory import list_ports
+from quicrig.lanes.hardware.survey import survey
+from quicrig.lanes.hardware.testbed import open_testbed, sides_by_host
+from quicrig.planning.profiles import load_profile, profile_file
+from quicrig.stacks.entries import DATAPATHS
 
 app = typer.Typer(no_args_is_help=True, help="Discover, plan and restore a host's network cards.")
 

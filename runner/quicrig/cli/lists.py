@@ -7,7 +7,7 @@ from enum import StrEnum
 from rich.table import Table
 from rich.text import Text
 
-from quicrig import listings
+from quicrig.basics.progress import printable
 from quicrig.cli.common import (
     AsJson,
     Implementations,
@@ -18,8 +18,8 @@ from quicrig.cli.common import (
     new_console,
     session,
 )
-from quicrig.progress import printable
-from quicrig.stack_files import load_entries
+from quicrig.stacks.stack_files import load_entries
+from quicrig.tasks import listings
 
 
 class Listed(StrEnum):

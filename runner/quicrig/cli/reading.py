@@ -7,11 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, session
-from quicrig.images import INFRASTRUCTURE, Builder
-from quicrig.inspection import dissect_file, require_readable
-from quicrig.progress import printable
-from quicrig.site import follow, prune_site, require_site, serving, start_site, write_site
+from quicrig.reports.site import follow, prune_site, require_site, serving, start_site, write_site
+from quicrig.stacks.images import INFRASTRUCTURE, Builder
+from quicrig.tasks.inspection import dissect_file, require_readable
 from quicrig.trace import describe, summarise
 
 

@@ -7,19 +7,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from quicrig import comparison, merging
+from quicrig.basics.errors import UsageError
+from quicrig.basics.progress import printable
 from quicrig.cli.common import KnownFailures, new_console
-from quicrig.comparison_report import as_markdown, as_text
-from quicrig.derived_runs import write_run
-from quicrig.errors import UsageError
-from quicrig.importing import import_run
-from quicrig.known_failures import load_known_failures
-from quicrig.progress import printable
-from quicrig.redaction import run_names
-from quicrig.results import RUN_FILE, folder_of, load_run
-from quicrig.sample_table import samples_csv
-from quicrig.significance import MIN_EFFECT
-from quicrig.tables import print_run
+from quicrig.planning.known_failures import load_known_failures
+from quicrig.reports.compare import comparison
+from quicrig.reports.compare.comparison_report import as_markdown, as_text
+from quicrig.reports.convert import merging
+from quicrig.reports.convert.derived_runs import write_run
+from quicrig.reports.convert.importing import import_run
+from quicrig.reports.sample_table import samples_csv
+from quicrig.reports.tables import print_run
+from quicrig.results.model import RUN_FILE, folder_of, load_run
+from quicrig.results.redaction import run_names
+from quicrig.results.significance import MIN_EFFECT
 
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Directories that `run` wrote.")]
 NewRun = Annotated[Path, Option("--log-dir", "-l", metavar="DIR", help="The new run's directory.")]

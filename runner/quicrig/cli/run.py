@@ -7,6 +7,9 @@ from typing import Annotated, get_args
 import typer
 from typer import Argument, Option
 
+from quicrig.basics.errors import UsageError, unknown
+from quicrig.basics.progress import Progress
+from quicrig.basics.units import format_duration
 from quicrig.cli.common import (
     Debug,
     Implementations,
@@ -23,17 +26,14 @@ from quicrig.cli.common import (
     session,
 )
 from quicrig.cli.stopping import Stopped
-from quicrig.errors import UsageError, unknown
-from quicrig.experiments import experiment_file, load_selections
-from quicrig.profiles import built_in_profiles
-from quicrig.progress import Progress
-from quicrig.recorder import require_unused
-from quicrig.results import RUN_FILE, Collector, Selection
-from quicrig.run import Request, perform
-from quicrig.selection import entries_of, make_plan
-from quicrig.summary import run_status
-from quicrig.tables import print_run
-from quicrig.units import format_duration
+from quicrig.planning.experiments import experiment_file, load_selections
+from quicrig.planning.profiles import built_in_profiles
+from quicrig.planning.selection import entries_of, make_plan
+from quicrig.reports.tables import print_run
+from quicrig.results.model import RUN_FILE, Collector, Selection
+from quicrig.results.recorder import require_unused
+from quicrig.results.summary import run_status
+from quicrig.running.run import Request, perform
 
 
 def run(

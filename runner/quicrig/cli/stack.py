@@ -16,15 +16,21 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
+from quicrig.basics.errors import UsageError, unknown
+from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, Debug, Registry, Words, items, new_console, session
-from quicrig.conformance.examine import PEERS, Examination, named_entry, names_by_datapath, obtain
-from quicrig.conformance.points import Point, Status, exit_status
-from quicrig.conformance.rights import granted
-from quicrig.errors import UsageError, unknown
-from quicrig.progress import printable
-from quicrig.recorder import cannot_write
-from quicrig.scaffold import write_stack
-from quicrig.stacks import DATAPATHS, ROLES_BY_WORD
+from quicrig.results.recorder import cannot_write
+from quicrig.stacks.entries import DATAPATHS, ROLES_BY_WORD
+from quicrig.stacks.scaffold import write_stack
+from quicrig.tasks.conformance.examine import (
+    PEERS,
+    Examination,
+    named_entry,
+    names_by_datapath,
+    obtain,
+)
+from quicrig.tasks.conformance.points import Point, Status, exit_status
+from quicrig.tasks.conformance.rights import granted
 
 app = typer.Typer(no_args_is_help=True, help="Start a stack of your own, and check its image.")
 

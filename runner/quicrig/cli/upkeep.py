@@ -7,13 +7,13 @@ import typer
 from rich.text import Text
 from typer import Option
 
+from quicrig.basics.errors import HostError
+from quicrig.basics.progress import printable
 from quicrig.cli.common import ProfileName, Registry, new_console, session
-from quicrig.doctor import examine
-from quicrig.errors import HostError
-from quicrig.hardware import journal
-from quicrig.ownership import RUN_LABEL, remove_labelled, runs_in_docker
-from quicrig.profiles import load_profile, profile_file
-from quicrig.progress import printable
+from quicrig.hosts.ownership import RUN_LABEL, remove_labelled, runs_in_docker
+from quicrig.lanes.hardware import journal
+from quicrig.planning.profiles import load_profile, profile_file
+from quicrig.tasks.doctor import examine
 
 
 def doctor(profile: ProfileName = "local", _registry: Registry = None) -> None:

@@ -7,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 from quicrig.cli.common import Debug, Registry, Words, session
-from quicrig.upstream.checkout import load_checkout
-from quicrig.upstream.plug_in import run_upstream
+from quicrig.tasks.upstream.checkout import load_checkout
+from quicrig.tasks.upstream.plug_in import run_upstream
 
 # An exit status has eight bits, and 256 failures must not read as none.
 _HIGHEST_STATUS = 255

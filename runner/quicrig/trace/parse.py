@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 
-from quicrig.errors import HostError
+from quicrig.basics.errors import HostError
 from quicrig.trace.address import Address
 from quicrig.trace.flows import Flows
 from quicrig.trace.model import Datagram, Ecn, Packet, Trace

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from quicrig.errors import HostError
+from quicrig.basics.errors import HostError
 
 # `@field` is a field's raw bytes. Lengths and slices keep the ciphertext out of the output.
 COLUMNS = {

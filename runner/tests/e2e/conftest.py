@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.images import Builder, all_recipes
-from quicrig.progress import Progress
-from quicrig.stacks import built_in_entries
+from quicrig.basics.progress import Progress
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import Builder, all_recipes
 from support.cli import docker
 from support.variants import derive
 

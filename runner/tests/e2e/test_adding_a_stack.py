@@ -5,9 +5,9 @@ import shlex
 import subprocess
 from contextlib import contextmanager
 
-from quicrig import resources
-from quicrig.docker import Docker
-from quicrig.host import Host
+from quicrig.basics import resources
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
 from support import cli
 
 

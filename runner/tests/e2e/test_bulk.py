@@ -66,7 +66,7 @@ def test_a_file_that_came_over_tcp_fails(implementations, tmp_path):
 
 IMPATIENT = """
 import dataclasses
-from quicrig.catalog import load_tests
+from quicrig.planning.catalog import load_tests
 
 bulk = load_tests()["bulkgoodput"]
 TESTS = [dataclasses.replace(bulk, name="impatient", abbreviation="IM", timeout_s=2)]

@@ -1,9 +1,9 @@
 """That a capture holds everything that was sent before it was stopped."""
 
-from quicrig import collect
-from quicrig.addresses import NODES
-from quicrig.lane import CAPTURE_FILE, capture_command
-from quicrig.measuring import gaps
+from quicrig.lanes import collect
+from quicrig.lanes.lane import CAPTURE_FILE, capture_command
+from quicrig.planning.addresses import NODES
+from quicrig.running.measuring import gaps
 from support.cells import one_cell
 from support.lanes import direct_lane, wired
 

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.lane import Lane, LaneSpec
-from quicrig.ownership import Owner
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.hosts.ownership import Owner
+from quicrig.lanes.lane import Lane, LaneSpec
 from support import cli
 from support.wrapped_docker import wrapped_docker
 

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import Error, expect
 
-from quicrig.site import prune_site, write_site
+from quicrig.reports.site import prune_site, write_site
 from support.browser import (
     PHONE,
     assert_whole,

@@ -9,7 +9,7 @@ import pytest
 
 from e2e.gallery import harness
 from e2e.gallery.cases import CASES
-from quicrig.catalog import load_tests
+from quicrig.planning.catalog import load_tests
 
 IS_WHOLE = os.environ.get("QUICRIG_WHOLE_GALLERY") == "1"
 CHOSEN = [case for case in CASES if IS_WHOLE or case.is_in_ci]

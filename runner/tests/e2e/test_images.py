@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from rich.console import Console
 
-from quicrig.docker import Docker
-from quicrig.host import Host
-from quicrig.images import INFRASTRUCTURE, Builder, Recipe
-from quicrig.progress import Progress
+from quicrig.basics.progress import Progress
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.stacks.images import INFRASTRUCTURE, Builder, Recipe
 from support import cli
 from support.stacks import TUNED
 

@@ -11,23 +11,25 @@ from xml.etree import ElementTree
 
 import pytest
 
-from quicrig import __version__, resources
-from quicrig.images import all_recipes
-from quicrig.results import load_run
-from quicrig.stacks import built_in_entries
+from quicrig import __version__
+from quicrig.basics import resources
+from quicrig.results.model import load_run
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import all_recipes
 from support.github import Runner
 from support.runs import result, run_of, saved
 from support.users import UID, as_ordinary_user, python_for_all
 
 PRINT_IMAGES = """
-from quicrig import images, resources, stacks
+from quicrig.basics import resources
+from quicrig.stacks import entries, images
 print(resources.ROOT)
-print(*sorted(r.reference for r in images.all_recipes(stacks.built_in_entries()).values()))
+print(*sorted(r.reference for r in images.all_recipes(entries.built_in_entries()).values()))
 """
 
 CRASHING_CHECK = """
 from dataclasses import replace
-from quicrig.catalog import load_tests
+from quicrig.planning.catalog import load_tests
 
 TESTS = [replace(load_tests()["handshake"], name="crash", abbreviation="X", check=lambda _: 1 / 0)]
 """

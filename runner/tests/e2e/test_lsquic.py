@@ -1,6 +1,6 @@
 """What is particular to the LSQUIC image."""
 
-from quicrig.certificates import make_chain
+from quicrig.lanes.certificates import make_chain
 from support import cli
 
 SMALL = "-t bulkgoodput --set size=64MiB --set repetitions=1"

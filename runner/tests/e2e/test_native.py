@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from quicrig import resources
+from quicrig.basics import resources
 from support.cli import COMMAND, docker
 
 CONTAINER = [

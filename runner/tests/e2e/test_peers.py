@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from quicrig.certificates import make_chain
+from quicrig.lanes.certificates import make_chain
 from support import cli
 from support.stacks import STOCK_PEERS, TUNED, TUNED_WITH_HTTP3
 
 SMALL = "--set size=1MiB --set repetitions=1"
 STORES = """
 from dataclasses import replace
-from quicrig.catalog import load_tests
+from quicrig.planning.catalog import load_tests
 
 bulk = load_tests()["bulkgoodput"]
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from quicrig.conformance.points import FIXES
+from quicrig.tasks.conformance.points import FIXES
 from support import cli
 
 FAULTY = Path(__file__).parent / "faulty"

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from quicrig.certificates import make_chain
+from quicrig.lanes.certificates import make_chain
 from support.cli import docker
 from support.stacks import TUNED
 

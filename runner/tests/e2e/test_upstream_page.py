@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from quicrig.results import Run
+from quicrig.results.model import Run
 from support.browser import chromium
 from support.checkout import CHECKOUT, needs_checkout
 from support.cli import run

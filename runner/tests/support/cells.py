@@ -1,8 +1,8 @@
 """Plans made without Docker."""
 
-from quicrig.results import Selection
-from quicrig.selection import entries_of, make_plan
-from quicrig.stacks import Entry
+from quicrig.planning.selection import entries_of, make_plan
+from quicrig.results.model import Selection
+from quicrig.stacks.entries import Entry
 
 
 def planned(server="quiche", client="quiche", test="bulkgoodput", *, stock=("stock",), **selected):

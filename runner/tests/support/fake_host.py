@@ -1,4 +1,4 @@
-"""A host with network cards, in memory, that answers the commands of `quicrig.hardware`.
+"""A host with network cards, in memory, that answers the commands of `quicrig.lanes.hardware`.
 
 It is for injecting faults, and for cards that cannot be emulated. The real kernel is met in
 runner/testbed.
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from quicrig.host import Completed, Host
+from quicrig.hosts.host import Completed, Host
 
 DEVICES = "/sys/bus/pci/devices"
 POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from quicrig import resources
+from quicrig.basics import resources
 
 ACTION = yaml.safe_load((resources.ROOT / "action.yml").read_text())
 WORKFLOW = yaml.safe_load((resources.ROOT / ".github/workflows/matrix.yml").read_text())

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from quicrig import resources
+from quicrig.basics import resources
 from support import cli
 
 IMAGE = "quicrig-test/guest"

@@ -4,13 +4,13 @@ import os
 import secrets
 from contextlib import closing, contextmanager
 
-from quicrig.attach import wire
-from quicrig.docker import Docker
 from quicrig.evidence import ROLES
-from quicrig.host import Host
-from quicrig.lane import Lane, LaneSpec
-from quicrig.ownership import Owner
-from quicrig.profiles import load_profile
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.hosts.ownership import Owner
+from quicrig.lanes.attach import wire
+from quicrig.lanes.lane import Lane, LaneSpec
+from quicrig.planning.profiles import load_profile
 
 
 @contextmanager

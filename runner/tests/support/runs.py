@@ -1,6 +1,6 @@
 """Recorded runs, made up."""
 
-from quicrig.results import CellResult, Run, Sample, TestInfo
+from quicrig.results.model import CellResult, Run, Sample, TestInfo
 
 
 def result(outcome="passed", test="handshake", server="a", client="b", rates=(), **fields):

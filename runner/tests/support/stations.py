@@ -3,11 +3,11 @@
 from typing import Any
 
 from quicrig.evidence import ROLES
-from quicrig.hardware.journal import Header, Journal
-from quicrig.hardware.placement import sides_of
-from quicrig.hardware.station import Station
-from quicrig.hardware.system import System
-from quicrig.profiles import Profile
+from quicrig.lanes.hardware.journal import Header, Journal
+from quicrig.lanes.hardware.placement import sides_of
+from quicrig.lanes.hardware.station import Station
+from quicrig.lanes.hardware.system import System
+from quicrig.planning.profiles import Profile
 from support.fake_host import FakeHost
 
 FIRST, SECOND, LAN = "0000:01:00.0", "0000:02:00.0", "0000:03:00.0"

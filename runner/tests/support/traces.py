@@ -9,7 +9,7 @@ from pathlib import Path
 from xxhash import xxh3_128_hexdigest
 
 from quicrig.evidence import Content, Evidence
-from quicrig.results import Outcome
+from quicrig.results.model import Outcome
 from quicrig.testcase import Judgement, Verdict
 from quicrig.trace import (
     VERSION_1,

@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from quicrig import resources
-from quicrig.catalog import load_tests
-from quicrig.known_failures import excuse_for, load_known_failures
+from quicrig.basics import resources
+from quicrig.planning.catalog import load_tests
+from quicrig.planning.known_failures import excuse_for, load_known_failures
 from support.github import ACTION
 from support.runs import result
 

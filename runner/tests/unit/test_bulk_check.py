@@ -3,7 +3,7 @@
 import pytest
 
 from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, LinkCounters, Received
-from quicrig.judge import judge_evidence
+from quicrig.running.judge import judge_evidence
 from support.cells import one_cell
 
 SIZE = 125_000_000

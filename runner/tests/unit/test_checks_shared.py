@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from quicrig.catalog import load_tests, select_tests
 from quicrig.checks import require_files
 from quicrig.evidence import Content, Evidence
+from quicrig.planning.catalog import load_tests, select_tests
 from quicrig.testcase import Failed
 from quicrig.trace import (
     VERSION_2,

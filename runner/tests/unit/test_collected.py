@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from quicrig.measuring import call_stacks, flame_graph, gaps
+from quicrig.running.measuring import call_stacks, flame_graph, gaps
 
 KERNEL = "[kernel.kallsyms]"
 

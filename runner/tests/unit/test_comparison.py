@@ -1,9 +1,9 @@
 import pytest
 
-from quicrig.comparison import Kind, compare
-from quicrig.comparison_report import as_markdown, as_text
-from quicrig.known_failures import KnownFailure
-from quicrig.results import Outcome
+from quicrig.planning.known_failures import KnownFailure
+from quicrig.reports.compare.comparison import Kind, compare
+from quicrig.reports.compare.comparison_report import as_markdown, as_text
+from quicrig.results.model import Outcome
 from support.runs import measured, result, run_of
 
 FAST, SLOW = [1000, 1010, 990, 1005, 995], [800, 810, 790, 805, 795]

@@ -4,15 +4,15 @@ import dataclasses
 
 import pytest
 
-from quicrig.conformance.findings import Seen, direct_points, simulated_points
-from quicrig.conformance.labels import labels_point
-from quicrig.conformance.points import exit_status
-from quicrig.conformance.rights import granted
-from quicrig.errors import UsageError
+from quicrig.basics.errors import UsageError
 from quicrig.evidence import Endpoint, EndpointReport, Evidence
-from quicrig.judge import Ending, judge_endings, judge_evidence
-from quicrig.results import Outcome
-from quicrig.stacks import LABEL_PREFIX, Entry, built_in_entries
+from quicrig.results.model import Outcome
+from quicrig.running.judge import Ending, judge_endings, judge_evidence
+from quicrig.stacks.entries import LABEL_PREFIX, Entry, built_in_entries
+from quicrig.tasks.conformance.findings import Seen, direct_points, simulated_points
+from quicrig.tasks.conformance.labels import labels_point
+from quicrig.tasks.conformance.points import exit_status
+from quicrig.tasks.conformance.rights import granted
 from support.cells import one_cell
 
 KEYLOG = "".join(

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from quicrig import contract
-from quicrig.attach import Needs
-from quicrig.errors import HostError
-from quicrig.limits import Limits, limits_of
-from quicrig.machine import require_room
-from quicrig.results import Selection
-from quicrig.selection import make_plan
-from quicrig.stacks import Declaration, Entry, Stack, built_in_entries, tuned_labels
+from quicrig.basics.errors import HostError
+from quicrig.lanes import contract
+from quicrig.lanes.attach import Needs
+from quicrig.lanes.machine import require_room
+from quicrig.planning.limits import Limits, limits_of
+from quicrig.planning.selection import make_plan
+from quicrig.results.model import Selection
+from quicrig.stacks.entries import Declaration, Entry, Stack, built_in_entries, tuned_labels
 from quicrig.testcase import GiB, MiB
 from support.cells import one_cell
 

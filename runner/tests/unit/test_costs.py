@@ -2,10 +2,10 @@
 
 import pytest
 
-from quicrig.estimates import estimate
 from quicrig.evidence import Endpoint, EndpointReport, Evidence, Reading
-from quicrig.measuring.costs import PERIOD_S, cost_of, limit_of, with_costs
-from quicrig.results import Cost, Sample
+from quicrig.results.estimates import estimate
+from quicrig.results.model import Cost, Sample
+from quicrig.running.measuring.costs import PERIOD_S, cost_of, limit_of, with_costs
 from quicrig.testcase import GiB, Verdict
 
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from quicrig import resources
-from quicrig.site import write_site
+from quicrig.basics import resources
+from quicrig.reports.site import write_site
 from support.runs import result, run_of, saved
 
 STAND_IN = f"""#!/bin/bash

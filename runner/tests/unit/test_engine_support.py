@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from quicrig.docker_config import without_proxies
-from quicrig.engine_support import why_unsupported
+from quicrig.hosts.docker_config import without_proxies
+from quicrig.hosts.engine_support import why_unsupported
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import pytest
 
-from quicrig.attach import Needs, Wiring, placed
-from quicrig.errors import UsageError
-from quicrig.experiments import built_in_experiments, load_selections
-from quicrig.results import Attempt, Outcome, Sample, Selection
-from quicrig.selection import entries_of, make_plan
-from quicrig.tally import blank_result, concluded, trials_left, with_attempt
+from quicrig.basics.errors import UsageError
+from quicrig.lanes.attach import Needs, Wiring, placed
+from quicrig.planning.experiments import built_in_experiments, load_selections
+from quicrig.planning.selection import entries_of, make_plan
+from quicrig.results.model import Attempt, Outcome, Sample, Selection
+from quicrig.running.tally import blank_result, concluded, trials_left, with_attempt
 from quicrig.testcase import Verdict
 from support import cli
 from support.cells import one_cell

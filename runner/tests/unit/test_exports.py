@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from quicrig.junit import junit_xml
-from quicrig.results import Sample
-from quicrig.sample_table import samples_csv
+from quicrig.reports.sample_table import samples_csv
+from quicrig.results.junit import junit_xml
+from quicrig.results.model import Sample
 from support.runs import measured, result, run_of
 
 HOSTILE = '<b>&"]]>\x1b[31m\x00'

@@ -2,14 +2,14 @@
 
 import pytest
 
-from quicrig.hardware.drafts import draft_from_hosts
-from quicrig.hardware.inventory import list_ports
-from quicrig.hardware.placement import sides_of
-from quicrig.hardware.station import Station
-from quicrig.hardware.survey import survey
-from quicrig.hardware.system import System
-from quicrig.inputs import Mistake
-from quicrig.profiles import Profile
+from quicrig.basics.inputs import Mistake
+from quicrig.lanes.hardware.drafts import draft_from_hosts
+from quicrig.lanes.hardware.inventory import list_ports
+from quicrig.lanes.hardware.placement import sides_of
+from quicrig.lanes.hardware.station import Station
+from quicrig.lanes.hardware.survey import survey
+from quicrig.lanes.hardware.system import System
+from quicrig.planning.profiles import Profile
 from support.fake_host import FakeHost, Nic
 from support.stations import FIRST, LAN, SECOND, journal_on, station_on
 

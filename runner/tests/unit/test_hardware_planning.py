@@ -5,13 +5,13 @@ from ipaddress import IPv4Interface, IPv6Interface
 
 import pytest
 
-from quicrig.hardware import ethtool
-from quicrig.hardware.drafts import draft_from_hosts
-from quicrig.hardware.survey import survey
-from quicrig.hardware.system import System
-from quicrig.hardware.wiring import Neighbour, needs_of
-from quicrig.inputs import Mistake
-from quicrig.profiles import load_profile
+from quicrig.basics.inputs import Mistake
+from quicrig.lanes.hardware import ethtool
+from quicrig.lanes.hardware.drafts import draft_from_hosts
+from quicrig.lanes.hardware.survey import survey
+from quicrig.lanes.hardware.system import System
+from quicrig.lanes.hardware.wiring import Neighbour, needs_of
+from quicrig.planning.profiles import load_profile
 from support.fake_host import FakeHost
 from support.stations import FIRST, LAN, SECOND, journal_on, station_on
 

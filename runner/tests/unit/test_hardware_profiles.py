@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.hardware.drafts import draft_from_tum
-from quicrig.notation import format_cpus
-from quicrig.profiles import Profile, built_in_profiles, load_profile
+from quicrig.basics.errors import UsageError
+from quicrig.basics.notation import format_cpus
+from quicrig.lanes.hardware.drafts import draft_from_tum
+from quicrig.planning.profiles import Profile, built_in_profiles, load_profile
 from support import cli
 
 PROFILE = """\

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import pytest
 
-from quicrig.errors import FatalHostError, HostError
+from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.evidence import ROLES
-from quicrig.hardware import changes
-from quicrig.hardware.journal import FILE, Journal
-from quicrig.hardware.station import Station
-from quicrig.hardware.system import System
+from quicrig.lanes.hardware import changes
+from quicrig.lanes.hardware.journal import FILE, Journal
+from quicrig.lanes.hardware.station import Station
+from quicrig.lanes.hardware.system import System
 from support.fake_host import POOL, VF_DRIVERS, FakeHost, Refused
 from support.stations import FIRST, SECOND, journal_on, station_on
 

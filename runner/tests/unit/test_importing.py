@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.importing import import_run
-from quicrig.results import HostInfo, load_run
-from quicrig.summary import upstream_result
+from quicrig.basics.errors import UsageError
+from quicrig.reports.convert.importing import import_run
+from quicrig.results.model import HostInfo, load_run
+from quicrig.results.summary import upstream_result
 from support.cli import quicrig
 from support.runs import measured, result, run_of
 

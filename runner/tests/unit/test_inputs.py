@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from quicrig import resources
-from quicrig.errors import UsageError
-from quicrig.profiles import Profile, load_profile
-from quicrig.results import load_run
-from quicrig.units import format_size, parse_size
+from quicrig.basics import resources
+from quicrig.basics.errors import UsageError
+from quicrig.basics.units import format_size, parse_size
+from quicrig.planning.profiles import Profile, load_profile
+from quicrig.results.model import load_run
 
 PROFILE = "format: 1\nserver:\n  attachment: veth\n  cores: [2, 3]\nclient:\n  attachment: veth\n"
 

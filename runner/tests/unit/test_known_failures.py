@@ -1,8 +1,8 @@
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.known_failures import load_known_failures, marked, stale_entries
-from quicrig.summary import run_status
+from quicrig.basics.errors import UsageError
+from quicrig.planning.known_failures import load_known_failures, marked, stale_entries
+from quicrig.results.summary import run_status
 from support.runs import result, run_of
 
 LISTED = """\

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from quicrig import resources
-from quicrig.images import all_recipes
-from quicrig.stacks import built_in_entries, stacks_of
+from quicrig.basics import resources
+from quicrig.stacks.entries import built_in_entries, stacks_of
+from quicrig.stacks.images import all_recipes
 
 IO_CALLS = re.compile(
     r"UdpSocket|socket2|\b(sendm?msg|recvm?msg|sendto|recvfrom|rte_\w+|xsk_\w+)\("

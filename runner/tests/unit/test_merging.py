@@ -1,11 +1,11 @@
 import pytest
 
-from quicrig.derived_runs import write_run
-from quicrig.errors import UsageError
-from quicrig.merging import merge
-from quicrig.plan import key_name
-from quicrig.recorder import key_of
-from quicrig.results import HostInfo, Selection, load_run
+from quicrig.basics.errors import UsageError
+from quicrig.planning.plan import key_name
+from quicrig.reports.convert.derived_runs import write_run
+from quicrig.reports.convert.merging import merge
+from quicrig.results.model import HostInfo, Selection, load_run
+from quicrig.results.recorder import key_of
 from support.cli import quicrig
 from support.runs import measured, result, run_of, saved
 

@@ -5,14 +5,14 @@ import io
 import pytest
 from rich.console import Console
 
-from quicrig import results
-from quicrig.container import MAX_CONSOLE_BYTES
-from quicrig.container import Console as Output
-from quicrig.judge import Ending, judge_endings, with_endings
-from quicrig.results import Attempt, CellResult, Outcome, Run, Sample
-from quicrig.summary import notes, run_status, upstream_result
-from quicrig.tables import print_run
-from quicrig.tally import blank_result, trials_left, with_attempt
+from quicrig.lanes.container import MAX_CONSOLE_BYTES
+from quicrig.lanes.container import Console as Output
+from quicrig.reports.tables import print_run
+from quicrig.results import model
+from quicrig.results.model import Attempt, CellResult, Outcome, Run, Sample
+from quicrig.results.summary import notes, run_status, upstream_result
+from quicrig.running.judge import Ending, judge_endings, with_endings
+from quicrig.running.tally import blank_result, trials_left, with_attempt
 from quicrig.testcase import Verdict
 from support.cells import one_cell
 
@@ -206,8 +206,8 @@ def test_failing_with_every_peer_is_noted():
 
 def run_of(*cells, servers=("a", "b"), clients=("x", "y")):
     tests = {
-        "handshake": results.TestInfo(abbreviation="H"),
-        "goodput": results.TestInfo(abbreviation="G", is_measurement=True),
+        "handshake": model.TestInfo(abbreviation="H"),
+        "goodput": model.TestInfo(abbreviation="G", is_measurement=True),
     }
     return Run(servers=servers, clients=clients, tests=tests, cells=cells)
 

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from quicrig.ownership import Owner
+from quicrig.hosts.ownership import Owner
 
 
 @pytest.mark.parametrize(

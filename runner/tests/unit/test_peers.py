@@ -2,11 +2,12 @@
 
 import pytest
 
-from quicrig import contract, resources
-from quicrig.attach import Needs
-from quicrig.images import all_recipes
-from quicrig.judge import Ending, judge_endings
-from quicrig.stacks import built_in_entries
+from quicrig.basics import resources
+from quicrig.lanes import contract
+from quicrig.lanes.attach import Needs
+from quicrig.running.judge import Ending, judge_endings
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import all_recipes
 from support.cells import one_cell, planned
 from support.stacks import STOCK_PEERS as PEERS
 

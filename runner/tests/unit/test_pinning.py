@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from quicrig.docker import Image
-from quicrig.errors import UsageError
-from quicrig.pinning import load_pins, pinned
-from quicrig.results import Selection
-from quicrig.selection import entries_of
+from quicrig.basics.errors import UsageError
+from quicrig.hosts.docker import Image
+from quicrig.planning.selection import entries_of
+from quicrig.results.model import Selection
+from quicrig.stacks.pinning import load_pins, pinned
 from support.runs import run_of, saved
 
 EARLIER = {

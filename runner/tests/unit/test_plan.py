@@ -2,13 +2,13 @@ import dataclasses
 
 import pytest
 
-from quicrig import contract
-from quicrig.attach import Needs, choose_cores, wire
-from quicrig.catalog import load_tests, select_tests
-from quicrig.errors import HostError, UsageError
-from quicrig.limits import Limits
-from quicrig.machine import room_for_files
-from quicrig.profiles import load_profile
+from quicrig.basics.errors import HostError, UsageError
+from quicrig.lanes import contract
+from quicrig.lanes.attach import Needs, choose_cores, wire
+from quicrig.lanes.machine import room_for_files
+from quicrig.planning.catalog import load_tests, select_tests
+from quicrig.planning.limits import Limits
+from quicrig.planning.profiles import load_profile
 from support.cells import one_cell, planned
 
 LOCAL = load_profile("local")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.images import Recipe, all_recipes, repository_in, to_publish
-from quicrig.stacks import built_in_entries
+from quicrig.basics.errors import UsageError
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import Recipe, all_recipes, repository_in, to_publish
 
 RECIPES = all_recipes(built_in_entries())
 

@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from quicrig import resources
-from quicrig.images import INFRASTRUCTURE, all_recipes, recipe_of
-from quicrig.images.context import context_files
-from quicrig.profiles import built_in_profiles
-from quicrig.stacks import built_in_entries
+from quicrig.basics import resources
+from quicrig.planning.profiles import built_in_profiles
+from quicrig.stacks.entries import built_in_entries
+from quicrig.stacks.images import INFRASTRUCTURE, all_recipes, recipe_of
+from quicrig.stacks.images.context import context_files
 
 ADAPTED = {
     name
@@ -66,9 +66,11 @@ def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
         path.name for path in (tmp_path / "site").iterdir() if "dist-info" not in path.name
     ] == ["quicrig"]
     script = """if True:
-        from quicrig import catalog, images, profiles, resources, stacks
+        from quicrig.basics import resources
+        from quicrig.planning import catalog, profiles
+        from quicrig.stacks import entries, images
         print(resources.ROOT, (resources.WEB / "index.html").exists(), len(catalog.load_tests()))
-        print(images.recipe_of(stacks.built_in_entries()["quiche"]).reference)
+        print(images.recipe_of(entries.built_in_entries()["quiche"]).reference)
         print(images.INFRASTRUCTURE["sim"].reference, *profiles.built_in_profiles())
     """
     printed = subprocess.check_output(

@@ -9,10 +9,10 @@ from pathlib import PurePath
 
 import pytest
 
-from quicrig.redaction import Redactor, run_names
-from quicrig.results import Selection
-from quicrig.site import write_site
-from quicrig.site.files import data_script
+from quicrig.reports.site import write_site
+from quicrig.reports.site.files import data_script
+from quicrig.results.model import Selection
+from quicrig.results.redaction import Redactor, run_names
 from quicrig.testcase import MiB
 from support.cli import quicrig
 from support.released import RELEASED

@@ -4,14 +4,14 @@ import csv
 import json
 import shutil
 
-from quicrig.experiments import load_selections
-from quicrig.hardware.journal import FILE, Journal
-from quicrig.hardware.system import System
-from quicrig.known_failures import excuse_for, load_known_failures
-from quicrig.profiles import load_profile
-from quicrig.results import Selection, load_run
-from quicrig.site import write_site
-from quicrig.stack_files import load_entries
+from quicrig.lanes.hardware.journal import FILE, Journal
+from quicrig.lanes.hardware.system import System
+from quicrig.planning.experiments import load_selections
+from quicrig.planning.known_failures import excuse_for, load_known_failures
+from quicrig.planning.profiles import load_profile
+from quicrig.reports.site import write_site
+from quicrig.results.model import Selection, load_run
+from quicrig.stacks.stack_files import load_entries
 from support.cli import quicrig
 from support.fake_host import FakeHost
 from support.released import RELEASED

@@ -1,7 +1,7 @@
 import pytest
 
-from quicrig.scheduler import lanes_worth_starting
-from quicrig.tally import Trial
+from quicrig.running.scheduler import lanes_worth_starting
+from quicrig.running.tally import Trial
 from support.cells import planned
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.results import Selection
-from quicrig.selection import entries_of, make_plan
-from quicrig.shards import Shard, cells_of, parse_shard
-from quicrig.summary import run_status
+from quicrig.basics.errors import UsageError
+from quicrig.planning.selection import entries_of, make_plan
+from quicrig.planning.shards import Shard, cells_of, parse_shard
+from quicrig.results.model import Selection
+from quicrig.results.summary import run_status
 from support.cells import planned
 from support.runs import result, run_of
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from quicrig.comparison import compare
-from quicrig.significance import Direction, shift
+from quicrig.reports.compare.comparison import compare
+from quicrig.results.significance import Direction, shift
 from support.runs import measured, run_of
 
 STEADY = [1000, 1010, 990, 1005, 995]

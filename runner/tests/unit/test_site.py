@@ -11,12 +11,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from quicrig.errors import HostError, UsageError
-from quicrig.measuring.flame_graph import draw
-from quicrig.results import StackInfo
-from quicrig.site import prune_site, serving, write_site
-from quicrig.site.flame_graphs import inert_svg
-from quicrig.site.opening import RefusedError
+from quicrig.basics.errors import HostError, UsageError
+from quicrig.reports.site import prune_site, serving, write_site
+from quicrig.reports.site.flame_graphs import inert_svg
+from quicrig.reports.site.opening import RefusedError
+from quicrig.results.model import StackInfo
+from quicrig.running.measuring.flame_graph import draw
 from support import cli
 from support.released import RELEASED
 from support.runs import measured, result, run_of, saved

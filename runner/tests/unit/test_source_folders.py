@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.images import all_recipes
-from quicrig.libraries import libraries_in, with_libraries
-from quicrig.stack_files import load_entries
-from quicrig.stacks import built_in_entries, with_sources
+from quicrig.basics.errors import UsageError
+from quicrig.stacks.entries import built_in_entries, with_sources
+from quicrig.stacks.images import all_recipes
+from quicrig.stacks.libraries import libraries_in, with_libraries
+from quicrig.stacks.stack_files import load_entries
 
 
 def recipes_from(folder):

@@ -5,13 +5,13 @@ import shlex
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.images import all_recipes, recipe_of
-from quicrig.results import Selection
-from quicrig.scaffold import write_stack
-from quicrig.selection import command_for, entries_of, make_plan
-from quicrig.stack_files import load_entries
-from quicrig.stacks import built_in_entries, stacks_of
+from quicrig.basics.errors import UsageError
+from quicrig.planning.selection import command_for, entries_of, make_plan
+from quicrig.results.model import Selection
+from quicrig.stacks.entries import built_in_entries, stacks_of
+from quicrig.stacks.images import all_recipes, recipe_of
+from quicrig.stacks.scaffold import write_stack
+from quicrig.stacks.stack_files import load_entries
 
 PRESENT = {"image": "own/quic:1", "url": "https://example.org", "role": "client"}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from quicrig.errors import HostError
+from quicrig.basics.errors import HostError
 from quicrig.trace import (
     Ack,
     Address,

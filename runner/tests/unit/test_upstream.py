@@ -7,11 +7,11 @@ from enum import Enum
 
 import pytest
 
-from quicrig.errors import UsageError
-from quicrig.stacks import Entry, Stack
-from quicrig.upstream.bulk import Bulk
-from quicrig.upstream.registry import our_stacks, with_ours
-from quicrig.upstream.services import SERVICES, Means, for_bulk, for_test
+from quicrig.basics.errors import UsageError
+from quicrig.stacks.entries import Entry, Stack
+from quicrig.tasks.upstream.bulk import Bulk
+from quicrig.tasks.upstream.registry import our_stacks, with_ours
+from quicrig.tasks.upstream.services import SERVICES, Means, for_bulk, for_test
 from support.cli import quicrig
 
 OURS = our_stacks()

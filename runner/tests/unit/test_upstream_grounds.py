@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from quicrig.upstream.grounds import exit_status, on_faithful_link
+from quicrig.tasks.upstream.grounds import exit_status, on_faithful_link
 
 
 @pytest.mark.parametrize(

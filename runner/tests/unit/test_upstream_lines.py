@@ -2,8 +2,8 @@
 
 import pytest
 
-from quicrig.results import Selection
-from quicrig.selection import entries_of
+from quicrig.planning.selection import entries_of
+from quicrig.results.model import Selection
 from support.cli import quicrig
 
 

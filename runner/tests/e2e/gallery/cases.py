@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from e2e.gallery.harness import CORRECT
-from quicrig.catalog import load_tests
+from quicrig.planning.catalog import load_tests
 
 # CI has five minutes for the gallery, on any machine: the first cases of the quick tests.
 _CASES_IN_CI = 5

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from quicrig.stacks import tuned_labels
+from quicrig.stacks.entries import tuned_labels
 from support import cli
 from support.variants import derive
 

@@ -7,7 +7,8 @@ import json
 import sys
 from pathlib import Path
 
-from quicrig import cli, selection
+from quicrig import cli
+from quicrig.planning import selection
 
 wanted = json.loads(Path(sys.argv.pop(1)).read_text())
 plan_all = selection.plan

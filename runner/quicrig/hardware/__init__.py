@@ -1,6 +1,0 @@
-"""Lends network cards to a run's containers, on this host or over SSH, and gives them back."""
-
-from quicrig.hardware.cards import Cards
-from quicrig.hardware.testbed import Testbed, datapaths_in, open_testbed
-
-__all__ = ["Cards", "Testbed", "datapaths_in", "open_testbed"]

@@ -1,0 +1,264 @@
+"""Turns a cell and a profile into the steps that wire its lane. No I/O.
+
+Only this module and `hardware` know what kind of link joins the endpoints. Every step here acts
+inside a holder's namespace, which is replaced before the next cell, so none needs undoing.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from quicrig.basics.errors import HostError, UsageError
+from quicrig.evidence import ROLES, Role
+from quicrig.planning.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addressed, Node, peer_of
+from quicrig.planning.plan import Cell
+from quicrig.planning.profiles import Attachment, Dpdk, Profile, VethDriver
+from quicrig.planning.settings import value_for
+from quicrig.results.model import HardwareInfo
+
+Place = Literal["server", "client", "sim", "capture"]
+Command = tuple[str, ...]
+Step = tuple[Place, Sequence[Command]]
+
+MEMIF_SOCKET = "/memif/socket"
+# Above the metric of a stock image's own routes, so that it can add them without a clash.
+_ROUTE_METRIC = "2000"
+# To load a program, and to lock the frames in memory. Engine 20.10 does not know CAP_BPF.
+_AF_XDP_RIGHTS = ("SYS_ADMIN", "IPC_LOCK")
+_SIMULATOR_DEVICES: Mapping[Role, str] = {"client": "eth0", "server": "eth1"}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an endpoint's container must be given to use its end of the link."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    capabilities: tuple[str, ...] = ()
+    # Volumes of the lane, and where they are mounted.
+    volumes: Mapping[str, str] = field(default_factory=dict)
+    cores: tuple[int, ...] = ()
+    # Further options of `docker create`, such as devices.
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wiring:
+    # A scenario string, or the kind of direct link.
+    link: str
+    steps: Sequence[Step]
+    needs: Mapping[Role, Needs]
+    # Where the name `sim` leads from each role, and which holder listens there.
+    sim_addresses: Mapping[Role, str]
+    gate: Place
+    # The server is ready when it answers a probe from here. On a memif it waits for the client.
+    probe_from: Place | None = None
+    # Steps that undo what a stock image's setup script did to the link's speed.
+    after_setup: Sequence[Step] = ()
+    # Where the bytes that the client receives can be counted, if anywhere.
+    counted_at: Literal["interface", "ip"] | None = None
+    addresses: Mapping[Role, Addressed] = field(default_factory=lambda: NODES)
+    mtu: int = 1500
+    server_start_timeout_s: float = 20
+    # Gives the client its end of the link, which until then serves to probe the server.
+    hand_over_to_client: Callable[[], None] | None = None
+    hardware: HardwareInfo | None = None
+
+
+def wire(
+    cell: Cell, profile: Profile, pids: Mapping[Place, int], cores: Mapping[Role, tuple[int, ...]]
+) -> Wiring:
+    """`pids` names the holders' namespaces."""
+    if cell.test.scenario is not None:
+        return _simulated(cell, cell.test.scenario, pids)
+    profile = profile.model_copy(update={"mtu": int(cell.settings.get("mtu", profile.mtu))})
+    is_memif = profile.server.attachment == Attachment.MEMIF
+    wiring = _memif(cell, profile, cores) if is_memif else _veth(cell, profile, pids, cores)
+    return dataclasses.replace(wiring, mtu=profile.mtu)
+
+
+def placed(wiring: Wiring, cell: Cell, is_one_host: bool) -> Wiring:
+    """Applies the setting `core`. A role that loses its core to its peer gets the peer's."""
+    asked = {role: value_for(cell.settings, role, "core") for role in ROLES}
+    needs = {}
+    for role, own in wiring.needs.items():
+        peer, cores = peer_of(role), own.cores
+        if core := asked[role]:
+            cores = () if core == "any" else (int(core),)
+        elif is_one_host and asked[peer] in [str(core) for core in cores]:
+            cores = wiring.needs[peer].cores
+        needs[role] = dataclasses.replace(own, cores=cores)
+    return dataclasses.replace(wiring, needs=needs)
+
+
+def choose_cores(
+    profile: Profile, allowed_cpus: Sequence[int], one_cpu_per_core: Sequence[int]
+) -> dict[Role, tuple[int, ...]]:
+    """What the profile names, or else the best free cores."""
+    named = [cpu for role in ROLES for cpu in profile.side(role).cores]
+    if absent := sorted(set(named) - set(allowed_cpus)):
+        raise UsageError(
+            f"the profile names core {absent[0]}, but Docker's host has only "
+            f"{', '.join(map(str, allowed_cpus))}. Correct its `cores`."
+        )
+    free = worst_first([cpu for cpu in allowed_cpus if cpu not in named], one_cpu_per_core)
+    if len(free) < sum(not profile.side(role).cores for role in ROLES):
+        raise HostError("a high-rate test needs a core for each role. Give Docker two or more.")
+    return {role: profile.side(role).cores or (free.pop(),) for role in ROLES}
+
+
+def worst_first(cpus: Sequence[int], one_cpu_per_core: Sequence[int]) -> list[int]:
+    """Two threads of one core are the last resort, and core 0 takes the most interrupts."""
+    return sorted(cpus, key=lambda cpu: (cpu in one_cpu_per_core, cpu))
+
+
+def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:
+    simulator: list[Command] = []
+    for role, device in _SIMULATOR_DEVICES.items():
+        router = NODES[role].gateway
+        simulator += [
+            _veth_pair(device, router, pids[role], NODES[role], mtu=1500),
+            *_bring_up(device, router),
+            transmit_offload(device, "off"),
+            # Whatever the host's default, only ns-3 may forward.
+            ("ip", "rule", "add", "iif", device, "blackhole"),
+        ]
+    steps: list[Step] = [("sim", simulator)]
+    steps += [(role, [*_endpoint(role), transmit_offload("eth0", "off")]) for role in ROLES]
+    needs = {
+        role: on_netdev(role, cell.stack(role).datapath, Dpdk(), {"QUICRIG_IDLE": "sleep"})
+        for role in ROLES
+    }
+    sim_addresses = {role: NODES[role].gateway.ipv4 for role in ROLES}
+    return Wiring(scenario, steps, needs, sim_addresses, gate="sim", probe_from="sim")
+
+
+def _veth(
+    cell: Cell, profile: Profile, pids: Mapping[Place, int], cores: Mapping[Role, tuple[int, ...]]
+) -> Wiring:
+    pair = _veth_pair("eth0", NODES["server"], pids["client"], NODES["client"], profile.mtu)
+    steps: list[Step] = [("server", [pair])]
+    after_setup: list[Step] = []
+    needs = {}
+    for role in ROLES:
+        gateway, peer = NODES[role].gateway, peer_of(role)
+        # There is no router, so its addresses lead straight to the peer.
+        neighbours = [
+            ("ip", "neighbour", "add", ip, "lladdr", NODES[peer].mac, "dev", "eth0")
+            for ip in (gateway.ipv4, gateway.ipv6)
+        ]
+        # A peer that sees raw frames needs them checksummed and cut to size.
+        offload = transmit_offload("eth0", "on" if cell.stack(peer).datapath == "udp" else "off")
+        steps.append((role, [*_endpoint(role), *neighbours, offload]))
+        if not cell.stack(role).is_tuned:
+            after_setup.append((role, [offload]))
+        variables = _direct_variables(role, profile)
+        datapath, dpdk = cell.stack(role).datapath, profile.side(role).dpdk
+        needs[role] = on_netdev(role, datapath, dpdk, variables, cores[role])
+    return Wiring(
+        "veth",
+        steps,
+        needs,
+        dict.fromkeys(ROLES, "127.0.0.1"),
+        gate="client",
+        probe_from="client",
+        after_setup=after_setup,
+        counted_at="interface",
+    )
+
+
+def _memif(cell: Cell, profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:
+    # Only the end that connects can do without a copy, and the sender is the one that needs to.
+    ends = {"server": "role=client", "client": "role=server"}
+    if value_for(cell.settings, "server", "hugepages") != "on":
+        ends["server"] += ",zero-copy=yes"
+    needs = {}
+    for role in ROLES:
+        dpdk = profile.side(role).dpdk
+        device = (
+            f"net_memif,{ends[role]},socket={MEMIF_SOCKET},socket-abstract=no,"
+            f"mac={NODES[role].mac},rsize={dpdk.descriptors.bit_length() - 1},"
+            f"bsize={max(2048, 1 << (profile.mtu + 63).bit_length())}"
+        )
+        variables = dpdk_variables(role, dpdk, device) | _direct_variables(role, profile)
+        needs[role] = Needs(variables, volumes={"memif": "/memif"}, cores=cores[role])
+    steps: list[Step] = [(role, [LOOPBACK_UP]) for role in ROLES]
+    loopback = dict.fromkeys(ROLES, "127.0.0.1")
+    return Wiring("memif", steps, needs, loopback, gate="client")
+
+
+def _direct_variables(role: Role, profile: Profile) -> dict[str, str]:
+    return {"QUICRIG_MTU": str(profile.mtu), "QUICRIG_GATEWAY_MAC": NODES[peer_of(role)].mac}
+
+
+def on_netdev(
+    role: Role, datapath: str, dpdk: Dpdk, variables: Mapping[str, str], cores: tuple[int, ...] = ()
+) -> Needs:
+    """What a datapath needs to use the kernel's interface eth0."""
+    own: dict[str, str] = {}
+    if datapath == "xdp":
+        own = {"QUICRIG_XDP_DEVICE": "eth0", **_address_variables(role)}
+    elif datapath == "dpdk":
+        own = dpdk_variables(role, dpdk, f"net_{dpdk.veth_driver},iface=eth0")
+    loads_program = datapath == "xdp" or (
+        datapath == "dpdk" and dpdk.veth_driver == VethDriver.AF_XDP
+    )
+    return Needs({**own, **variables}, _AF_XDP_RIGHTS if loads_program else (), cores=cores)
+
+
+def dpdk_variables(role: Role, dpdk: Dpdk, device: str) -> dict[str, str]:
+    parameters = dpdk.model_dump(exclude={"veth_driver"})
+    return {
+        "QUICRIG_DPDK_DEVICE": device,
+        **{f"QUICRIG_DPDK_{name.upper()}": str(value) for name, value in parameters.items()},
+        **_address_variables(role),
+    }
+
+
+def _address_variables(role: Role) -> dict[str, str]:
+    """For a datapath that has no kernel to tell it who it is."""
+    node = NODES[role]
+    return {
+        "QUICRIG_IPV4": f"{node.ipv4}/24",
+        "QUICRIG_IPV6": f"{node.ipv6}/64",
+        "QUICRIG_GATEWAY4": node.gateway.ipv4,
+        "QUICRIG_GATEWAY6": node.gateway.ipv6,
+    }
+
+
+LOOPBACK_UP = ("ip", "link", "set", "lo", "up")
+
+
+def _veth_pair(device: str, own: Node, peer_pid: int, peer: Node, mtu: int) -> Command:
+    def end(name: str, node: Node) -> Command:
+        # With equal indexes at both ends, the kernel may take a second to notice the carrier.
+        index = 1000 + node.subnet + node.number
+        return "name", name, "index", str(index), "address", node.mac, "mtu", str(mtu)
+
+    far_end = (*end("eth0", peer), "netns", str(peer_pid))
+    return "ip", "link", "add", *end(device, own), "type", "veth", "peer", *far_end
+
+
+def _bring_up(device: str, node: Node) -> list[Command]:
+    # Duplicate address detection would keep IPv6 addresses unusable for a second.
+    return [
+        ("ip", "link", "set", device, "addrgenmode", "none"),
+        ("ip", "address", "add", f"{node.ipv4}/24", "dev", device),
+        ("ip", "address", "add", f"{node.ipv6}/64", "dev", device, "nodad"),
+        ("ip", "address", "add", f"fe80::{node.subnet}:{node.number}/64", "dev", device, "nodad"),
+        ("ip", "link", "set", device, "up"),
+    ]
+
+
+def _endpoint(role: Role) -> list[Command]:
+    gateway = NODES[role].gateway
+    return [
+        LOOPBACK_UP,
+        *_bring_up("eth0", NODES[role]),
+        ("ip", "route", "add", ROUTED_IPV4, "via", gateway.ipv4, "metric", _ROUTE_METRIC),
+        ("ip", "route", "add", ROUTED_IPV6, "via", gateway.ipv6, "metric", _ROUTE_METRIC),
+    ]
+
+
+def transmit_offload(device: str, state: Literal["on", "off"]) -> Command:
+    return "ethtool", "-K", device, "tx", state

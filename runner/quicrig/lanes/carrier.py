@@ -1,0 +1,50 @@
+"""What carries a cell's packets, as the scheduler sees it."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from quicrig.evidence import Role
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
+from quicrig.lanes.attach import Wiring, wire
+from quicrig.lanes.lane import Lane, LaneSpec
+from quicrig.planning.plan import Cell
+from quicrig.planning.profiles import Profile
+
+
+class Carrier(Protocol):
+    def borrowed(self) -> AbstractContextManager[None]:
+        """Surrounds all measurements. Whatever it changes on a host, it changes back."""
+
+    def new_lane(self) -> Lane: ...
+
+    def wired(self, cell: Cell, lane: Lane, logs: Path) -> AbstractContextManager[Wiring]:
+        """Surrounds one attempt, and resets the lane for it."""
+
+    def remove_containers(self) -> None:
+        """All of the run's, wherever they are."""
+
+
+@dataclass(frozen=True)
+class VirtualLinks:
+    """The simulator, a veth or a memif. They exist inside a lane, and leave the host alone."""
+
+    docker: Docker
+    spec: LaneSpec
+    profile: Profile
+    cores: Mapping[Role, tuple[int, ...]]
+
+    def borrowed(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def new_lane(self) -> Lane:
+        return Lane(self.docker, self.spec)
+
+    def wired(self, cell: Cell, lane: Lane, logs: Path) -> AbstractContextManager[Wiring]:
+        return nullcontext(wire(cell, self.profile, lane.reset(), self.cores))
+
+    def remove_containers(self) -> None:
+        remove_labelled(self.docker, RUN_LABEL, self.spec.run_id, ["container"])

@@ -1,0 +1,132 @@
+"""One host's share of a testbed: it plans from what it finds there, and takes the steps."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+from quicrig.basics.inputs import Mistake
+from quicrig.lanes.attach import Place
+from quicrig.lanes.hardware import steps
+from quicrig.lanes.hardware.journal import Journal
+from quicrig.lanes.hardware.netdev import Netdev, read_netdev
+from quicrig.lanes.hardware.placement import End, place
+from quicrig.lanes.hardware.refusals import dpdk_refusals, refusals
+from quicrig.lanes.hardware.survey import describe_card, survey
+from quicrig.lanes.hardware.system import DEVICES, System, inside
+from quicrig.planning.profiles import Side
+
+# The datapaths that each place's endpoints will use.
+Datapaths = Mapping[Place, Collection[str]]
+
+
+class Station:
+    def __init__(self, system: System, sides: Mapping[Place, Side], datapaths: Datapaths) -> None:
+        self.system = system
+        self._sides, self._datapaths = sides, datapaths
+        self.facts = survey(system)
+        self.ends = place(sides, self.facts)
+        # Each borrowed interface as it is between cells.
+        self.idle: dict[Place, Netdev] = {}
+        self.cards: dict[Place, dict[str, str]] = {}
+        self._journal: Journal | None = None
+        # The steps that last for one cell.
+        self._passing: dict[Place, list[int]] = {name: [] for name in sides}
+
+    def refusals(self) -> list[Mistake]:
+        ends = list(self.ends.values())
+        return [*refusals(ends, self.facts), *dpdk_refusals(self._dpdk_ends(), self.facts)]
+
+    def plan_for_run(self) -> Iterator[str]:
+        yield from (step.text for step in self._preparation())
+        yield from map(steps.describe_borrowing, self.ends.values())
+
+    def plan_for_cell(self, name: Place, datapath: str) -> Iterator[str]:
+        end = self.ends[name]
+        yield steps.describe_lending(end, datapath)
+        if end.uses_vfio(datapath):
+            yield "once traffic has proved the link, move it back"
+            yield steps.describe_binding(end)
+        elif end.side.tuning.irq_cores:
+            yield steps.describe_steering(end)
+
+    def prepare(self, journal: Journal) -> None:
+        """The host must be locked. Closing the journal undoes this, also after a failure."""
+        self._journal = journal
+        self._look_again()
+        if refused := self.refusals():
+            raise refused[0]
+        ours = [name for name, end in self.ends.items() if end.function is None]
+        for step in self._preparation():
+            journal.take(step)
+        self._look_again()
+        if ours and (refused := list(dpdk_refusals(self._dpdk_ends(), self.facts))):
+            raise refused[0]
+        for name, end in self.ends.items():
+            journal.take(steps.borrow(end, None if name in ours else self._netdev(end)))
+        self._look_again()
+        self.cards = {name: describe_card(self.system, end.port) for name, end in self.ends.items()}
+        self.idle = {
+            name: self._netdev(end).model_copy(update={"sysctls": {}, "entries": ()})
+            for name, end in self.ends.items()
+        }
+
+    def speed_mbps(self, name: Place) -> int | None:
+        """Of the port, while its device is lent. None if it has no link."""
+        end = self.ends[name]
+        namespace = steps.namespace_of(end) if end.vf is None else ""
+        file = f"/sys/class/net/{'eth0' if namespace else end.port.links[0].name}/speed"
+        speed = self.system.attempt(*inside(namespace), "cat", file).stdout
+        return int(speed) if speed.strip().isdecimal() else None
+
+    def lend(self, name: Place, datapath: str, pid: int) -> None:
+        self._take(name, steps.lend(self.ends[name], datapath, self.idle[name], pid))
+
+    def steer_interrupts(self, name: Place) -> None:
+        """Most drivers ask for their interrupts only when the interface comes up."""
+        end = self.ends[name]
+        if end.side.tuning.irq_cores and end.function:
+            numbers = self.system.names_in(f"{DEVICES}/{end.function.address}/msi_irqs")
+            affinities = self.system.read(f"/proc/irq/{n}/smp_affinity_list" for n in numbers)
+            self._take(name, steps.steer_interrupts(end, affinities))
+
+    def bind_to_vfio(self, name: Place) -> None:
+        self._undo(self._passing[name])
+        self._take(name, steps.bind_to_vfio(self.ends[name], self.idle[name]))
+
+    @contextmanager
+    def for_one_cell(self) -> Iterator[None]:
+        """No endpoint may outlast this: a device cannot leave vfio-pci while it is open."""
+        assert self._journal is not None
+        lasting = set(self._journal.open)
+        try:
+            yield
+        finally:
+            self._passing = {name: [] for name in self._sides}
+            self._undo(set(self._journal.open) - lasting)
+
+    def _take(self, name: Place, step: steps.Step) -> None:
+        assert self._journal is not None
+        self._passing[name].append(self._journal.take(step))
+
+    def _undo(self, numbers: Collection[int]) -> None:
+        assert self._journal is not None
+        self._journal.undo(numbers)
+
+    def _look_again(self) -> None:
+        self.facts = survey(self.system)
+        self.ends = place(self._sides, self.facts)
+
+    def _dpdk_ends(self) -> list[End]:
+        return [end for name, end in self.ends.items() if "dpdk" in self._datapaths.get(name, ())]
+
+    def _preparation(self) -> list[steps.Step]:
+        ends = list(self.ends.values())
+        ports = {
+            end.port.address: read_netdev(self.system, end.port.links[0].name)
+            for end in ends
+            if end.vf is not None
+        }
+        return [*steps.tune_host(ends, self._dpdk_ends(), self.facts), *steps.make_vfs(ends, ports)]
+
+    def _netdev(self, end: End) -> Netdev:
+        assert end.function is not None
+        return read_netdev(self.system, end.function.links[0].name)

@@ -1,0 +1,202 @@
+"""Plans every change to a host, each with its undo. No I/O."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from quicrig.basics.notation import format_cpus
+from quicrig.basics.units import format_size
+from quicrig.lanes.hardware import ethtool
+from quicrig.lanes.hardware.changes import (
+    VFIO,
+    Change,
+    Driver,
+    FileValue,
+    Interface,
+    Lent,
+    Module,
+    Returned,
+    VfCount,
+    VfSettings,
+)
+from quicrig.lanes.hardware.facts import Facts, Function, cpufreq_file, limit_file
+from quicrig.lanes.hardware.hugepages import pools_of
+from quicrig.lanes.hardware.netdev import Netdev
+from quicrig.lanes.hardware.placement import End
+
+_VFIO_MODULES = ("vfio_iommu_type1", "vfio_pci")
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    do: Sequence[Change]
+    # It must be right however little of `do` was done.
+    undo: Sequence[Change]
+
+
+def tune_host(ends: Sequence[End], dpdk_ends: Sequence[End], facts: Facts) -> Iterator[Step]:
+    wanted = {}
+    for end in ends:
+        tuning = end.side.tuning
+        for name, size in tuning.buffer_limits.items():
+            wanted[limit_file(name)] = f"net.core.{name}", str(size)
+        for cpu in end.cores if tuning.governor else ():
+            title = f"the governor of core {cpu}"
+            wanted[cpufreq_file(cpu, "scaling_governor")] = title, str(tuning.governor)
+    for pool in pools_of(dpdk_ends, facts):
+        if pool.total is not None:
+            node = "" if (number := pool.ends[0].numa_node) is None else f" on node {number}"
+            title = f"the number of {format_size(pool.page_bytes)} hugepages{node}"
+            wanted[f"{pool.folder}/nr_hugepages"] = title, str(pool.total + pool.to_reserve)
+    for path, (title, value) in wanted.items():
+        if (before := facts.values.get(path, value)) != value:
+            yield _set_file(f"change {title} from {before} to {value}", path, value, before)
+    if any(end.uses_vfio("dpdk") for end in dpdk_ends):
+        for name in (name for name in _VFIO_MODULES if name not in facts.modules):
+            loaded, unloaded = (Module(name=name, is_loaded=state) for state in (True, False))
+            yield Step(f"load the module {name}", [loaded], [unloaded])
+
+
+def make_vfs(ends: Sequence[End], netdevs: Mapping[str, Netdev]) -> Iterator[Step]:
+    """`netdevs` holds the configuration of each port, by its address."""
+    for port in {end.port.address: end.port for end in ends if end.vf is not None}.values():
+        sharers = [end for end in ends if end.port.address == port.address]
+        before, [link] = netdevs[port.address], port.links
+        mtu = max(link.mtu, *(end.mtu for end in sharers))
+        ready = Netdev(is_up=True, link={"mtu": str(mtu)})
+        # Making VFs takes queues from the port, and not every driver gives them back.
+        as_before = Netdev(
+            is_up=link.is_up,
+            link={"mtu": str(link.mtu)},
+            ethtool={} if port.vfs else {"channels": before.ethtool["channels"]},
+        )
+        if not port.vfs or not link.is_up or mtu != link.mtu:
+            yield Step(
+                f"have {port.label} up, with MTU {mtu}",
+                [Interface(device=port.address, goal=ready)],
+                [Interface(device=port.address, goal=as_before)],
+            )
+        if not port.vfs:
+            count = 1 + max(end.vf or 0 for end in sharers)
+            made, none = (VfCount(port=port.address, count=n) for n in (count, 0))
+            yield Step(f"make {count} VF{'s' * (count > 1)} on {port.label}", [made], [none])
+
+
+def describe_borrowing(end: End) -> str:
+    goal = _goal(end)
+    values = {**(_vf_values(end) if end.vf is not None else {"mac": end.mac}), "mtu": end.mtu}
+    values |= goal.ethtool["offloads"] | {f"{k} ring": n for k, n in goal.ethtool["rings"].items()}
+    settings = ", ".join(f"{name} {value}" for name, value in values.items())
+    return f"take {end.label} for the {end.place}, with {settings}"
+
+
+def borrow(end: End, before: Netdev | None) -> Step:
+    """Without `before`, the device is a VF of our own making, and needs no undoing."""
+    function = _function(end)
+    do: list[Change] = [Interface(device=function.address, goal=_goal(end))]
+    undo: list[Change] = [Interface(device=function.address, goal=before)] if before else []
+    if end.vf is not None:
+        values, found = _vf_values(end), end.port.links[0].vf_settings[end.vf]
+        ours, theirs = (
+            VfSettings(port=end.port.address, index=end.vf, values=each)
+            for each in (values, {key: found[key] for key in values})
+        )
+        rebound = _own_driver(function, afresh=True)
+        do = [ours, rebound, *do]
+        # Some drivers let a VF take its old address only once the port has let go of ours, and
+        # some then show that address as if the port had set it.
+        undo = [theirs, rebound, *undo, theirs] if before else []
+    return Step(describe_borrowing(end), do, undo)
+
+
+def namespace_of(end: End) -> str:
+    return f"quicrig-{end.place}"
+
+
+def describe_lending(end: End, datapath: str) -> str:
+    channels = ", with one combined channel" if datapath == "xdp" else ""
+    return f"move {end.label} into the {end.place}'s container as eth0{channels}"
+
+
+def lend(end: End, datapath: str, idle: Netdev, pid: int) -> Step:
+    """`idle` is the interface between cells. Going back to it undoes an endpoint's changes too."""
+    address, namespace = _function(end).address, namespace_of(end)
+    do: list[Change] = [Lent(device=address, namespace=namespace, pid=pid)]
+    # An AF_XDP endpoint listens on the first queue only.
+    if datapath == "xdp" and idle.ethtool["channels"].get("combined", "0") != "0":
+        one_queue = Netdev(ethtool={"channels": {"combined": "1"}})
+        do.insert(0, Interface(device=address, goal=one_queue))
+    returned = Returned(device=address, namespace=namespace, name=str(idle.name))
+    return Step(
+        describe_lending(end, datapath), do, [returned, Interface(device=address, goal=idle)]
+    )
+
+
+def describe_steering(end: End) -> str:
+    return f"steer the interrupts of {end.label} to core {format_cpus(end.side.tuning.irq_cores)}"
+
+
+def steer_interrupts(end: End, affinities: Mapping[str, str]) -> Step:
+    """`affinities` holds the present value of each interrupt's file."""
+    cpus = format_cpus(end.side.tuning.irq_cores)
+    return Step(
+        describe_steering(end),
+        [FileValue(path=path, value=cpus) for path in affinities],
+        [FileValue(path=path, value=before) for path, before in affinities.items()],
+    )
+
+
+def describe_binding(end: End) -> str:
+    return f"bind {end.label} to {VFIO}"
+
+
+def bind_to_vfio(end: End, idle: Netdev) -> Step:
+    function = _function(end)
+    return Step(
+        describe_binding(end),
+        [Driver(device=function.address, driver=VFIO, override=VFIO)],
+        [_own_driver(function), Interface(device=function.address, goal=idle)],
+    )
+
+
+def _function(end: End) -> Function:
+    assert end.function is not None, "VFs are made before they are configured"
+    return end.function
+
+
+def _own_driver(function: Function, afresh: bool = False) -> Driver:
+    return Driver(
+        device=function.address, driver=function.driver, override=function.override, afresh=afresh
+    )
+
+
+def _goal(end: End) -> Netdev:
+    tuning = end.side.tuning
+    rings = tuning.rings.model_dump(exclude_none=True)
+    return Netdev(
+        is_up=False,
+        link={"address": end.mac, "mtu": str(end.mtu)},
+        ethtool={
+            "offloads": {ethtool.short_name(k): _word(on) for k, on in tuning.offloads.items()},
+            "rings": {name: str(size) for name, size in rings.items()},
+        },
+    )
+
+
+def _vf_values(end: End) -> dict[str, str]:
+    """Only what is needed, since not every driver takes every setting."""
+    side = end.side
+    switches = {"spoofchk": side.spoof_check, "trust": side.trust}
+    return {
+        **({"vlan": f"{side.vlan} qos 0"} if side.vlan else {}),
+        "mac": end.mac,
+        **{name: _word(on) for name, on in switches.items() if on is not None},
+    }
+
+
+def _word(is_on: bool) -> str:
+    return "on" if is_on else "off"
+
+
+def _set_file(text: str, path: str, value: str, before: str) -> Step:
+    return Step(text, [FileValue(path=path, value=value)], [FileValue(path=path, value=before)])

@@ -1,0 +1,169 @@
+"""A lane: the holders that Compose starts, and what is done to them between cells."""
+
+import secrets
+import string
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from quicrig.basics import resources
+from quicrig.evidence import ROLES, Content
+from quicrig.hosts.docker import Docker, require_kept
+from quicrig.hosts.ownership import LANE_LABEL, OWNER_LABEL, RUN_LABEL, remove_labelled
+from quicrig.lanes.attach import Command, Place, Step, Wiring
+from quicrig.lanes.certificates import make_chain
+from quicrig.lanes.holder import Holder
+from quicrig.planning.addresses import hosts_file
+from quicrig.planning.limits import LOG_FOLDER_BYTES, MAX_LOG_BYTES
+from quicrig.planning.plan import Cell
+
+# As in simulated.yml.
+SIMULATOR_CPU_SHARES = 8192
+CAPTURE_FILE = "/logs/trace.pcapng"
+_SLOWEST_FILE_BYTES_PER_S = 20e6
+_FURTHER_FILES: Mapping[Place, str] = {"sim": "simulated.yml", "capture": "capture.yml"}
+
+
+@dataclass(frozen=True)
+class LaneSpec:
+    run_id: str
+    owner: str
+    tools_image: str
+    # Without it, the lane is a direct one.
+    sim_image: str | None
+    # Room for the largest cell's files at least.
+    files_bytes: int
+    # Only for `--collect perf`.
+    perf_image: str = ""
+    # Small pages cost a server a tenth of its time, in page faults.
+    has_huge_files: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """The Docker engine that a holder and its endpoint run on."""
+
+    docker: Docker
+    # What another host's engine calls its copies of this host's images.
+    copies: dict[str, str] = field(default_factory=dict)
+
+    def image(self, local: str) -> str:
+        return self.copies.get(local, local)
+
+
+class Lane:
+    def __init__(
+        self, docker: Docker, spec: LaneSpec, apart: Mapping[Place, Engine] | None = None
+    ) -> None:
+        """With `apart`, the holders run on those engines and share nothing."""
+        places: tuple[Place, ...] = (*ROLES, "sim") if spec.sim_image else ROLES
+        self.engines = apart or dict.fromkeys(places, Engine(docker))
+        self._files = ["lane.yml", *(["together.yml"] if apart is None else [])]
+        self._files += [file for place, file in _FURTHER_FILES.items() if place in self.engines]
+        self.name = f"quicrig-{spec.run_id}-{secrets.token_hex(3)}"
+        self.labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner, LANE_LABEL: self.name}
+        self.holders: dict[Place, Holder] = {}
+        self.perf_image = spec.perf_image
+        self._spec = spec
+        self._served: dict[tuple[int, ...], Mapping[str, Content]] = {}
+
+    @property
+    def is_on_one_host(self) -> bool:
+        return self.engines["server"].docker is self.engines["client"].docker
+
+    def start(self) -> None:
+        spec = self._spec
+        files = [resources.COMPOSE / file for file in self._files]
+        variables = {
+            "LANE": self.name,
+            "RUN_ID": spec.run_id,
+            "RUN_OWNER": spec.owner,
+            "SIM_IMAGE": spec.sim_image or "",
+            "FILES_BYTES": str(spec.files_bytes + MAX_LOG_BYTES),
+            "FILES_PAGES": ",huge=within_size" if spec.has_huge_files else "",
+            "LOGS_BYTES": str(LOG_FOLDER_BYTES),
+        }
+        for engine in dict.fromkeys(self.engines.values()):
+            places = [place for place in self.engines if self.engines[place] is engine]
+            variables["TOOLS_IMAGE"] = engine.image(spec.tools_image)
+            engine.docker.compose_up(self.name, files, variables, places)
+            for place in places:
+                self.holders[place] = Holder(engine.docker, f"{self.name}-{place}")
+        if "sim" in self.holders:
+            simulator = self.engines["sim"].docker.container(self.holders["sim"].container)
+            require_kept(simulator, {"CpuShares": SIMULATOR_CPU_SHARES})
+
+    def grants_memlock(self, place: Place) -> bool:
+        engine = self.engines[place]
+        return engine.docker.grants_memlock(engine.image(self._spec.tools_image), self.labels)
+
+    def close(self) -> None:
+        with ExitStack() as each:
+            for holder in self.holders.values():
+                each.callback(holder.close)
+            for engine in set(self.engines.values()):
+                each.callback(remove_labelled, engine.docker, LANE_LABEL, self.name)
+
+    def reset(self) -> dict[Place, int]:
+        """Gives each holder a new namespace and empty folders. Returns their process IDs."""
+        written = {
+            "server": ["/logs", "/downloads", "/memif"],
+            "client": ["/logs", "/downloads"],
+            "sim": ["/logs"],
+            "capture": ["/logs"],
+        }
+        for place, holder in self.holders.items():
+            holder.call("empty_folders", folders=written[place])
+        return {place: holder.call("renew_namespace") for place, holder in self.holders.items()}
+
+    def take(self, steps: Iterable[Step]) -> None:
+        for place, commands in steps:
+            self.holders[place].call("run_in_turn", commands=commands)
+
+    def furnish(self, cell: Cell, wiring: Wiring) -> Mapping[str, Content]:
+        """Puts certificates, names and the files to serve in place, and returns the files."""
+        certificates = {
+            f"/certs/{name}": pem for name, pem in make_chain(cell.test.long_chain).items()
+        }
+        for role in ROLES:
+            # An endpoint shares these three files with its holder, and may have changed them.
+            names = {
+                "/etc/hosts": hosts_file(role, wiring.addresses, wiring.sim_addresses[role]),
+                "/etc/hostname": f"{role}\n",
+                "/etc/resolv.conf": "",
+            }
+            self.holders[role].call(
+                "write_files", texts=certificates | names, folders=["/logs/qlog"]
+            )
+        # A large file takes longer to make than to fetch, and endpoints cannot change it.
+        sizes = cell.file_sizes
+        if not (cell.is_direct and sizes in self._served):
+            self._make_files(cell)
+        return self._served[sizes]
+
+    def _make_files(self, cell: Cell) -> None:
+        sizes = cell.file_sizes
+        needed = sum(map(sum, (*self._served, sizes)))
+        if not cell.is_direct or needed > self._spec.files_bytes:
+            self._served = {}
+        wanted = {_random_name(cell.test.file_name_length or 12): size for size in sizes}
+        digests = self.holders["server"].call(
+            "make_files", sizes=wanted, keeps_others=bool(self._served), extra_s=time_for(sizes)
+        )
+        self._served[sizes] = {name: Content(size, digests[name]) for name, size in wanted.items()}
+
+
+def capture_command(snap_length: int) -> Command:
+    room_kb = MAX_LOG_BYTES * 9 // 10_000
+    limits = ("-s", str(snap_length), "-B", "64", "-a", f"filesize:{room_kb}")
+    return "dumpcap", "-q", "-i", "eth0", *limits, "-w", CAPTURE_FILE
+
+
+def time_for(sizes: Iterable[int]) -> float:
+    """How long writing or digesting these files may take."""
+    return sum(sizes) / _SLOWEST_FILE_BYTES_PER_S
+
+
+def _random_name(length: int) -> str:
+    letters = string.ascii_lowercase
+    return "".join(letters[byte % len(letters)] for byte in secrets.token_bytes(length))

@@ -1,0 +1,75 @@
+"""Loads test cases from folders of Python modules. The built-in ones are such a folder."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from quicrig.basics import resources
+from quicrig.basics.errors import UsageError, unknown
+from quicrig.testcase import TestCase
+
+SUITES: Mapping[str, Callable[[TestCase], bool]] = {
+    "interop": lambda test: not test.is_measurement,
+    "throughput": lambda test: test.scenario is None,
+    # As upstream's, which has versionnegotiation disabled.
+    "onlyTests": lambda test: not test.is_measurement and test.name != "versionnegotiation",
+    "onlyMeasurements": lambda test: test.is_measurement,
+}
+_UPSTREAM_ORDER = "H DC LR C20 M S R Z 3 B U E A L1 L2 C1 C2 6 V2 BP BA CM V G C"
+
+
+def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
+    """By name: upstream's in its order, then the others, and the measurements last."""
+    tests: dict[str, TestCase] = {}
+    for folder in (resources.TESTCASES, *folders):
+        files = sorted(file for file in folder.glob("*.py") if not file.name.startswith("_"))
+        if not files:
+            raise UsageError(f"{folder} holds no Python file. Name a folder of test case modules.")
+        for file in files:
+            for test in _tests_in(file):
+                for other in tests.values():
+                    if test.name == other.name or test.abbreviation == other.abbreviation:
+                        raise UsageError(
+                            f"{file}: {test.name!r} ({test.abbreviation}) has the name or "
+                            f"abbreviation of {other.name!r} ({other.abbreviation}). Rename it."
+                        )
+                tests[test.name] = test
+    return {test.name: test for test in sorted(tests.values(), key=_position)}
+
+
+def _position(test: TestCase) -> tuple[bool, int]:
+    found = f" {_UPSTREAM_ORDER} ".find(f" {test.abbreviation} ")
+    return test.is_measurement, found if found >= 0 else len(_UPSTREAM_ORDER)
+
+
+def _tests_in(file: Path) -> Sequence[TestCase]:
+    name = f"quicrig_testcases_{len(sys.modules)}_{file.stem}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None, "a .py file always has a loader"
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == spec.origin]
+        line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
+        raise UsageError(f"{file}:{line}: {type(error).__name__}: {error}") from None
+    tests = getattr(module, "TESTS", None)
+    if not isinstance(tests, list | tuple) or not all(isinstance(t, TestCase) for t in tests):
+        raise UsageError(f"{file} must define TESTS, a list of quicrig.testcase.TestCase.")
+    return tests
+
+
+def select_tests(words: Sequence[str], tests: Mapping[str, TestCase]) -> list[TestCase]:
+    """Takes names, abbreviations and suites. With no words, every test."""
+    meanings = {test.abbreviation.casefold(): [test] for test in tests.values()}
+    meanings |= {
+        name.casefold(): [*filter(holds, tests.values())] for name, holds in SUITES.items()
+    }
+    meanings |= {name.casefold(): [test] for name, test in tests.items()}
+    for word in words:
+        if word.casefold() not in meanings:
+            raise unknown("test", word, [*tests, *SUITES])
+    chosen = {test.name: test for word in words for test in meanings[word.casefold()]}
+    return list((chosen or tests).values())

@@ -1,0 +1,181 @@
+"""The keys of `--set` and `--sweep`, and which tests and endpoints each one concerns."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from quicrig.basics.errors import UsageError, did_you_mean, unknown
+from quicrig.basics.units import format_size, parse_size
+from quicrig.evidence import ROLES, Role
+from quicrig.testcase import MiB, TestCase
+
+# Keys as the user gave them, with any role prefix, and values in their standard spelling.
+Settings = Mapping[str, str]
+
+
+def _one_of(*words: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.casefold() not in words:
+            raise ValueError(f"no such value. {did_you_mean(text, words).rstrip('.')}")
+        return text.casefold()
+
+    return read
+
+
+def _whole_number(lowest: int, highest: int) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if not (text.isascii() and text.isdigit() and lowest <= int(text) <= highest):
+            raise ValueError(f"expected a whole number from {lowest} to {highest}")
+        return str(int(text))
+
+    return read
+
+
+def _number(text: str, unit: str) -> float:
+    """What is no number lies in no range."""
+    try:
+        return float(text.removesuffix(unit))
+    except ValueError:
+        return math.nan
+
+
+def _seconds(text: str) -> str:
+    seconds = _number(text, "s")
+    if not 0 < seconds < 1e6:
+        raise ValueError("expected a number of seconds above 0, such as 90")
+    return f"{seconds:g}"
+
+
+def _size(text: str) -> str:
+    return format_size(parse_size(text))
+
+
+def _memory(text: str) -> str:
+    if not 16 * MiB <= parse_size(text) < 1 << 62:
+        raise ValueError("expected a size of 16MiB or more, such as 8GiB")
+    return _size(text)
+
+
+def _percentage(text: str) -> str:
+    percent = _number(text, "%")
+    if not (text.endswith("%") and 0 < percent < 100):
+        raise ValueError("expected a percentage above 0 and below 100, such as 2%")
+    return f"{percent:g}%"
+
+
+def _core(text: str) -> str:
+    try:
+        return "any" if text.casefold() == "any" else _whole_number(0, 8191)(text)
+    except ValueError:
+        raise ValueError("expected a CPU's number, or `any`") from None
+
+
+def _on_direct_link(test: TestCase) -> bool:
+    return test.scenario is None
+
+
+@dataclass(frozen=True)
+class Setting:
+    read: Callable[[str], str]
+    concerns: Callable[[TestCase], bool] = lambda _: True
+    # The endpoints that are told of it. With none, it is the runner's own.
+    roles: tuple[Role, ...] = ()
+    # The one datapath on which it means something, if it is not every one.
+    datapath: str | None = None
+    is_size: bool = False
+
+
+_SWITCH = _one_of("auto", "on", "off")
+_ON_OR_OFF = _one_of("on", "off")
+_FOR_BOTH_ALIKE = ("http", "version", "mtu")
+
+SETTINGS: Mapping[str, Setting] = {
+    "size": Setting(_size, _on_direct_link),
+    "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),
+    "warmup": Setting(_whole_number(0, 100), _on_direct_link),
+    "precision": Setting(_percentage, _on_direct_link),
+    "max_repetitions": Setting(_whole_number(1, 10_000), _on_direct_link),
+    "core": Setting(_core, _on_direct_link),
+    "timeout": Setting(_seconds),
+    "max_memory": Setting(_memory),
+    "max_processes": Setting(_whole_number(16, 1 << 22)),
+    "seed": Setting(_whole_number(0, 2**32 - 1), lambda test: not _on_direct_link(test)),
+    "sink": Setting(_one_of("hash", "file", "none"), _on_direct_link, ("client",)),
+    "http": Setting(_one_of("0.9", "3"), _on_direct_link, ROLES),
+    "version": Setting(_one_of("1", "vreverso"), _on_direct_link, ROLES),
+    "mtu": Setting(_whole_number(1280, 9000), _on_direct_link, ROLES),
+    "cipher": Setting(_one_of("aes128", "aes256", "chacha20"), _on_direct_link, ROLES),
+    "aes": Setting(_ON_OR_OFF, _on_direct_link, ROLES),
+    "cc": Setting(_one_of("cubic", "reno", "bbr"), roles=ROLES),
+    "window": Setting(_size, roles=ROLES, is_size=True),
+    "ecn": Setting(_SWITCH, roles=ROLES),
+    "gso": Setting(_SWITCH, roles=ROLES, datapath="udp"),
+    "gro": Setting(_SWITCH, roles=ROLES, datapath="udp"),
+    "batch": Setting(_SWITCH, roles=ROLES, datapath="udp"),
+    "rcvbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
+    "sndbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
+    "msg_zerocopy": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
+    "txtime": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
+    "zerocopy": Setting(_SWITCH, roles=ROLES, datapath="xdp"),
+    "hugepages": Setting(_SWITCH, roles=ROLES, datapath="dpdk"),
+}
+
+
+def name_of(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def combinations(fixed: Sequence[str], swept: Sequence[str]) -> list[Settings]:
+    """Every combination of the swept values, each together with the fixed ones."""
+    choices: dict[str, list[str]] = {}
+    for flag, items in (("--set", fixed), ("--sweep", swept)):
+        for item in items:
+            key, values = _read_item(flag, item)
+            if choices.setdefault(key, values) != values:
+                raise UsageError(f"the setting {key!r} is given twice. Keep one of them.")
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+def _read_item(flag: str, item: str) -> tuple[str, list[str]]:
+    key, equals, text = (part.strip() for part in item.partition("="))
+    if not equals:
+        example = "gso=on,off" if flag == "--sweep" else "size=256MiB"
+        raise UsageError(f"{flag} takes KEY=VALUE, such as `{flag} {example}`, not {item!r}.")
+    prefix, _, name = (key := key.casefold()).rpartition(".")
+    if name not in SETTINGS:
+        raise unknown("setting", name, SETTINGS)
+    if prefix and prefix not in ROLES:
+        raise unknown("role", prefix, ROLES)
+    is_per_role = name == "core" or (prefix in SETTINGS[name].roles and name not in _FOR_BOTH_ALIKE)
+    if prefix and not is_per_role:
+        raise UsageError(f"{name!r} cannot be set for the {prefix} alone. Write {name}={text}.")
+    values = []
+    for value in text.split(",") if flag == "--sweep" else [text]:
+        try:
+            values.append(SETTINGS[name].read(value.strip()))
+        except ValueError as error:
+            raise UsageError(f"{flag} {key}={value.strip()}: {error}.") from None
+    return key, list(dict.fromkeys(values))
+
+
+def for_test(settings: Settings, test: TestCase) -> Settings:
+    return {key: value for key, value in settings.items() if SETTINGS[name_of(key)].concerns(test)}
+
+
+def for_role(settings: Settings, role: Role) -> dict[str, str]:
+    """What is asked of one endpoint, by bare name. A prefixed key beats a bare one."""
+    return {
+        name: value
+        for name, setting in SETTINGS.items()
+        if role in setting.roles and (value := value_for(settings, role, name))
+    }
+
+
+def value_for(settings: Settings, role: Role, name: str) -> str | None:
+    return settings.get(f"{role}.{name}", settings.get(name))
+
+
+def as_told(name: str, value: str) -> str:
+    """A value as an endpoint is given it, and as it must report it."""
+    return str(parse_size(value)) if SETTINGS[name].is_size else value

@@ -1,0 +1,115 @@
+"""A comparison in words, for a terminal or as Markdown for a pull request."""
+
+from collections.abc import Iterator, Sequence
+
+from quicrig.basics.progress import printable
+from quicrig.reports import markdown
+from quicrig.reports.compare.comparison import Change, Comparison, Kind
+from quicrig.reports.tables import name_of, rate
+from quicrig.results.model import CellResult, Outcome
+from quicrig.results.significance import MIN_SAMPLES
+from quicrig.results.summary import with_settings
+
+# GitHub refuses a comment of more than 65,536 characters.
+_MAX_SECTION_CHARACTERS = 5000
+_MAX_REMARK_CHARACTERS = 200
+
+
+def as_text(comparison: Comparison) -> str:
+    lines = []
+    for kind, changes in _sections(comparison):
+        lines.append(f"{kind.value}:")
+        for change in changes:
+            remark = f" ({said})" if (said := _remark(change)) else ""
+            states = f"{_state(change.base)} -> {_state(change.new)}"
+            lines.append(f"  {name_of(change.cell)}: {states}{remark}")
+    if warned := _new_warnings(comparison):
+        lines += ["New warnings:", *(f"  {name_of(cell)}: {warning}" for cell, warning in warned)]
+    lines += [f"note: {note}" for note in comparison.notes]
+    return "\n".join(map(printable, [*lines, _verdict(comparison)])) + "\n"
+
+
+def as_markdown(comparison: Comparison) -> str:
+    blocks = [f"## {_verdict(comparison)}"]
+    if comparison.notes:
+        blocks.append(_shortened([f"- Note: {markdown.escaped(n)}" for n in comparison.notes]))
+    for kind, changes in _sections(comparison):
+        blocks += _section(kind.value, ("Base", "New", "Remark"), [*map(_row, changes)])
+    if warned := _new_warnings(comparison):
+        rows = [(*_identity(cell), _clipped(warning)) for cell, warning in warned]
+        blocks += _section("New warnings", ("Warning",), rows)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    table = markdown.table(("Test", "Server", "Client", *columns), rows)
+    return [f"### {title} ({len(rows)})", _shortened(table.split("\n"))]
+
+
+def _row(change: Change) -> tuple[str, ...]:
+    states = _state(change.base), _state(change.new)
+    return *_identity(change.cell), *states, _clipped(_remark(change))
+
+
+def _identity(cell: CellResult) -> tuple[str, ...]:
+    return with_settings(cell), cell.server, cell.client
+
+
+def _clipped(remark: str) -> str:
+    return remark[:_MAX_REMARK_CHARACTERS] + "..." * (len(remark) > _MAX_REMARK_CHARACTERS)
+
+
+def _shortened(lines: list[str]) -> str:
+    length = 0
+    for count, line in enumerate(lines):
+        length += len(line) + 1
+        if length > _MAX_SECTION_CHARACTERS:
+            more = f"And {len(lines) - count} more, which `quicrig compare` prints."
+            return "\n".join([*lines[:count], "", more])
+    return "\n".join(lines)
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[Kind, list[Change]]]:
+    for kind in Kind:
+        if kind != Kind.UNCHANGED and (changes := comparison.of(kind)):
+            yield kind, changes
+
+
+def _new_warnings(comparison: Comparison) -> list[tuple[CellResult, str]]:
+    return [(c.cell, warning) for c in comparison.changes for warning in c.new_warnings]
+
+
+def _verdict(comparison: Comparison) -> str:
+    count, cells = len(comparison.regressions), len(comparison.changes)
+    found = f"{count or 'No'} regression{'s' * (count > 1)} in"
+    if comparison.exit_status == 3:
+        found = "No verdict on"
+    never_passed = comparison.of(Kind.ADDED, Kind.OTHER)
+    failing = [c for c in never_passed if c.new and c.new.outcome == Outcome.FAILED]
+    further = {
+        "not judged": comparison.unjudged,
+        "with too few samples to tell": comparison.of(Kind.UNCLEAR),
+        "failing that did not pass before": failing,
+        "with new warnings": [change for change in comparison.changes if change.new_warnings],
+    }
+    others = "".join(f", {len(some)} {words}" for words, some in further.items() if some)
+    doubts = f": {'; '.join(comparison.doubts)}" if comparison.doubts else ""
+    return f"{found} {cells} cell{'s' * (cells != 1)}{others}{doubts}"
+
+
+def _state(cell: CellResult | None) -> str:
+    if cell is None:
+        return "missing"
+    if cell.outcome != Outcome.PASSED or not (cell.samples or cell.average):
+        return cell.outcome
+    return f"{rate(cell)}, " + (f"n={len(cell.samples)}" if cell.samples else "a mean")
+
+
+def _remark(change: Change) -> str:
+    if change.shift is None:
+        return change.excuse or (change.new.reason if change.new else "")
+    found = change.shift
+    amount = [] if found.change is None else [f"{found.change:+.1%}"]
+    if found.p_value is None:
+        return ", ".join([*amount, f"it takes {MIN_SAMPLES} samples on each side"])
+    return ", ".join([*amount, f"p={found.p_value:.2g}"])

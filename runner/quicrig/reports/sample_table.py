@@ -1,0 +1,83 @@
+"""Runs as CSV, with a row for each sample. No I/O."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping
+
+from quicrig.basics.progress import printable
+from quicrig.evidence import ROLES
+from quicrig.results.model import CellResult, Run, StackInfo
+from quicrig.results.redaction import redacted
+
+CSV_FORMAT = 1
+_LEADING_COLUMNS = (
+    *("format", "run", "server", "client", "test", "outcome"),
+    *("sample", "goodput_mbps", "bytes", "duration_s", "clock", "verified", "limit"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+# An imported run has only the defaults of these.
+_OURS_TO_KNOW = {"tier", "datapath"}
+
+
+def flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """Nested keys are joined with dots."""
+    flat: dict[str, object] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def samples_csv(runs: Iterable[tuple[str, Run]], every_cell: bool = False) -> str:
+    """Each run comes with its name. With `every_cell`, a cell without samples gets a row too."""
+    rows = [row for name, run in runs for row in _rows(name, redacted(run), every_cell)]
+    filled = {key for row in rows for key, value in row.items() if value not in (None, "", ())}
+    columns = [*_LEADING_COLUMNS, *sorted(filled.difference(_LEADING_COLUMNS))]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_field, columns))
+    writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def _rows(name: str, run: Run, every_cell: bool) -> Iterator[dict[str, object]]:
+    for cell in run.cells:
+        shared = flattened({"format": CSV_FORMAT, "run": name, **_circumstances(run, cell)})
+        for number, sample in enumerate(cell.samples, 1):
+            values = sample.model_dump()
+            # A role's own report must not take the column of the stack's name.
+            values["report"] = {role: values.pop(role) for role in ROLES}
+            yield flattened(values) | shared | {"sample": number}
+        if every_cell and not cell.samples:
+            yield shared
+
+
+def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
+    own = {"server", "client", "test", "outcome", "reason", "settings", "link", "hardware"}
+    stacks = zip(ROLES, (cell.server, cell.client), strict=True)
+    return {
+        **cell.model_dump(include={*own, "average", "known_failure"}),
+        "start_time": run.start_time,
+        "profile": run.profile,
+        "host": (cell.host or run.host).model_dump(),
+        "stack": {
+            role: run.stacks.get(name, StackInfo()).model_dump(
+                include={"image_id", "version"} | (set() if run.imported_from else _OURS_TO_KNOW)
+            )
+            for role, name in stacks
+        },
+    }
+
+
+def _field(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        value = " ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # A spreadsheet would run it as a formula.
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

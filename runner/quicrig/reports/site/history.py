@@ -1,0 +1,135 @@
+"""Follows each cell through a site's runs, and finds where it changed. No I/O."""
+
+import itertools
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from quicrig.reports.site.digest import Digest, Row
+from quicrig.reports.site.files import short_hash
+from quicrig.reports.site.outline import Data
+from quicrig.results.significance import FALSE_ALARM_RATE, MIN_EFFECT, MIN_SAMPLES, Direction, shift
+
+MAX_LISTED_CHANGES = 500
+# A series spells its outcomes by their initials, a letter for each run.
+_ABSENT = "."
+# The other outcomes say nothing about the stacks.
+_VERDICTS = {"p": "passed", "f": "failed", "u": "unsupported"}
+
+
+@dataclass
+class _Series:
+    row: Row
+    outcomes: bytearray
+    # The rows that have a figure, by the position of their run.
+    measured: dict[int, Row] = field(default_factory=dict)
+
+    def steps(self) -> Iterator[tuple[int, int]]:
+        """Each run that has a figure, after the last one before it that has."""
+        return itertools.pairwise(sorted(self.measured))
+
+
+class History:
+    """Takes one run at a time, in any order: all of them at once may not fit in memory."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        """`keys` names the runs, the oldest first."""
+        self._positions = {key: position for position, key in enumerate(keys)}
+        self._series: dict[tuple[str, str], _Series] = {}
+        self._images: dict[str, dict[int, list[str]]] = defaultdict(dict)
+
+    def add(self, key: str, digest: Digest) -> None:
+        position, blank = self._positions[key], _ABSENT.encode() * len(self._positions)
+        for stack, image in digest.images.items():
+            if any(image):
+                self._images[stack][position] = image
+        for row in digest.rows:
+            if (series := self._series.get(row[:2])) is None:
+                series = self._series[row[:2]] = _Series(row, bytearray(blank))
+            series.outcomes[position] = ord(row.outcome[0])
+            if row.rates_mbps:
+                series.measured[position] = row
+
+    def parts(self) -> Iterator[tuple[str, object]]:
+        """Each server's series under the name of their file, and then the index of them all."""
+        by_server: dict[str, list[_Series]] = defaultdict(list)
+        for series in self._series.values():
+            by_server[series.row.server].append(series)
+        changes: list[Data] = []
+        servers = []
+        compared = Counter(step for series in self._series.values() for step in series.steps())
+        for server, own in by_server.items():
+            described = []
+            for series in own:
+                identity, shifts = _identity(series.row), list(_shifts(series, compared))
+                changes += [identity | change for change in (*_flips(series), *shifts)]
+                described.append(identity | _course(series) | {"shifts": shifts})
+            clients = list(dict.fromkeys(series.row.client for series in own))
+            servers.append({"name": server, "file": short_hash(server), "clients": clients})
+            yield short_hash(server), described
+        changes.sort(key=lambda change: -change["run"])
+        index = {
+            "runs": list(self._positions),
+            "servers": servers,
+            "changes": changes[:MAX_LISTED_CHANGES],
+            "change_count": len(changes),
+            "image_changes": list(self._image_changes()),
+            "false_alarm_rate": FALSE_ALARM_RATE,
+            "min_samples": MIN_SAMPLES,
+            "min_effect": MIN_EFFECT,
+        }
+        yield "index", index
+
+    def _image_changes(self) -> Iterator[Data]:
+        for stack, images in self._images.items():
+            for before, after in itertools.pairwise(sorted(images)):
+                # An imported run may know the version alone.
+                known = zip(images[before], images[after], strict=True)
+                if any(old and new and old != new for old, new in known):
+                    yield {
+                        "stack": stack,
+                        "run": after,
+                        "from": images[before],
+                        "to": images[after],
+                    }
+
+
+def _identity(row: Row) -> Data:
+    names = ("cell", "profile", "server", "client", "test", "settings")
+    return {name: getattr(row, name) for name in names}
+
+
+def _course(series: _Series) -> Data:
+    figures = [
+        {
+            "run": position,
+            "median": statistics.median(row.rates_mbps),
+            "min": min(row.rates_mbps),
+            "max": max(row.rates_mbps),
+            "count": len(row.rates_mbps),
+            "link": row.link,
+            "marks": row.marks,
+        }
+        for position, row in sorted(series.measured.items())
+    ]
+    return {"outcomes": series.outcomes.decode(), "figures": figures}
+
+
+def _flips(series: _Series) -> Iterator[Data]:
+    letters = series.outcomes.decode()
+    if len(_VERDICTS.keys() & set(letters)) < 2:
+        return
+    verdicts = [(at, _VERDICTS[letter]) for at, letter in enumerate(letters) if letter in _VERDICTS]
+    for (before, old), (after, new) in itertools.pairwise(verdicts):
+        if old != new:
+            yield {"run": after, "before": before, "from": old, "to": new}
+
+
+def _shifts(series: _Series, compared: Counter[tuple[int, int]]) -> Iterator[Data]:
+    """`compared` counts the cells of each two runs, so that this is `quicrig compare`'s test."""
+    for before, after in series.steps():
+        old, new = series.measured[before].rates_mbps, series.measured[after].rates_mbps
+        found = shift(old, new, compared[before, after])
+        if found.direction in (Direction.LOWER, Direction.HIGHER):
+            yield {"run": after, "before": before, "effect": found.change, "p_value": found.p_value}

@@ -1,0 +1,168 @@
+"""A recorded run as tables, for a terminal or as Markdown."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from quicrig.basics.progress import printable
+from quicrig.reports import markdown
+from quicrig.reports.figures import figure_rows
+from quicrig.results.model import CellResult, Outcome, Run, TestInfo
+from quicrig.results.redaction import redacted
+from quicrig.results.summary import describe_settings, is_slow_link, shows_nothing, with_settings
+
+STYLES = {
+    Outcome.PASSED: "green",
+    Outcome.UNSUPPORTED: "dim",
+    Outcome.SKIPPED: "dim",
+    Outcome.FAILED: "red",
+    Outcome.ERROR: "magenta",
+}
+_MAX_LISTED = 40
+
+# Lines of text, each with the outcome that it tells of.
+Entry = list[tuple[Outcome, str]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    title: str
+    # By client, and then by server.
+    entries: dict[tuple[str, str], Entry]
+
+
+def rate(cell: CellResult) -> str:
+    median = cell.average.mean_mbps if cell.average else cell.median_mbps or 0
+    return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
+
+
+def name_of(cell: CellResult) -> str:
+    return f"{with_settings(cell)}, server {cell.server}, client {cell.client}"
+
+
+def matrices(run: Run) -> Iterator[Matrix]:
+    interop: dict[tuple[str, str], dict[Outcome, list[str]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    measured: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    for cell in run.cells:
+        unlisted = TestInfo(abbreviation=cell.test, is_measurement=bool(cell.samples))
+        test, pair = run.tests.get(cell.test, unlisted), (cell.client, cell.server)
+        if test.is_measurement:
+            title = f"{cell.test} {describe_settings(cell)}".strip()
+            measured[title][pair] = [(cell.outcome, _measured(cell))]
+        else:
+            interop[pair][cell.outcome].append(test.abbreviation + ("~" if cell.flaky else ""))
+    if interop:
+        yield Matrix(
+            "interop",
+            {
+                pair: [(o, f"{o}: {' '.join(tests[o])}") for o in Outcome if o in tests]
+                for pair, tests in interop.items()
+            },
+        )
+    for title, entries in measured.items():
+        yield Matrix(f"{title} (median)", entries)
+
+
+def _measured(cell: CellResult) -> str:
+    if cell.outcome != Outcome.PASSED or not cell.samples:
+        return f"{rate(cell)} (mean)" if cell.average else cell.outcome
+    remarks = [] if all(sample.verified for sample in cell.samples) else ["unverified"]
+    remarks += ["stock clock"] if cell.samples[0].clock == "link-counters" else []
+    if tcp := sorted(s.tcp_goodput_mbps for s in cell.samples if s.tcp_goodput_mbps is not None):
+        remarks.append(f"TCP {tcp[len(tcp) // 2] * 1000:,.0f}")
+    return rate(cell) + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
+    """What went wrong and where to look, and the count. Each line comes with its style."""
+    bad = [cell for cell in run.cells if cell.outcome in (Outcome.FAILED, Outcome.ERROR)]
+    for cell in bad[:_MAX_LISTED]:
+        known = f" (known: {cell.known_failure})" if cell.known_failure else ""
+        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", STYLES[cell.outcome]
+    if len(bad) > _MAX_LISTED:
+        yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
+    warned: dict[str, list[CellResult]] = defaultdict(list)
+    for cell in run.cells:
+        for warning in cell.warnings:
+            warned[warning].append(cell)
+    for warning, (first, *more) in list(warned.items())[:_MAX_LISTED]:
+        others = f", and {len(more)} more" if more else ""
+        yield f"warning: {name_of(first)}{others}: {warning}", "yellow"
+    # Where nothing passed, these reasons are all that there is to go by.
+    untested = {Outcome.SKIPPED, *([Outcome.UNSUPPORTED] if shows_nothing(run) else [])}
+    reasons = Counter((c.outcome, c.reason) for c in run.cells if c.outcome in untested)
+    for (outcome, reason), count in reasons.most_common(_MAX_LISTED):
+        yield f"{outcome} {count}: {reason}", "dim"
+    yield from ((f"note: {note}", "yellow") for note in run.notes)
+    counts: Counter[str] = Counter(cell.outcome for cell in run.cells)
+    counts["known to fail"] = sum(bool(cell.known_failure) for cell in bad)
+    counts["without a result"] = run.lacking_cells
+    counts["flaky"] = sum(cell.flaky for cell in run.cells)
+    counts["with warnings"] = sum(bool(cell.warnings) for cell in run.cells)
+    passed = counts.pop(Outcome.PASSED, 0)
+    others = "".join(f", {count} {word}" for word, count in counts.items() if count)
+    yield f"{passed} of {len(run.cells) + run.lacking_cells} passed{others}", "bold"
+
+
+def print_run(run: Run, console: Console, as_markdown: bool) -> None:
+    # Markdown is for a job's summary or a comment, which others read.
+    run = redacted(run) if as_markdown else run
+    for matrix in matrices(run):
+        console.print()
+        if as_markdown:
+            console.out(_markdown(matrix, run.servers, run.clients), highlight=False)
+        else:
+            console.print(Text(f"{printable(matrix.title)}: clients down, servers across", "bold"))
+            console.print(_table(matrix, run.servers, run.clients))
+    if rows := figure_rows(run):
+        console.print()
+        _print_figures(rows, run.tcp_ceiling_mbps, console, as_markdown)
+    console.print()
+    for line, style in closing_lines(run):
+        text = f"- {markdown.escaped(line)}" if as_markdown else printable(line)
+        console.print(Text(text, style), soft_wrap=True)
+
+
+def _print_figures(
+    rows: Sequence[Sequence[str]], ceiling_mbps: float | None, console: Console, as_markdown: bool
+) -> None:
+    title = "Goodput in Mbit/s, and the cost to server / client"
+    title += f". TCP reaches {ceiling_mbps:,.0f} on this link" if ceiling_mbps else ""
+    if as_markdown:
+        console.out(f"### {title}\n\n{markdown.table(rows[0], rows[1:])}", highlight=False)
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in rows[0]:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*(Text(printable(text)) for text in row))
+    console.print(Text(title, "bold"), table)
+
+
+def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Table:
+    table = Table(box=box.ROUNDED, show_lines=matrix.title == "interop")
+    for heading in ("", *servers):
+        table.add_column(Text(printable(heading)), overflow="fold")
+    for client in clients:
+        entries = (matrix.entries.get((client, server), []) for server in servers)
+        texts = (
+            Text("\n").join(Text(printable(t), STYLES[o]) for o, t in entry) for entry in entries
+        )
+        table.add_row(Text(printable(client), "bold"), *texts)
+    return table
+
+
+def _markdown(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> str:
+    rows = []
+    for client in clients:
+        entries = (matrix.entries.get((client, server), []) for server in servers)
+        rows.append([client, *([text for _, text in entry] for entry in entries)])
+    table = markdown.table(["client \\ server", *servers], rows)
+    return f"### {markdown.escaped(matrix.title)}\n\n{table}"

@@ -1,0 +1,139 @@
+"""What a recorded run adds up to: its exit status, its notes and upstream's `result.json`."""
+
+import html
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from quicrig.evidence import ROLES, Role
+from quicrig.planning.shards import parse_shard
+from quicrig.results.model import Average, CellResult, Outcome, Run
+
+_WORST_LAST = (Outcome.SKIPPED, Outcome.PASSED, Outcome.UNSUPPORTED, Outcome.FAILED, Outcome.ERROR)
+# Upstream has no word for a fault of the runner's, and shows nothing for null.
+_UPSTREAM_RESULTS = {
+    Outcome.PASSED: "succeeded",
+    Outcome.UNSUPPORTED: "unsupported",
+    Outcome.FAILED: "failed",
+    Outcome.ERROR: "failed",
+    Outcome.SKIPPED: None,
+}
+_SLOW_LINK_MBPS = 100
+FAILS_EVERYWHERE = "fails with every peer"
+
+
+def worst(cells: Iterable[CellResult]) -> Outcome:
+    return max((cell.outcome for cell in cells), key=_WORST_LAST.index, default=Outcome.SKIPPED)
+
+
+def run_status(run: Run) -> int:
+    """0 only if every cell was judged, none failed but for known failures, and one passed."""
+    if run.lacking_cells or worst(run.cells) == Outcome.ERROR:
+        return 3
+    if any(cell.outcome == Outcome.FAILED and not cell.known_failure for cell in run.cells):
+        return 1
+    return 3 if shows_nothing(run) else 0
+
+
+def shows_nothing(run: Run) -> bool:
+    """No cell passed. The first shard has work if any has, so a later one may be idle."""
+    is_later_shard = run.selection and parse_shard(run.selection.shard or "1/1").index > 1
+    outcomes = {cell.outcome for cell in run.cells}
+    return Outcome.PASSED not in outcomes and not (is_later_shard and outcomes <= {Outcome.SKIPPED})
+
+
+def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
+    """Upstream relabels a stack that fails everywhere as unsupported. We point it out instead."""
+    peers: dict[tuple[Role, str, str], dict[str, set[Outcome]]] = defaultdict(dict)
+    for cell in cells:
+        pairs = ((cell.server, cell.client), (cell.client, cell.server))
+        for role, (own, peer) in zip(ROLES, pairs, strict=True):
+            peers[role, own, cell.test].setdefault(peer, set()).add(cell.outcome)
+    found = []
+    for (role, name, test), outcomes in peers.items():
+        failed = sum(Outcome.FAILED in seen for seen in outcomes.values())
+        if failed > 1 and not any(Outcome.PASSED in seen for seen in outcomes.values()):
+            # A peer that declined the test says nothing about this stack.
+            which = (
+                "" if failed == len(outcomes) else f" that was judged, {failed} of {len(outcomes)}"
+            )
+            found.append(f"{test}: {role} {name} {FAILS_EVERYWHERE}{which}")
+    return tuple(found)
+
+
+def is_slow_link(cell: CellResult) -> bool:
+    if cell.average:
+        return cell.average.mean_mbps < _SLOW_LINK_MBPS
+    return any(sample.clock == "capture" for sample in cell.samples)
+
+
+def figure(cell: CellResult) -> str:
+    """Mean and standard deviation, in upstream's form."""
+    scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
+    rates = cell.sampled_mbps
+    average = cell.average or Average(
+        mean_mbps=statistics.mean(rates), deviation_mbps=statistics.stdev(rates) if rates[1:] else 0
+    )
+    return f"{average.mean_mbps * scale:.0f} (± {average.deviation_mbps * scale:.0f}) {unit}"
+
+
+def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
+    by_pair_and_test: dict[tuple[str, str, str], list[CellResult]] = defaultdict(list)
+    for cell in run.cells:
+        by_pair_and_test[cell.server, cell.client, cell.test].append(cell)
+
+    def row(server: str, client: str, measurements: bool) -> list[dict[str, object]]:
+        entries = []
+        for name, test in run.tests.items():
+            cells = by_pair_and_test[server, client, name]
+            result = _UPSTREAM_RESULTS[worst(cells)]
+            abbr, shown = _without_tags(test.abbreviation), _without_tags(name)
+            entry: dict[str, object] = {"abbr": abbr, "name": shown, "result": result}
+            if not measurements and not test.is_measurement:
+                entries.append(entry)
+            elif measurements and test.is_measurement and result:
+                entries.append({**entry, "details": _details(cells)})
+        return entries
+
+    pairs = [(server, client) for client in run.clients for server in run.servers]
+    return {
+        "start_time": run.start_time,
+        "end_time": run.end_time,
+        "log_dir": log_dir,
+        "servers": [*map(_without_tags, run.servers)],
+        "clients": [*map(_without_tags, run.clients)],
+        "urls": {_without_tags(name): stack.url for name, stack in run.stacks.items()},
+        # Upstream's page takes a description for HTML.
+        "tests": {
+            _without_tags(test.abbreviation): {
+                "name": _without_tags(name),
+                "desc": html.escape(test.description, quote=False),
+            }
+            for name, test in run.tests.items()
+        },
+        "quic_version": "0x1",
+        "results": [row(*pair, measurements=False) for pair in pairs],
+        "measurements": [row(*pair, measurements=True) for pair in pairs],
+    }
+
+
+def _without_tags(name: str) -> str:
+    """Upstream's page takes names for HTML too, but also makes links of them, so the rest stays."""
+    return name.replace("<", "&lt;")
+
+
+def _details(cells: Sequence[CellResult]) -> str:
+    """Upstream has one place for all the cells of a sweep."""
+    return "; ".join(
+        figure(cell) + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
+        for cell in cells
+        if cell.outcome == Outcome.PASSED and (cell.samples or cell.average)
+    )
+
+
+def with_settings(cell: CellResult) -> str:
+    return f"{cell.test} [{describe_settings(cell)}]" if cell.settings else cell.test
+
+
+def describe_settings(cell: CellResult) -> str:
+    return " ".join(f"{key}={value}" for key, value in cell.settings.items())

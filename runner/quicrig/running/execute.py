@@ -1,0 +1,298 @@
+"""Runs one attempt of one cell on a lane."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
+from quicrig.lanes import collect
+from quicrig.lanes.attach import Wiring, placed
+from quicrig.lanes.carrier import Carrier
+from quicrig.lanes.lane import Lane
+from quicrig.results.model import HardwareInfo, Outcome
+from quicrig.running.endpoints import Endpoints, log_ends, received_by
+from quicrig.running.judge import Ending, judge_endings, judge_evidence, with_endings
+from quicrig.running.measuring.costs import with_costs
+from quicrig.running.measuring.instruments import Collected, Instruments
+from quicrig.running.tally import Trial
+from quicrig.testcase import Verdict
+
+# What is still on its way when a server exits may complete the client's download.
+LAST_PACKETS_S = 3
+STOCK_SETUP_TIMEOUT_S = 10
+# A stock client's clock is these readings; a tuned client's report is only checked against them.
+SAMPLING_PERIOD_S = {True: 0.05, False: 0.002}
+
+
+class Interrupted(Exception):
+    """The run is being stopped, and this attempt does not count."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What all attempts of a run share."""
+
+    saves_files: bool
+    stop: threading.Event
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    link: str = ""
+    judging_s: float = 0
+    # The simulator fell behind, so the attempt says nothing about the endpoints.
+    is_unfaithful: bool = False
+    hardware: HardwareInfo | None = None
+    collected: Collected = dataclasses.field(default_factory=Collected)
+
+
+class Execution:
+    def __init__(
+        self, lane: Lane, trial: Trial, seed: int, directory: Path, conditions: Conditions
+    ) -> None:
+        """`directory` is the run's."""
+        self._lane, self._trial, self._cell, self._seed = lane, trial, trial.cell, seed
+        self._directory, self._folder = directory, directory / trial.folder
+        self._conditions = conditions
+        self._exited = threading.Event()
+        self._endpoints = Endpoints(lane, trial.cell, self._exited)
+        self._containers = self._endpoints.containers
+
+    def run(self, carrier: Carrier) -> Result:
+        cell, lane = self._cell, self._lane
+        with carrier.wired(cell, lane, self._folder) as planned:
+            wiring = placed(planned, cell, lane.is_on_one_host)
+            with Instruments(lane, cell, self._trial.purpose, wiring) as instruments:
+                result = self._run_on(wiring, instruments)
+        return dataclasses.replace(result, hardware=wiring.hardware)
+
+    def _run_on(self, wiring: Wiring, instruments: Instruments) -> Result:
+        files = self._lane.furnish(self._cell, wiring)
+        with ThreadPoolExecutor(len(ROLES)) as beside:
+            try:
+                created = [
+                    beside.submit(self._create, role, wiring, files, instruments) for role in ROLES
+                ]
+                try:
+                    self._prepare_link(wiring)
+                finally:
+                    for creation in created:
+                        creation.result()
+                is_server_ready, waited_s = self._let_endpoints_run(wiring, instruments)
+                endings = self._endpoints.stop()
+                if self._conditions.stop.is_set():
+                    raise Interrupted
+                instruments.stop({role: each.name for role, each in self._containers.items()})
+            finally:
+                removals = [beside.submit(each.remove) for each in self._containers.values()]
+            result = self._judge(wiring, instruments, files, endings, is_server_ready, waited_s)
+            for removal in removals:
+                removal.result()
+        return result
+
+    def _create(
+        self, role: Role, wiring: Wiring, files: Mapping[str, Content], instruments: Instruments
+    ) -> None:
+        times_gaps = role == "server" and instruments.gaps_source == "datapath"
+        further = {"QUICRIG_GAPS": "on"} if times_gaps else {}
+        self._endpoints.create(role, wiring.needs[role], files, further)
+
+    def _prepare_link(self, wiring: Wiring) -> None:
+        self._lane.take(wiring.steps)
+        if not self._cell.is_direct:
+            command = [
+                "quicrig-sim",
+                f"--scenario={wiring.link}",
+                f"--seed={self._seed}",
+                "--logs=/logs",
+            ]
+            command += ["--kernel-tcp"] if self._cell.test.kernel_tcp else []
+            self._lane.holders["sim"].call("start_service", command=command)
+
+    def _let_endpoints_run(self, wiring: Wiring, instruments: Instruments) -> tuple[bool, float]:
+        """Returns whether the server became ready, and how long it or the client was given."""
+        cell, holders = self._cell, self._lane.holders
+        server, client = self._containers["server"], self._containers["client"]
+        self._endpoints.watch()
+        server.start()
+        # A stock client that finds the gate closed sleeps for a second, so it starts later.
+        if cell.client.is_tuned and not wiring.hand_over_to_client:
+            client.start()
+        are_done = self._endpoints.are_done
+        patience_s = min(wiring.server_start_timeout_s, cell.timeout_s)
+        if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=are_done):
+            return False, patience_s
+        if wiring.hand_over_to_client:
+            wiring.hand_over_to_client()
+            client.start()
+        if wiring.counted_at:
+            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+            holders["client"].call("start_sampling", period_s=period_s, layer=wiring.counted_at)
+        if cell.is_direct and not cell.client.is_tuned:
+            # A client tries the gate once its setup script is through.
+            before = self._client_tcp_attempts()
+            client.start()
+            self._wait_for(
+                lambda: self._client_tcp_attempts() > before,
+                STOCK_SETUP_TIMEOUT_S,
+                unless=are_done,
+            )
+        self._lane.take(wiring.after_setup)
+        if cell.is_direct:
+            instruments.start()
+        holders[wiring.gate].call("open_gate")
+        if not cell.is_direct and not cell.client.is_tuned:
+            client.start()
+        given_s = self._await_download(wiring)
+        if server.status == 0:
+            self._wait_for(lambda: client.status is not None, LAST_PACKETS_S)
+        return True, given_s
+
+    def _await_download(self, wiring: Wiring) -> float:
+        """Returns how long it was given. One that is slow, but under way, gets overtime."""
+        cell, client = self._cell, self._lane.holders["client"]
+        given_s, patience_s, received = 0.0, cell.timeout_s, 0
+        while patience_s:
+            given_s += patience_s
+            has_ended = self._wait_for(self._endpoints.are_done, patience_s, period_s=0.25)
+            if has_ended or not wiring.counted_at:
+                break
+            before, received = received, client.call("sampled_bytes")
+            patience_s = cell.overtime_s(patience_s, before, received)
+        return given_s
+
+    def _is_server_ready(self, wiring: Wiring) -> bool:
+        if wiring.probe_from is None:
+            return True
+        address = wiring.addresses["server"].ipv4
+        probe = "probe_tcp_server" if self._cell.server.entry.is_tcp else "probe_server"
+        prober = self._lane.holders[wiring.probe_from]
+        return bool(prober.call(probe, address=address, timeout_s=0.1))
+
+    def _client_tcp_attempts(self) -> int:
+        return int(self._lane.holders["client"].call("protocol_counters")["TcpActiveOpens"])
+
+    def _wait_for(
+        self,
+        condition: Callable[[], bool],
+        timeout_s: float,
+        unless: Callable[[], bool] = lambda: False,
+        period_s: float = 0.005,
+    ) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            self._exited.clear()
+            if self._conditions.stop.is_set():
+                raise Interrupted
+            if condition():
+                return True
+            if unless() or time.monotonic() > deadline:
+                return False
+            self._exited.wait(period_s)
+
+    def _judge(
+        self,
+        wiring: Wiring,
+        instruments: Instruments,
+        files: Mapping[str, Content],
+        endings: Mapping[Role, Ending],
+        is_server_ready: bool,
+        waited_s: float,
+    ) -> Result:
+        cell, holders, folder = self._cell, self._lane.holders, self._folder
+        readings = holders["client"].call("stop_sampling")
+        notes = [
+            f"{role}: {note}"
+            for role in ROLES
+            for note in (
+                *self._endpoints.logged[role].notes,
+                *collect.copy_logs(holders[role], folder / role),
+            )
+        ]
+        endings = {
+            role: dataclasses.replace(ending, log_ends=log_ends(ending, folder / role))
+            for role, ending in endings.items()
+        }
+        settled = judge_endings(cell, endings, is_server_ready, waited_s)
+        output = "".join(f"===== {role} =====\n{endings[role].output}\n" for role in ROLES)
+        (folder / "output.txt").write_text(output, encoding="utf-8")
+        keylog = collect.read_keylog(folder)
+        link = (
+            LinkReport()
+            if cell.is_direct
+            else collect.stop_simulator(holders["sim"], keylog, folder / "sim")
+        )
+        if link.unfaithful and not (settled and settled.outcome == Outcome.UNSUPPORTED):
+            reason = f"the simulator could not emulate the link: {link.unfaithful}"
+            return Result(Verdict(Outcome.ERROR, reason), wiring.link, is_unfaithful=True)
+
+        began = time.monotonic()
+        downloads = collect.digest_downloads(self._lane, files)
+        verdict, collected = settled, Collected()
+        if verdict is None:
+            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+            evidence = Evidence(
+                files=files,
+                downloads=downloads,
+                has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+                secrets=collect.logged_secrets(keylog),
+                link=link,
+                server=self._endpoint("server", instruments),
+                client=self._endpoint("client", instruments),
+                link_counters=LinkCounters(period_s, tuple(map(tuple, readings)))
+                if readings
+                else None,
+                settings={**cell.settings, "sink": cell.sink},
+                is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
+            )
+            if not cell.is_direct:
+                left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
+                evidence = dataclasses.replace(evidence, left=left, right=right)
+            verdict = with_endings(judge_evidence(cell, evidence), endings, waited_s)
+            if cell.is_direct and verdict.sample:
+                duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder
+                collected = instruments.collected(evidence, duration_s, self._directory, logs)
+                if self._trial.purpose not in cell.collect:
+                    verdict = with_costs(verdict, evidence, wiring.hardware)
+        judging_s = time.monotonic() - began
+        if self._conditions.saves_files and verdict.outcome == Outcome.FAILED:
+            requested = {
+                n: c
+                for n, c in downloads.items()
+                if c and n in files and c.size <= 2 * files[n].size
+            }
+            collect.copy_files(holders["server"], "/www", files, folder / "server_www")
+            collect.copy_files(
+                holders["client"], "/downloads", requested, folder / "client_downloads"
+            )
+        return Result(
+            dataclasses.replace(verdict, warnings=(*verdict.warnings, *collected.warnings, *notes)),
+            wiring.link,
+            judging_s,
+            collected=collected,
+        )
+
+    def _endpoint(self, role: Role, instruments: Instruments) -> Endpoint:
+        stack = self._cell.stack(role)
+        is_tuned = stack.is_tuned
+        report, problem = collect.read_report(self._folder / role) if is_tuned else (None, "")
+        counters = self._lane.holders[role].call("protocol_counters")
+        return Endpoint(
+            is_tuned=is_tuned,
+            lifetime_s=self._containers[role].lifetime_s,
+            report=report,
+            report_problem=problem,
+            kernel_datagrams=counters["UdpInDatagrams"] + counters["UdpOutDatagrams"],
+            received=None if stack.entry.is_tcp else received_by(counters),
+            log_bytes=self._endpoints.log_bytes(role),
+            socket_drops=counters["UdpRcvbufErrors"],
+            tcp_retransmissions=counters["TcpRetransSegs"] if stack.entry.is_tcp else None,
+            polls=stack.datapath != "udp",
+            own_cores=len(instruments.own_cores(role)),
+            readings=instruments.readings[role],
+        )

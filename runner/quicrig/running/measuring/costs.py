@@ -1,0 +1,149 @@
+"""What each role spent on a transfer, which of them was the limit, and what casts doubt. No I/O."""
+
+import dataclasses
+import itertools
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+
+from quicrig.evidence import ROLES, Endpoint, Evidence, Reading, Role
+from quicrig.results.model import Cost, HardwareInfo, Sample
+from quicrig.testcase import GiB, KiB, MiB, Verdict
+
+PERIOD_S = 0.05
+# Slow start and the last round trips then weigh more than a few percent.
+SHORTEST_TRANSFER_S = 0.5
+# The kernel tells idle time in steps of 10 ms.
+_SHORTEST_STRETCH_S = 0.15
+# Traffic that a probe or a handshake before the transfer, or a close after it, may account for.
+_MARGIN_BYTES = 256 * KiB
+_SATURATED = 0.85
+_CLEAR_LEAD = 0.05
+# Headers take about 6% of a link with an MTU of 1500.
+_FULL_LINK = 0.88
+# The two endpoints and the meter itself, and one more for half of the time.
+_MOST_RUNNABLE = 3.5
+_MOST_STOLEN = 0.05
+# A short line for each batch of packets comes to this, and a line for each packet to far more.
+_MOST_LOG_SHARE = 0.001
+
+
+def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | None) -> Verdict:
+    sample = verdict.sample
+    if sample is None or not (sample.duration_s and sample.bytes):
+        return verdict
+    endpoints: dict[Role, Endpoint] = {"server": evidence.server, "client": evidence.client}
+    costs = {r: cost_of(r, endpoints[r], sample.duration_s, sample.bytes) for r in ROLES}
+    speeds = (hardware.server.speed_mbps, hardware.client.speed_mbps) if hardware else ()
+    limit = limit_of(costs, sample.goodput_mbps, min(filter(None, speeds), default=None))
+    return dataclasses.replace(
+        verdict,
+        sample=sample.model_copy(update={"costs": costs, "limit": limit}),
+        warnings=tuple(dict.fromkeys((*verdict.warnings, *_doubts(sample, endpoints)))),
+    )
+
+
+def cost_of(role: Role, endpoint: Endpoint, duration_s: float, size: int) -> Cost:
+    counters = endpoint.report.counters if endpoint.report else {}
+    busy_cores = cycles_per_byte = None
+    if endpoint.own_cores and (stretch := _during_transfer(endpoint, duration_s)):
+        first, last = stretch[0], stretch[-1]
+        span_s = last.time_s - first.time_s
+        unused_s = last.idle_s - first.idle_s + last.stolen_s - first.stolen_s
+        busy_cores = max(0, endpoint.own_cores - unused_s / span_s)
+        if first.cycles is not None and last.cycles is not None:
+            cycles_per_byte = (last.cycles - first.cycles) / span_s * duration_s / size
+    working = busy_cores
+    if endpoint.polls:
+        working = counters["busy_ns"] / 1e9 / duration_s if "busy_ns" in counters else None
+    way = "tx" if role == "server" else "rx"
+    datagrams, calls = counters.get(f"{way}_datagrams"), counters.get(f"{way}_calls")
+    return Cost(
+        cpu_s_per_gib=None if busy_cores is None else busy_cores * duration_s * GiB / size,
+        cycles_per_byte=cycles_per_byte,
+        busy_share=None if working is None else min(1, working),
+        packets_per_burst=datagrams / calls if datagrams and calls else None,
+        retransmissions=counters.get("retransmissions", endpoint.tcp_retransmissions),
+        drops=_drops(endpoint, counters),
+    )
+
+
+def limit_of(costs: Mapping[Role, Cost], goodput_mbps: float, link_mbps: int | None) -> str:
+    if link_mbps and goodput_mbps >= _FULL_LINK * link_mbps:
+        return "link"
+    server, client = (costs[role].busy_share for role in ROLES)
+    if server is None or client is None:
+        return ""
+    if max(server, client) < _SATURATED:
+        return "neither"
+    if abs(server - client) < _CLEAR_LEAD:
+        return "both"
+    return "server" if server > client else "client"
+
+
+def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]:
+    """Each role's own readings tell this, so two hosts' clocks need not agree."""
+    readings = endpoint.readings
+    if endpoint.polls:
+        inside = _while_polling(readings, int(duration_s / PERIOD_S))
+    else:
+        inside = tuple(
+            reading
+            for reading in readings
+            if readings[0].ip_bytes + _MARGIN_BYTES
+            < reading.ip_bytes
+            < readings[-1].ip_bytes - _MARGIN_BYTES
+        )
+    return inside if inside and inside[-1].time_s - inside[0].time_s >= _SHORTEST_STRETCH_S else ()
+
+
+def _while_polling(readings: Sequence[Reading], count: int) -> Sequence[Reading]:
+    """A poller's traffic bypasses the counters, but it never rests while the transfer lasts.
+
+    Nor does its core while containers start and stop, but more tasks want one then.
+    """
+    if not 0 < count <= len(readings):
+        return ()
+    runnable_before = [0, *itertools.accumulate(reading.runnable for reading in readings)]
+
+    def idle_and_runnable(start: int) -> tuple[float, int]:
+        idle_s = readings[start + count - 1].idle_s - readings[start].idle_s
+        return idle_s, runnable_before[start + count] - runnable_before[start]
+
+    start = min(range(len(readings) - count + 1), key=idle_and_runnable)
+    return readings[start : start + count]
+
+
+def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int]:
+    drops = {}
+    if not endpoint.polls:
+        drops["socket"] = endpoint.socket_drops
+    elif "rx_dropped" in counters:
+        drops["ring"] = counters["rx_dropped"]
+    nic = [reading.nic_drops for reading in endpoint.readings if reading.nic_drops is not None]
+    return drops | ({"nic": nic[-1] - nic[0]} if nic else {})
+
+
+def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]:
+    duration_s = sample.duration_s or 0
+    if duration_s < SHORTEST_TRANSFER_S:
+        yield f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust. Raise `size`"
+    for role, endpoint in endpoints.items():
+        if endpoint.log_bytes > max(_MARGIN_BYTES, _MOST_LOG_SHARE * (sample.bytes or 0)):
+            yield (
+                f"the {role} wrote {endpoint.log_bytes / MiB:,.1f} MiB of logs during a transfer, "
+                "so the figure may be that of its logging"
+            )
+        if endpoint.report:
+            yield from (f"{role}: {caveat}" for caveat in endpoint.report.caveats)
+        if not (stretch := _during_transfer(endpoint, duration_s)):
+            continue
+        if statistics.mean(reading.runnable for reading in stretch) > _MOST_RUNNABLE:
+            yield "the host was busy with other work during a transfer"
+        stolen_s = stretch[-1].stolen_s - stretch[0].stolen_s
+        if stolen_s > _MOST_STOLEN * (stretch[-1].time_s - stretch[0].time_s):
+            yield f"the hypervisor took the {role}'s core for over {_MOST_STOLEN:.0%} of a transfer"
+    if report := endpoints["server"].report:
+        mtu, counters = report.effective.get("mtu", ""), report.counters
+        room = int(mtu) * counters.get("tx_datagrams", 0) if mtu.isdecimal() else 0
+        if counters.get("tx_bytes", room) < 0.75 * room:
+            yield f"the server's packets stayed well below the MTU of {mtu}"

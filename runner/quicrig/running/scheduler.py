@@ -1,0 +1,259 @@
+"""Works through a run's cells: simulated ones side by side, measurements alone."""
+
+import errno
+import itertools
+import math
+import os
+import shutil
+import socket
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from quicrig.basics.errors import FatalHostError, HostError
+from quicrig.basics.progress import Progress
+from quicrig.lanes.carrier import Carrier
+from quicrig.lanes.lane import Lane
+from quicrig.planning.plan import Cell, CellKey
+from quicrig.reports.tables import STYLES, name_of, rate
+from quicrig.results.model import Attempt, CellResult, Outcome
+from quicrig.results.recorder import Recorder, cannot_write
+from quicrig.running.execute import Conditions, Execution, Interrupted, Result
+from quicrig.running.measuring.ceiling import tcp_ceiling_mbps
+from quicrig.running.tally import (
+    Trial,
+    blank_result,
+    concluded,
+    round_of,
+    trials_left,
+    with_attempt,
+)
+from quicrig.testcase import Verdict
+
+# Starting a lane costs a few seconds, so it must have at least this much to do.
+_LEAST_WORK_PER_LANE_S = 6
+_MAX_LISTED_FILES = 12
+
+
+@dataclass(frozen=True)
+class Policy:
+    jobs: int
+    retries: int
+    seed: int
+    # The command line that runs a cell again with a seed.
+    command_for: Callable[[Cell, int], str]
+
+
+def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
+    times_s = [trial.cell.expected_s for trial in trials]
+    # Nothing ends before the longest cell, and more lanes would only slow that one down.
+    busy_throughout = math.ceil(sum(times_s) / max(times_s))
+    worth_their_start = math.ceil(sum(times_s) / _LEAST_WORK_PER_LANE_S)
+    return min(jobs, len(trials), busy_throughout + 1, worth_their_start)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        recorder: Recorder,
+        progress: Progress,
+        conditions: Conditions,
+        policy: Policy,
+    ) -> None:
+        self._recorder, self._progress = recorder, progress
+        self._conditions, self._policy = conditions, policy
+        self._lock = threading.Lock()
+        self._queue: deque[Trial] = deque()
+        self._deferred: list[Trial] = []
+        self._running: Counter[CellKey] = Counter()
+        # Lanes that all start at once are all late, and the longest cells with them.
+        self._turns_to_start = threading.Semaphore(os.cpu_count() or 1)
+
+    def run(self, cells: Sequence[Cell], simulated: Carrier, direct: Carrier) -> None:
+        trials = [trial for cell in cells for trial in self._trials_left(cell)]
+        self._deferred = [t for t in trials if t.needs_quiet]
+        longest_first = sorted(
+            (t for t in trials if not t.cell.is_direct and not t.needs_quiet),
+            key=lambda trial: -trial.cell.expected_s,
+        )
+        self._phase("Simulated link", longest_first, simulated, self._policy.jobs)
+        deferred, self._deferred = self._deferred, []
+        self._phase("Again, alone", deferred, simulated, 1)
+        # Interleaved, so that drift hits all cells alike.
+        if measured := sorted((t for t in trials if t.cell.is_direct), key=round_of):
+            with _host_to_ourselves(self._progress), direct.borrowed():
+                self._phase("Direct link", measured, direct, 1)
+
+    def _trials_left(self, cell: Cell) -> list[Trial]:
+        left = trials_left(cell, self._result_of(cell), self._policy.retries)
+        if not left:
+            self._recorder.add(self._result_of(cell))
+        return left
+
+    def _result_of(self, cell: Cell) -> CellResult:
+        return self._recorder.unfinished.get(cell.key) or blank_result(cell)
+
+    def _phase(self, title: str, trials: Sequence[Trial], carrier: Carrier, jobs: int) -> None:
+        if not trials:
+            return
+        self._queue = deque(trials)
+        lanes = lanes_worth_starting(trials, jobs)
+        total_s = sum(trial.cell.expected_s for trial in trials)
+        with (
+            self._progress.phase(title, len(trials), total_s, lanes),
+            ThreadPoolExecutor(lanes) as pool,
+        ):
+            try:
+                workers = [pool.submit(self._work, carrier, lanes == 1) for _ in range(lanes)]
+                for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
+                    worker.result()
+            except BaseException:
+                self._conditions.stop.set()
+                # This frees the workers that wait for a container. Each removes its own volumes:
+                # one removed from under it would be made again by Docker, without our labels.
+                carrier.remove_containers()
+                raise
+
+    def _work(self, carrier: Carrier, is_alone: bool) -> None:
+        while self._queue and not self._conditions.stop.is_set():
+            lane = carrier.new_lane()
+            try:
+                with self._turns_to_start:
+                    if not self._queue or self._conditions.stop.is_set():
+                        return
+                    lane.start()
+                if self._queue and self._queue[0].cell.is_direct:
+                    self._measure_ceiling(carrier, lane, self._queue[0].cell)
+                is_sound = True
+                while is_sound and (trial := self._take()):
+                    is_sound = self._attempt(carrier, lane, trial, is_alone)
+            finally:
+                lane.close()
+
+    def _measure_ceiling(self, carrier: Carrier, lane: Lane, like: Cell) -> None:
+        if (header := self._recorder.header).tcp_ceiling_mbps is None:
+            ceiling = {"tcp_ceiling_mbps": tcp_ceiling_mbps(carrier, lane, like)}
+            self._recorder.header = header.model_copy(update=ceiling)
+
+    def _take(self) -> Trial | None:
+        with self._lock:
+            if not self._queue or self._conditions.stop.is_set():
+                return None
+            trial = self._queue.popleft()
+            self._running[trial.cell.key] += 1
+            return trial
+
+    def _attempt(self, carrier: Carrier, lane: Lane, trial: Trial, is_alone: bool) -> bool:
+        """Returns whether the lane can be used again."""
+        cell, began, is_sound = trial.cell, time.monotonic(), True
+        directory = self._recorder.directory
+        folder, seed = directory / trial.folder, trial.seed(self._policy.seed)
+        try:
+            # An interrupted attempt may have left some of its logs.
+            shutil.rmtree(folder, ignore_errors=True)
+            with self._progress.under_way(name_of(blank_result(cell)), cell.expected_s):
+                result = Execution(lane, trial, seed, directory, self._conditions).run(carrier)
+        except (FatalHostError, Interrupted):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (
+                errno.ENOSPC,
+                errno.EDQUOT,
+                errno.EROFS,
+            ):
+                raise cannot_write(error, self._recorder.directory) from None
+            if self._conditions.stop.is_set():
+                raise Interrupted from None
+            for engine in set(lane.engines.values()):
+                engine.docker.engine_version()
+            reason = str(error) if isinstance(error, HostError) else f"quicrig crashed: {error!r}"
+            result, is_sound = Result(Verdict(Outcome.ERROR, reason)), False
+        attempt = Attempt(
+            outcome=result.verdict.outcome,
+            reason=result.verdict.reason,
+            purpose=trial.purpose,
+            repetition=trial.repetition,
+            seed=None if cell.is_direct else seed,
+            unfaithful=result.is_unfaithful,
+            duration_s=round(time.monotonic() - began, 3),
+            judging_s=round(result.judging_s, 3),
+            logs=trial.folder if folder.exists() else "",
+            files=_main_files(folder),
+        )
+        with self._lock:
+            self._record(trial, attempt, result, is_alone)
+        return is_sound
+
+    def _record(self, trial: Trial, attempt: Attempt, result: Result, is_alone: bool) -> None:
+        cell = trial.cell
+        tallied = with_attempt(self._result_of(cell), attempt, result.verdict)
+        # The command is to show a failure again, so it takes the seed of the first.
+        telling = next(
+            (a for a in tallied.attempts if a.outcome == Outcome.FAILED), tallied.attempts[0]
+        )
+        command = self._policy.command_for(cell, telling.seed or 0)
+        carried = {
+            "link": result.link,
+            "hardware": result.hardware or tallied.hardware,
+            "cpu_profiles": result.collected.cpu_profiles or tallied.cpu_profiles,
+            "gaps": result.collected.gaps or tallied.gaps,
+        }
+        tallied = tallied.model_copy(update={**carried, "command": command})
+        left = trials_left(cell, tallied, self._policy.retries)
+        if not left:
+            tallied = concluded(cell, tallied)
+            dropped = [queued for queued in self._queue if queued.cell is cell]
+            for queued in dropped:
+                self._queue.remove(queued)
+            self._deferred = [queued for queued in self._deferred if queued.cell is not cell]
+            self._progress.add(-len(dropped), -len(dropped) * cell.expected_s)
+        # A repetition that `precision` calls for waits its turn behind those of the other cells.
+        if left and cell.is_direct and trial.purpose == "result":
+            known = {round_of(trial), *(round_of(t) for t in self._queue if t.cell is cell)}
+            further = [more for more in left if round_of(more) not in known]
+            self._queue.extend(further)
+            self._progress.add(len(further), len(further) * cell.expected_s)
+        for again in (again for again in left if round_of(again) == round_of(trial)):
+            if again.needs_quiet and not is_alone:
+                self._deferred.append(again)
+            else:
+                self._queue.appendleft(again)
+                self._progress.add(1, cell.expected_s)
+        self._running -= Counter([cell.key])
+        self._recorder.add(tallied, is_finished=not left and not self._running[cell.key])
+        self._recorder.save()
+
+        sample = result.verdict.sample
+        told = rate(tallied.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
+        line = f"{attempt.outcome}: {name_of(tallied)}" + (f": {told}" if told else "")
+        line += "" if trial.purpose == "result" else f" ({trial.purpose})"
+        self._progress.finished(line, cell.expected_s, STYLES[attempt.outcome])
+
+
+def _main_files(folder: Path) -> tuple[str, ...]:
+    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    logs = [file for file in files if file.parts[0] in ("output.txt", "server", "client", "sim")]
+    logs.sort(key=lambda file: (len(file.parts), file))
+    return tuple(file.as_posix() for file in logs[:_MAX_LISTED_FILES])
+
+
+@contextmanager
+def _host_to_ourselves(progress: Progress) -> Iterator[None]:
+    """The lock is an abstract socket: it is no file, and it dies with its process."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        for tries in itertools.count():
+            try:
+                lock.bind("\0quicrig-measuring")
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            if tries == 0:
+                progress.say("Another run is measuring on this host; waiting for it to end.")
+            time.sleep(0.2)
+        yield

@@ -1,8 +1,0 @@
-"""The static dashboard: the files of web/, and what they show of each run."""
-
-from quicrig.site.following import follow
-from quicrig.site.manifest import require_site
-from quicrig.site.server import serving
-from quicrig.site.writer import prune_site, start_site, write_site
-
-__all__ = ["follow", "prune_site", "require_site", "serving", "start_site", "write_site"]
