@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from quicrig.lanes.certificates import make_chain
-from quicrig.planning.plan import BULK_WINDOW
+from quicrig.planning.cell import BULK_WINDOW
 from quicrig.planning.settings import as_told
 from quicrig.stacks.entries import CONTRACT
 

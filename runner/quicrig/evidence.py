@@ -1,4 +1,7 @@
-"""Everything that a check may look at, gathered after the endpoints have stopped."""
+"""Everything that a check may look at, gathered after the endpoints have stopped.
+
+It is plain data. Test authors may rely on the names in `__all__`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,11 +9,25 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from quicrig.results.model import Record
+from quicrig.results.model import ROLES, Record, Role
 from quicrig.trace import Trace
 
-Role = Literal["server", "client"]
-ROLES: tuple[Role, Role] = ("server", "client")
+__all__ = [
+    "ROLES",
+    "Content",
+    "Direction",
+    "Endpoint",
+    "EndpointReport",
+    "Evidence",
+    "LinkCounters",
+    "LinkReport",
+    "Outage",
+    "Reading",
+    "Received",
+    "ReportedFile",
+    "Role",
+    "Transfer",
+]
 
 
 @dataclass(frozen=True)

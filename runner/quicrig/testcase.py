@@ -1,10 +1,28 @@
-"""What a test case is: data, and a pure check from evidence to a verdict."""
+"""What a test case is: data, and a pure check from evidence to a verdict.
+
+Test authors may rely on the names in `__all__`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from quicrig.evidence import Evidence, Role
 from quicrig.results.model import Outcome, Sample
+
+__all__ = [
+    "DEFAULT_LINK",
+    "LINK_OPTIONS",
+    "Failed",
+    "GiB",
+    "Inconclusive",
+    "Judgement",
+    "KiB",
+    "MiB",
+    "Outcome",
+    "TestCase",
+    "Unsupported",
+    "Verdict",
+]
 
 KiB = 1 << 10
 MiB = 1 << 20

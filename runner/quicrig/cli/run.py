@@ -27,9 +27,10 @@ from quicrig.cli.common import (
 )
 from quicrig.cli.stopping import Stopped
 from quicrig.planning.experiments import experiment_file, load_selections
+from quicrig.planning.plan import make_plan
 from quicrig.planning.profiles import built_in_profiles
-from quicrig.planning.selection import entries_of, make_plan
-from quicrig.reports.tables import print_run
+from quicrig.planning.selection import choose
+from quicrig.reports.tables import attempt_line, print_run
 from quicrig.results.model import RUN_FILE, Collector, Selection
 from quicrig.results.recorder import require_unused
 from quicrig.results.summary import run_status
@@ -160,7 +161,7 @@ def run(
             selection, directory / name, is_begun, jobs, retries, bool(save_files), json_file
         )
         try:
-            recorded = perform(request, docker, progress)
+            recorded = perform(request, docker, progress, attempt_line)
         except Stopped:
             if any(directory.glob(f"*/{RUN_FILE}" if name else RUN_FILE)):
                 how = (
@@ -180,7 +181,7 @@ def _say_duration(parts: dict[str, Selection], progress: Progress) -> None:
     """Planning every part first also shows a mistake in the last before the first has run."""
     total_s = further_s = 0.0
     for selection in parts.values():
-        cells = make_plan(selection, entries_of(selection)).cells
+        cells = make_plan(choose(selection)).cells
         seconds = sum(cell.total_s for cell in cells)
         total_s += seconds
         further_s += sum(cell.most_further_s for cell in cells)

@@ -12,7 +12,7 @@ from typing import Literal
 from quicrig.basics.errors import HostError, UsageError
 from quicrig.evidence import ROLES, Role
 from quicrig.planning.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addressed, Node, peer_of
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Attachment, Dpdk, Profile, VethDriver
 from quicrig.planning.settings import value_for
 from quicrig.results.model import HardwareInfo

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from quicrig.evidence import Role
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
 from quicrig.lanes.attach import Wiring, wire
 from quicrig.lanes.lane import Lane, LaneSpec
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile
 
 
@@ -26,6 +26,11 @@ class Carrier(Protocol):
 
     def remove_containers(self) -> None:
         """All of the run's, wherever they are."""
+
+
+class Carriers(NamedTuple):
+    simulated: Carrier
+    direct: Carrier
 
 
 @dataclass(frozen=True)

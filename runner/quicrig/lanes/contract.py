@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from quicrig.evidence import Role
 from quicrig.hosts.docker import label_options
 from quicrig.lanes.attach import Needs
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import Limits, writes_logs
-from quicrig.planning.plan import Cell
 from quicrig.planning.settings import as_told
 from quicrig.stacks.entries import CONTRACT
 

@@ -14,8 +14,8 @@ from quicrig.lanes.attach import Command, Place, Step, Wiring
 from quicrig.lanes.certificates import make_chain
 from quicrig.lanes.holder import Holder
 from quicrig.planning.addresses import hosts_file
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import LOG_FOLDER_BYTES, MAX_LOG_BYTES
-from quicrig.planning.plan import Cell
 
 # As in simulated.yml.
 SIMULATOR_CPU_SHARES = 8192

@@ -7,8 +7,8 @@ from quicrig.basics.notation import format_cpus
 from quicrig.evidence import ROLES
 from quicrig.hosts.docker import Docker, label_options
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import MAX_LOG_BYTES, writes_logs
-from quicrig.planning.plan import Cell
 from quicrig.planning.settings import value_for
 from quicrig.results.model import Record
 from quicrig.testcase import GiB, MiB

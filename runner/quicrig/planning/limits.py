@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.testcase import GiB, MiB
 
 # Logs lie in memory. While an endpoint runs they are cut back to this much, again and again.

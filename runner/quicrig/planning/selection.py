@@ -1,19 +1,18 @@
-"""Resolves the names on a command line into a plan, and back into a command line."""
+"""Resolves the names on a command line into what they stand for, and a cell back into names."""
 
 import dataclasses
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.basics.errors import UsageError, unknown
-from quicrig.hosts.docker import Docker
-from quicrig.hosts.engine_support import X86_64
+from quicrig.evidence import Role
 from quicrig.planning.catalog import load_tests, select_tests
-from quicrig.planning.plan import Cell, plan, select_stacks
+from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile, load_profile
-from quicrig.planning.settings import combinations, for_test
-from quicrig.planning.shards import cells_of, parse_shard
+from quicrig.planning.settings import Settings, combinations, for_test
+from quicrig.results.keys import Shard, parse_shard
 from quicrig.results.model import Selection
 from quicrig.stacks.entries import (
     DATAPATHS,
@@ -28,25 +27,61 @@ from quicrig.testcase import TestCase
 
 
 @dataclass(frozen=True)
-class Plan:
+class Lineup:
     servers: list[Stack]
     clients: list[Stack]
+    # Servers with their clients.
+    pairs: list[tuple[Stack, Stack]]
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        """Those of the stacks that meet."""
+        return {stack.entry.name: stack.entry for pair in self.pairs for stack in pair}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A selection whose names and files have all been looked up, and found in order."""
+
+    selection: Selection
+    # Every one that could have been named.
+    entries: Mapping[str, Entry]
+    lineup: Lineup
     tests: list[TestCase]
+    # A set for each combination of the swept values.
+    settings: Sequence[Settings]
     profile: Profile
-    # Those of this shard, and those of all shards.
-    cells: list[Cell]
-    matrix: list[Cell]
-    # Settings that concern none of the tests.
-    idle_settings: list[str]
+    shard: Shard
+
+    @property
+    def idle_settings(self) -> list[str]:
+        """Those that concern none of the tests."""
+        concerning = {key for test in self.tests for key in for_test(self.settings[0], test)}
+        return [key for key in self.settings[0] if key not in concerning]
+
+    def with_entries(self, entries: Mapping[str, Entry]) -> "Choice":
+        """For when their images have told what they offer."""
+        return dataclasses.replace(self, entries=entries, lineup=_line_up(self.selection, entries))
 
 
-def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
+def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> Choice:
+    """It asks Docker for nothing, so a mistake shows at once."""
+    entries = entries_of(selection) if entries is None else entries
+    return Choice(
+        selection,
+        entries,
+        _line_up(selection, entries),
+        select_tests(selection.tests, load_tests(map(Path, selection.testcases))),
+        combinations(selection.settings, selection.sweeps),
+        load_profile(selection.profile),
+        parse_shard(selection.shard) if selection.shard else Shard(),
+    )
+
+
+def _line_up(selection: Selection, entries: Mapping[str, Entry]) -> Lineup:
     stacks = stacks_of(entries)
-    servers = select_stacks("server", selection.servers, stacks, selection.must_include or "")
-    clients = select_stacks("client", selection.clients, stacks, selection.must_include or "")
-    tests = select_tests(selection.tests, load_tests(map(Path, selection.testcases)))
-    settings = combinations(selection.settings, selection.sweeps)
-    profile = load_profile(selection.profile)
+    servers = select_stacks("server", selection.servers, stacks, selection.must_include)
+    clients = select_stacks("client", selection.clients, stacks, selection.must_include)
     pairs = [(server, client) for client in clients for server in servers]
     if selection.same_stack and not (pairs := [(s, c) for s, c in pairs if s.name == c.name]):
         raise UsageError("no stack is both a server and a client here, so none can meet itself.")
@@ -58,10 +93,28 @@ def make_plan(selection: Selection, entries: Mapping[str, Entry]) -> Plan:
         pairs = [pair for pair in pairs if wanted in (stack.name for stack in pair)]
         if not pairs:
             raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
-    idle = [key for key in settings[0] if not any(key in for_test(settings[0], t) for t in tests)]
-    matrix = plan(pairs, tests, settings, profile, selection.collect)
-    cells = cells_of(parse_shard(selection.shard), matrix) if selection.shard else matrix
-    return Plan(servers, clients, tests, profile, cells, matrix, idle)
+    return Lineup(servers, clients, pairs)
+
+
+def select_stacks(
+    role: Role, names: Sequence[str], stacks: Mapping[str, Stack], included: str = ""
+) -> list[Stack]:
+    """With no names, every stack that has the role. One that needs naming must be `included`."""
+    able = {name: stack for name, stack in stacks.items() if role in stack.entry.roles}
+    by_folded = {name.casefold(): name for name in stacks}
+    chosen = {}
+    for word in names:
+        name = word if word in stacks else by_folded.get(word.casefold())
+        if name is None:
+            raise unknown("stack", word, able)
+        if name not in able:
+            raise UsageError(f"{name!r} cannot be a {role}. Choose from: {', '.join(able)}.")
+        chosen[name] = able[name]
+    return [*chosen.values()] or [
+        stack
+        for name, stack in able.items()
+        if not stack.must_be_named or name.casefold() == included.casefold()
+    ]
 
 
 def entries_of(selection: Selection) -> dict[str, Entry]:
@@ -75,32 +128,6 @@ def entries_of(selection: Selection) -> dict[str, Entry]:
         if assumed and not entry.is_built_in:
             entries[name] = dataclasses.replace(entry, labels=tuned_labels(["udp", *assumed]))
     return entries
-
-
-def inspected(
-    entries: Mapping[str, Entry], docker: Docker, pull: Collection[str] = ()
-) -> dict[str, Entry]:
-    """Reads the labels of imported images, pulling those named if need be."""
-    result = dict(entries)
-    for name, entry in entries.items():
-        if entry.is_built_in or entry.found or entry.problem:
-            continue
-        image, refusal = docker.image(entry.image), ""
-        if image is None and name in pull:
-            refusal = docker.pull(entry.image)
-            image = docker.image(entry.image)
-        problem = (
-            "" if image else f"the image {entry.image} is missing and cannot be pulled: {refusal}"
-        )
-        if image and image.architecture not in ("", "386", *X86_64):
-            problem = (
-                f"the image {entry.image} is built for {image.architecture}, and the host is "
-                "x86-64. Pull or build it with `--platform linux/amd64`"
-            )
-        # A missing image keeps the labels assumed for it, so that its cells get this reason.
-        labels = image.labels if image else entry.labels
-        result[name] = dataclasses.replace(entry, found=image, labels=labels, problem=problem)
-    return result
 
 
 def command_for(selection: Selection, cell: Cell, seed: int) -> str:

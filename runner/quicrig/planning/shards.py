@@ -1,29 +1,10 @@
 """Splits a matrix among the jobs of a CI engine. No I/O."""
 
 import heapq
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from quicrig.basics.errors import UsageError
-from quicrig.planning.plan import Cell
-
-
-@dataclass(frozen=True)
-class Shard:
-    # Counted from 1.
-    index: int = 1
-    count: int = 1
-
-    def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
-
-
-def parse_shard(text: str) -> Shard:
-    match = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text, re.ASCII)
-    if not (match and 1 <= int(match[1]) <= int(match[2])):
-        raise UsageError(f"--shard takes I/N with I from 1 to N, such as 2/4, not {text!r}.")
-    return Shard(int(match[1]), int(match[2]))
+from quicrig.planning.cell import Cell
+from quicrig.results.keys import Shard
 
 
 def cells_of(shard: Shard, matrix: Sequence[Cell]) -> list[Cell]:

@@ -12,11 +12,16 @@ from rich.text import Text
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
 from quicrig.reports.figures import figure_rows
-from quicrig.results.model import CellResult, Outcome, Run, TestInfo
+from quicrig.results.model import Attempt, CellResult, Outcome, Run, Sample, TestInfo
 from quicrig.results.redaction import redacted
-from quicrig.results.summary import describe_settings, is_slow_link, shows_nothing, with_settings
+from quicrig.results.summary import (
+    describe_settings,
+    name_of,
+    rate,
+    shows_nothing,
+)
 
-STYLES = {
+_STYLES = {
     Outcome.PASSED: "green",
     Outcome.UNSUPPORTED: "dim",
     Outcome.SKIPPED: "dim",
@@ -36,13 +41,12 @@ class Matrix:
     entries: dict[tuple[str, str], Entry]
 
 
-def rate(cell: CellResult) -> str:
-    median = cell.average.mean_mbps if cell.average else cell.median_mbps or 0
-    return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
-
-
-def name_of(cell: CellResult) -> str:
-    return f"{with_settings(cell)}, server {cell.server}, client {cell.client}"
+def attempt_line(cell: CellResult, attempt: Attempt, sample: Sample | None) -> tuple[str, str]:
+    """What a run says when an attempt has ended, and in which style."""
+    told = rate(cell.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
+    line = f"{attempt.outcome}: {name_of(cell)}" + (f": {told}" if told else "")
+    line += "" if attempt.purpose == "result" else f" ({attempt.purpose})"
+    return line, _STYLES[attempt.outcome]
 
 
 def matrices(run: Run) -> Iterator[Matrix]:
@@ -85,7 +89,7 @@ def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
     bad = [cell for cell in run.cells if cell.outcome in (Outcome.FAILED, Outcome.ERROR)]
     for cell in bad[:_MAX_LISTED]:
         known = f" (known: {cell.known_failure})" if cell.known_failure else ""
-        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", STYLES[cell.outcome]
+        yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", _STYLES[cell.outcome]
     if len(bad) > _MAX_LISTED:
         yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
     warned: dict[str, list[CellResult]] = defaultdict(list)
@@ -153,7 +157,7 @@ def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Ta
     for client in clients:
         entries = (matrix.entries.get((client, server), []) for server in servers)
         texts = (
-            Text("\n").join(Text(printable(t), STYLES[o]) for o, t in entry) for entry in entries
+            Text("\n").join(Text(printable(t), _STYLES[o]) for o, t in entry) for entry in entries
         )
         table.add_row(Text(printable(client), "bold"), *texts)
     return table

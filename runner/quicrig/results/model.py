@@ -17,7 +17,8 @@ MAX_RESULT_BYTES = 256 << 20
 # They say how often and how patiently a cell is tried, and not what is tried.
 _INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed", "max_memory", "max_processes")
 
-
+Role = Literal["server", "client"]
+ROLES: tuple[Role, Role] = ("server", "client")
 Collector = Literal["perf", "gaps"]
 # Why the endpoints are started, in running order. Only "result" gives a verdict or a sample.
 Purpose = Literal["warmup", "result", Collector]

@@ -7,12 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from quicrig.basics.errors import FatalHostError, UsageError
-from quicrig.planning.plan import CellKey, cell_key
+from quicrig.results.keys import CellKey, key_of
 from quicrig.results.model import RUN_FILE, CellResult, Run
-
-
-def key_of(cell: CellResult) -> CellKey:
-    return cell_key(cell.server, cell.client, cell.test, cell.settings)
 
 
 def cannot_write(error: OSError, directory: Path) -> FatalHostError:

@@ -5,9 +5,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from quicrig.evidence import ROLES, Role
-from quicrig.planning.shards import parse_shard
-from quicrig.results.model import Average, CellResult, Outcome, Run
+from quicrig.results.keys import parse_shard
+from quicrig.results.model import ROLES, Average, CellResult, Outcome, Role, Run
 
 _WORST_LAST = (Outcome.SKIPPED, Outcome.PASSED, Outcome.UNSUPPORTED, Outcome.FAILED, Outcome.ERROR)
 # Upstream has no word for a fault of the runner's, and shows nothing for null.
@@ -137,3 +136,12 @@ def with_settings(cell: CellResult) -> str:
 
 def describe_settings(cell: CellResult) -> str:
     return " ".join(f"{key}={value}" for key, value in cell.settings.items())
+
+
+def rate(cell: CellResult) -> str:
+    median = cell.average.mean_mbps if cell.average else cell.median_mbps or 0
+    return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
+
+
+def name_of(cell: CellResult) -> str:
+    return f"{with_settings(cell)}, server {cell.server}, client {cell.client}"

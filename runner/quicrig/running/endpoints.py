@@ -13,8 +13,8 @@ from quicrig.lanes import contract
 from quicrig.lanes.attach import Needs
 from quicrig.lanes.container import Container
 from quicrig.lanes.lane import CAPTURE_FILE, Lane
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import MAX_LOG_BYTES, kept_log_bytes, limits_of
-from quicrig.planning.plan import Cell
 from quicrig.running.judge import UNSUPPORTED_STATUS, Ending
 from quicrig.testcase import KiB, MiB
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from quicrig.basics.units import format_size
 from quicrig.evidence import ROLES, Endpoint, Evidence, Role
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import limits_of
-from quicrig.planning.plan import Cell
 from quicrig.planning.settings import SETTINGS, as_told
 from quicrig.results.model import Outcome
 from quicrig.running import crashes

@@ -17,12 +17,13 @@ from pathlib import Path
 
 from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.progress import Progress
-from quicrig.lanes.carrier import Carrier
+from quicrig.lanes.carrier import Carrier, Carriers
 from quicrig.lanes.lane import Lane
-from quicrig.planning.plan import Cell, CellKey
-from quicrig.reports.tables import STYLES, name_of, rate
-from quicrig.results.model import Attempt, CellResult, Outcome
+from quicrig.planning.cell import Cell
+from quicrig.results.keys import CellKey
+from quicrig.results.model import Attempt, CellResult, Outcome, Sample
 from quicrig.results.recorder import Recorder, cannot_write
+from quicrig.results.summary import name_of
 from quicrig.running.execute import Conditions, Execution, Interrupted, Result
 from quicrig.running.measuring.ceiling import tcp_ceiling_mbps
 from quicrig.running.tally import (
@@ -39,6 +40,9 @@ from quicrig.testcase import Verdict
 _LEAST_WORK_PER_LANE_S = 6
 _MAX_LISTED_FILES = 12
 
+# The line that tells of an attempt, and its style.
+Wording = Callable[[CellResult, Attempt, Sample | None], tuple[str, str]]
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -47,6 +51,7 @@ class Policy:
     seed: int
     # The command line that runs a cell again with a seed.
     command_for: Callable[[Cell, int], str]
+    wording: Wording
 
 
 def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
@@ -74,7 +79,8 @@ class Scheduler:
         # Lanes that all start at once are all late, and the longest cells with them.
         self._turns_to_start = threading.Semaphore(os.cpu_count() or 1)
 
-    def run(self, cells: Sequence[Cell], simulated: Carrier, direct: Carrier) -> None:
+    def run(self, cells: Sequence[Cell], carriers: Carriers) -> None:
+        simulated, direct = carriers
         trials = [trial for cell in cells for trial in self._trials_left(cell)]
         self._deferred = [t for t in trials if t.needs_quiet]
         longest_first = sorted(
@@ -228,11 +234,8 @@ class Scheduler:
         self._recorder.add(tallied, is_finished=not left and not self._running[cell.key])
         self._recorder.save()
 
-        sample = result.verdict.sample
-        told = rate(tallied.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
-        line = f"{attempt.outcome}: {name_of(tallied)}" + (f": {told}" if told else "")
-        line += "" if trial.purpose == "result" else f" ({trial.purpose})"
-        self._progress.finished(line, cell.expected_s, STYLES[attempt.outcome])
+        line, style = self._policy.wording(tallied, attempt, result.verdict.sample)
+        self._progress.finished(line, cell.expected_s, style)
 
 
 def _main_files(folder: Path) -> tuple[str, ...]:

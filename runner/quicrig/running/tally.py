@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.results.estimates import estimate
 from quicrig.results.model import Attempt, CellResult, Outcome, Purpose
 from quicrig.testcase import Verdict

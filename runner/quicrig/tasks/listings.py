@@ -10,8 +10,8 @@ from quicrig.hosts.docker import Docker
 from quicrig.planning.catalog import load_tests
 from quicrig.planning.experiments import Experiment, built_in_experiments
 from quicrig.planning.profiles import built_in_profiles, load_profile
-from quicrig.planning.selection import inspected
 from quicrig.stacks.entries import Entry, stacks_of
+from quicrig.stacks.pulling import inspected
 
 Row = dict[str, str]
 

@@ -8,6 +8,15 @@ from quicrig.trace.address import Address
 from quicrig.trace.tshark import Row, to_bytes
 from quicrig.trace.varints import read_varint
 
+__all__ = [
+    "CHACHA20_POLY1305",
+    "CIPHER_SUITES",
+    "Parameter",
+    "Tls",
+    "TlsMessage",
+    "cipher_suite_name",
+]
+
 
 class TlsMessage(IntEnum):
     CLIENT_HELLO = 1

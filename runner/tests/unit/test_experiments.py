@@ -5,7 +5,8 @@ import pytest
 from quicrig.basics.errors import UsageError
 from quicrig.lanes.attach import Needs, Wiring, placed
 from quicrig.planning.experiments import built_in_experiments, load_selections
-from quicrig.planning.selection import entries_of, make_plan
+from quicrig.planning.plan import make_plan
+from quicrig.planning.selection import choose
 from quicrig.results.model import Attempt, Outcome, Sample, Selection
 from quicrig.running.tally import blank_result, concluded, trials_left, with_attempt
 from quicrig.testcase import Verdict
@@ -34,7 +35,7 @@ def loaded(tmp_path, text, is_quick=False, **given):
 @pytest.mark.parametrize("name", built_in_experiments())
 def test_every_cell_of_a_built_in_experiment_can_run(name, is_quick):
     for selection in load_selections(built_in_experiments()[name], Selection(), is_quick).values():
-        plan = make_plan(selection, entries_of(selection))
+        plan = make_plan(choose(selection))
         assert len(plan.cells) > 1 and not plan.idle_settings
         assert {cell.skip_reason for cell in plan.cells} == {""}
 

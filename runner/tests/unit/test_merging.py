@@ -1,11 +1,10 @@
 import pytest
 
 from quicrig.basics.errors import UsageError
-from quicrig.planning.plan import key_name
 from quicrig.reports.convert.derived_runs import write_run
 from quicrig.reports.convert.merging import merge
+from quicrig.results.keys import key_name, key_of
 from quicrig.results.model import HostInfo, Selection, load_run
-from quicrig.results.recorder import key_of
 from support.cli import quicrig
 from support.runs import measured, result, run_of, saved
 

@@ -1,8 +1,10 @@
 import pytest
 
 from quicrig.basics.errors import UsageError
-from quicrig.planning.selection import entries_of, make_plan
-from quicrig.planning.shards import Shard, cells_of, parse_shard
+from quicrig.planning.plan import make_plan
+from quicrig.planning.selection import choose
+from quicrig.planning.shards import cells_of
+from quicrig.results.keys import Shard, parse_shard
 from quicrig.results.model import Selection
 from quicrig.results.summary import run_status
 from support.cells import planned
@@ -14,7 +16,7 @@ STACKS = ("quiche", "picoquic", "msquic", "lsquic-dpdk")
 @pytest.fixture(scope="module")
 def matrix():
     selection = Selection(servers=STACKS, clients=STACKS, sweeps=["gso=on,off"])
-    return make_plan(selection, entries_of(selection)).cells
+    return make_plan(choose(selection)).cells
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 16])

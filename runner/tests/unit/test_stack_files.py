@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from quicrig.basics.errors import UsageError
-from quicrig.planning.selection import command_for, entries_of, make_plan
+from quicrig.planning.plan import make_plan
+from quicrig.planning.selection import choose, command_for
 from quicrig.results.model import Selection
 from quicrig.stacks.entries import built_in_entries, stacks_of
 from quicrig.stacks.images import all_recipes, recipe_of
@@ -90,7 +91,7 @@ def test_a_file_wins_over_built_in_and_upstream_names_and_a_replacement_over_all
 
 def test_a_cells_command_brings_in_upstreams_images_again():
     selection = Selection(servers=["neqo"], clients=["quiche"], tests=["H"], upstream_images=True)
-    [cell] = make_plan(selection, entries_of(selection)).cells
+    [cell] = make_plan(choose(selection)).cells
     assert "--upstream-images" in shlex.split(command_for(selection, cell, 1))
 
 

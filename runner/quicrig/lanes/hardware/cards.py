@@ -19,7 +19,7 @@ from quicrig.lanes.hardware.testbed import Testbed
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, LaneSpec, capture_command
 from quicrig.lanes.machine import Machine, describe_machine, require_cores, require_room
 from quicrig.planning.addresses import peer_of
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.results.model import CardInfo, HardwareInfo
 
 # A link may have to train, and a switch's port to leave its listening state.

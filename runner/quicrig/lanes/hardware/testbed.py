@@ -17,7 +17,7 @@ from quicrig.lanes.hardware.access import Access, reach
 from quicrig.lanes.hardware.journal import Header, Journal
 from quicrig.lanes.hardware.placement import sides_of
 from quicrig.lanes.hardware.station import Datapaths, Station
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile, Side
 
 # `lock.is_locked` holds the lock for a moment.

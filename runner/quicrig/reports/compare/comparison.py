@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from enum import Enum
 
 from quicrig.planning.known_failures import KnownFailure, excuse_for, stale_entries
-from quicrig.planning.plan import CellKey, cell_key, key_name
 from quicrig.reports.compare.circumstances import Matched, changed_circumstances
+from quicrig.results.keys import CellKey, cell_key, key_name, key_of
 from quicrig.results.model import CellResult, Outcome, Run
-from quicrig.results.recorder import key_of
 from quicrig.results.redaction import Redactor
 from quicrig.results.significance import MIN_EFFECT, Direction, Shift, shift
 

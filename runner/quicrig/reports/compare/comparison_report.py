@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
 from quicrig.reports.compare.comparison import Change, Comparison, Kind
-from quicrig.reports.tables import name_of, rate
 from quicrig.results.model import CellResult, Outcome
 from quicrig.results.significance import MIN_SAMPLES
-from quicrig.results.summary import with_settings
+from quicrig.results.summary import name_of, rate, with_settings
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_SECTION_CHARACTERS = 5000

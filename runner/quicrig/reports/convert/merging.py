@@ -8,10 +8,8 @@ from pathlib import PurePosixPath
 
 from quicrig.basics.errors import UsageError
 from quicrig.planning.known_failures import KnownFailure, marked, stale_entries
-from quicrig.planning.plan import CellKey, key_name
-from quicrig.planning.shards import Shard, parse_shard
+from quicrig.results.keys import CellKey, Shard, key_name, key_of, parse_shard
 from quicrig.results.model import CellResult, Run, StackInfo
-from quicrig.results.recorder import key_of
 from quicrig.results.summary import FAILS_EVERYWHERE, notes, run_status, shows_nothing, worst
 
 # They describe where the figures were measured.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quicrig.lanes.carrier import Carrier
 from quicrig.lanes.lane import Lane
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.stacks.entries import Stack
 
 _DURATION_S = 0.4

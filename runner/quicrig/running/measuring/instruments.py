@@ -10,7 +10,7 @@ from quicrig.evidence import ROLES, EndpointReport, Evidence, Reading, Role
 from quicrig.lanes import collect
 from quicrig.lanes.attach import Place, Wiring
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, capture_command
-from quicrig.planning.plan import Cell
+from quicrig.planning.cell import Cell
 from quicrig.results.model import CpuProfile, Gaps, Purpose
 from quicrig.running.measuring import call_stacks, costs, flame_graph, gaps
 from quicrig.running.measuring.perf import Profiler, profiler

@@ -12,12 +12,13 @@ from quicrig.basics.progress import Progress
 from quicrig.evidence import ROLES, Role
 from quicrig.hosts.docker import Docker
 from quicrig.lanes.contract import KEYLOG_FILE
-from quicrig.planning.selection import inspected
 from quicrig.planning.settings import SETTINGS
+from quicrig.reports.tables import attempt_line
 from quicrig.results.model import CellResult, Outcome, Selection, load_run
 from quicrig.running.run import Request, perform
 from quicrig.stacks.entries import MANIFEST_FILE, ROLES_BY_WORD, Entry, built_in_entries, stacks_of
 from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
+from quicrig.stacks.pulling import inspected
 from quicrig.stacks.stack_files import is_own_stack, own_entry, require_image_name
 from quicrig.tasks.conformance import cases
 from quicrig.tasks.conformance.findings import BASIC_CASES, Seen, direct_points, simulated_points
@@ -136,7 +137,7 @@ class Examination:
             testcases=tuple(cases.__path__),
         )
         request = Request(selection, self.directory / name, saves_files=True)
-        perform(request, self.docker, self.progress)
+        perform(request, self.docker, self.progress, attempt_line)
         cells = load_run(request.directory).cells
         return {
             stack: [_seen(role, c, request.directory) for c in cells if getattr(c, role) == stack]

@@ -14,7 +14,8 @@ from quicrig.basics.errors import UsageError
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, Role
 from quicrig.lanes.collect import read_report
 from quicrig.planning.catalog import load_tests
-from quicrig.planning.plan import Cell, plan
+from quicrig.planning.cell import Cell
+from quicrig.planning.plan import cells_for
 from quicrig.planning.profiles import load_profile
 from quicrig.planning.settings import SETTINGS, combinations, name_of
 from quicrig.results.model import Outcome, Record
@@ -55,7 +56,7 @@ class Bulk:
 
     def choose(self, server: Stack, client: Stack) -> Cell:
         """Upstream does not tell a test which pair it is for."""
-        [self.cell] = plan(
+        [self.cell] = cells_for(
             [(server, client)], [self._test], [self._settings], load_profile("local")
         )
         return self.cell

@@ -6,9 +6,9 @@ from typing import Any
 
 from quicrig.basics.errors import UsageError
 from quicrig.hosts.docker import Docker
-from quicrig.planning.selection import inspected
 from quicrig.stacks.entries import ROLES_BY_WORD, Entry, Stack, built_in_entries, stacks_of
 from quicrig.stacks.images import recipe_of
+from quicrig.stacks.pulling import inspected
 
 # By name: "image", "url" and "role", as upstream keeps them.
 Implementations = dict[str, dict[str, Any]]

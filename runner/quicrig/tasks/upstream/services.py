@@ -11,8 +11,8 @@ from quicrig.lanes import contract
 from quicrig.lanes.attach import Needs, on_netdev
 from quicrig.lanes.lane import SIMULATOR_CPU_SHARES
 from quicrig.planning.addresses import NODES
+from quicrig.planning.cell import Cell
 from quicrig.planning.limits import Limits, limits_of
-from quicrig.planning.plan import Cell
 from quicrig.planning.profiles import Dpdk
 from quicrig.running.execute import SAMPLING_PERIOD_S
 from quicrig.stacks.entries import Stack

@@ -1,0 +1,72 @@
+"""Decides what carries a plan's cells, and makes sure that the hosts can hold them."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from quicrig.basics.progress import Progress
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
+from quicrig.lanes.attach import choose_cores
+from quicrig.lanes.carrier import Carriers, VirtualLinks
+from quicrig.lanes.hardware import Cards, Testbed, datapaths_in, open_testbed
+from quicrig.lanes.lane import LaneSpec
+from quicrig.lanes.machine import (
+    Machine,
+    describe_machine,
+    require_cores,
+    require_room,
+    room_for_files,
+)
+from quicrig.planning.plan import Plan
+from quicrig.planning.profiles import profile_file
+from quicrig.stacks.images import INFRASTRUCTURE
+
+
+@contextmanager
+def testbed_for(plan: Plan, docker: Docker) -> Iterator[Testbed | None]:
+    """The profile's hosts and cards, checked but unchanged. None if no cell runs on a card."""
+    profile, measured = plan.choice.profile, [cell for cell in plan.runnable if cell.is_direct]
+    if not (measured and profile.is_on_cards):
+        yield None
+        return
+    file = profile_file(plan.choice.selection.profile)
+    with open_testbed(profile, file, datapaths_in(measured), docker) as testbed:
+        testbed.require_usable()
+        yield testbed
+
+
+def prepare_lanes(
+    plan: Plan, run_id: str, testbed: Testbed | None, docker: Docker, progress: Progress
+) -> tuple[Machine, Carriers]:
+    # What an earlier sitting of this run left, if it was killed.
+    if runs_in_docker(docker).get(run_id) is False:
+        remove_labelled(docker, RUN_LABEL, run_id)
+    cells, profile, owner = plan.runnable, plan.choice.profile, Owner.this_process().label()
+    tools = INFRASTRUCTURE["tools"].reference
+    machine = describe_machine(docker, tools, {RUN_LABEL: run_id, OWNER_LABEL: owner})
+    virtual = [cell for cell in cells if not (testbed and cell.is_direct)]
+    require_room(virtual, machine.available_memory_bytes)
+    require_cores(virtual, machine)
+
+    is_profiled = any("perf" in cell.collect for cell in cells)
+    spec = LaneSpec(
+        run_id,
+        owner,
+        tools,
+        sim_image=None,
+        files_bytes=max((sum(cell.file_sizes) for cell in cells), default=0),
+        perf_image=INFRASTRUCTURE["perf"].reference if is_profiled else "",
+        has_huge_files=machine.has_huge_files,
+    )
+    sim = INFRASTRUCTURE["sim"].reference
+    simulated = VirtualLinks(
+        docker, dataclasses.replace(spec, sim_image=sim, has_huge_files=False), profile, {}
+    )
+    measured = [cell for cell in cells if cell.is_direct]
+    if testbed:
+        return machine, Carriers(simulated, Cards(testbed, spec, measured, machine, progress))
+    cores = choose_cores(profile, machine.allowed_cpus, machine.cores) if measured else {}
+    room = room_for_files(measured, machine.available_memory_bytes)
+    direct = VirtualLinks(docker, dataclasses.replace(spec, files_bytes=room), profile, cores)
+    return machine, Carriers(simulated, direct)

@@ -1,0 +1,118 @@
+"""A cell of the matrix: a server, a client, a test and its settings. No I/O."""
+
+from dataclasses import dataclass
+
+from quicrig.basics.units import parse_size
+from quicrig.evidence import Role
+from quicrig.planning.settings import SETTINGS, Settings, for_role
+from quicrig.results.estimates import MIN_SAMPLES_FOR_INTERVAL
+from quicrig.results.keys import CellKey, cell_key
+from quicrig.results.model import Collector, Purpose
+from quicrig.stacks.entries import Stack
+from quicrig.testcase import TestCase
+
+# Large enough for 25 Gbit/s at 1 ms, and small enough that a window fits a socket's buffer.
+BULK_WINDOW = "3MiB"
+_SLOWEST_EXPECTED_BPS = 100e6
+# Upstream's images log every packet, and some are built without optimisation.
+_SLOWEST_AWAITED_BPS = 5e6
+_USUAL_BULK_BPS = 4e9
+# To fetch both endpoints' symbols, and read perf's samples.
+_PERF_S = 12
+_MAX_REPETITIONS = 50
+
+
+@dataclass(frozen=True)
+class Cell:
+    server: Stack
+    client: Stack
+    test: TestCase
+    settings: Settings
+    # Where its logs go, relative to the run's directory.
+    folder: str = ""
+    skip_reason: str = ""
+    collect: tuple[Collector, ...] = ()
+
+    @property
+    def key(self) -> CellKey:
+        return cell_key(self.server.name, self.client.name, self.test.name, self.settings)
+
+    @property
+    def image_problem(self) -> str:
+        return self.server.entry.problem or self.client.entry.problem
+
+    @property
+    def is_direct(self) -> bool:
+        return self.test.scenario is None
+
+    @property
+    def file_sizes(self) -> tuple[int, ...]:
+        return (parse_size(self.settings["size"]),) if "size" in self.settings else self.test.files
+
+    @property
+    def repetitions(self) -> int:
+        return int(self.settings.get("repetitions", self.test.repetitions or 1))
+
+    @property
+    def max_repetitions(self) -> int:
+        """Where the quest for a `precision` ends."""
+        return int(self.settings.get("max_repetitions", _MAX_REPETITIONS))
+
+    @property
+    def rounds(self) -> list[tuple[Purpose, int]]:
+        """Each start of the endpoints that is sure to be needed, with its number among its kind."""
+        is_thorough = self.is_direct and self.repetitions >= MIN_SAMPLES_FOR_INTERVAL
+        counts: dict[Purpose, int] = {
+            "warmup": int(self.settings.get("warmup", is_thorough)),
+            "result": self.repetitions,
+        }
+        for collector in self.collect:
+            counts[collector] = 1
+        return [(purpose, n) for purpose, count in counts.items() for n in range(1, count + 1)]
+
+    @property
+    def total_s(self) -> float:
+        reading_s = _PERF_S if "perf" in self.collect else 0
+        return 0 if self.skip_reason else self.expected_s * len(self.rounds) + reading_s
+
+    @property
+    def most_further_s(self) -> float:
+        """What the quest for a `precision` can add to `total_s`."""
+        is_open = "precision" in self.settings and not self.skip_reason
+        return self.expected_s * max(0, self.max_repetitions - self.repetitions) if is_open else 0
+
+    @property
+    def timeout_s(self) -> float:
+        transfer_s = 8 * sum(self.file_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
+        return float(self.settings.get("timeout", self.test.timeout_s + transfer_s))
+
+    def overtime_s(self, waited_s: float, before_bytes: int, received_bytes: int) -> float:
+        """How much longer a download is given, which has gone from one count to the other."""
+        is_moving = 8 * (received_bytes - before_bytes) >= _SLOWEST_AWAITED_BPS * waited_s
+        is_endless = received_bytes > 2 * sum(self.file_sizes)
+        is_open = is_moving and not is_endless and "timeout" not in self.settings
+        return self.test.timeout_s if is_open else 0
+
+    @property
+    def expected_s(self) -> float:
+        """For one repetition, start-up included."""
+        bulk_s = 8 * sum(self.file_sizes) / _USUAL_BULK_BPS
+        return 1 + (bulk_s if self.is_direct else self.test.expected_s)
+
+    @property
+    def sink(self) -> str:
+        default = "hash" if self.is_direct and self.client.understands("sink") else "file"
+        return self.settings.get("sink", default)
+
+    def stack(self, role: Role) -> Stack:
+        return self.server if role == "server" else self.client
+
+    def told(self, role: Role) -> dict[str, str]:
+        """The settings that an endpoint is given, by bare name."""
+        stack = self.stack(role)
+        defaults = {"window": BULK_WINDOW, "sink": self.sink} if self.is_direct else {}
+        return {
+            name: value
+            for name, value in for_role({**defaults, **self.settings}, role).items()
+            if stack.understands(name) and SETTINGS[name].datapath in (None, stack.datapath)
+        }

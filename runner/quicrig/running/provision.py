@@ -1,0 +1,53 @@
+"""Gets the images that a run needs: other people's before it is planned, and ours after."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+
+from quicrig.basics.progress import Progress
+from quicrig.evidence import ROLES
+from quicrig.hosts.docker import Docker
+from quicrig.planning.plan import Plan
+from quicrig.planning.selection import Choice
+from quicrig.stacks.entries import Entry
+from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
+from quicrig.stacks.pinning import load_pins, pinned
+from quicrig.stacks.pulling import inspected
+
+
+def with_their_images(choice: Choice, docker: Docker, progress: Progress) -> Choice:
+    """Those of the whole matrix: shards that saw different labels would divide different ones."""
+    pins, used = load_pins(choice.selection, choice.entries), choice.lineup.entries
+    docker.engine_version()
+    _ = docker.compose_command
+    entries = pinned(choice.entries, pins, used, docker, lambda note: progress.say(f"note: {note}"))
+    entries = inspected(entries, docker, pull=used)
+    if folders := {
+        name: entry for name, entry in used.items() if entry.is_built_in and entry.folder
+    }:
+        entries |= _built(folders, ["base"], docker, progress)
+    return choice.with_entries(entries)
+
+
+def with_our_images(plan: Plan, docker: Docker, progress: Progress) -> Plan:
+    """Only those that a cell of this shard runs."""
+    cells = [cell for cell in plan.cells if not cell.skip_reason]
+    entries = (cell.stack(role).entry for cell in cells for role in ROLES)
+    ours = {entry.name: entry for entry in entries if entry.is_built_in and not entry.found}
+    infrastructure = ["base", "tools"]
+    infrastructure += ["sim"] if any(not cell.is_direct for cell in cells) else []
+    infrastructure += ["perf"] if any("perf" in cell.collect for cell in cells) else []
+    return plan.with_images(_built(ours, infrastructure, docker, progress))
+
+
+def _built(
+    entries: Mapping[str, Entry], infrastructure: Iterable[str], docker: Docker, progress: Progress
+) -> dict[str, Entry]:
+    recipes = [
+        *(INFRASTRUCTURE[name] for name in infrastructure),
+        *map(recipe_of, entries.values()),
+    ]
+    images = Builder(docker, progress).ensure(recipes)
+    return {
+        name: dataclasses.replace(entry, found=images[name], labels=images[name].labels)
+        for name, entry in entries.items()
+    }
