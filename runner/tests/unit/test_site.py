@@ -115,7 +115,7 @@ def test_each_unreadable_run_gets_one_message(tmp_path, site):
     (tmp_path / "cut.json").write_text('{"format": 1, "cel')
     runs = [tmp_path / "cut.json", make_run(tmp_path / "good"), tmp_path / "absent"]
     cut, absent = write_site(runs, site)
-    assert "cut.json is damaged" in cut
+    assert "cut.json:1: not valid JSON" in cut
     assert "absent: No such file" in absent
     assert [entry["name"] for entry in listed_runs(site)] == ["good"]
 
@@ -130,10 +130,9 @@ def test_nothing_is_written_without_a_readable_run(tmp_path, site):
     ("name", "text", "message"),
     [
         ("index.html", "my home page", "not a quicrig site"),
-        ("quicrig-site.json", '{"format": 3}', "site format 3.*Upgrade"),
-        ("quicrig-site.json", '{"format": 1}', "site format 1.*Report the runs"),
-        ("quicrig-site.json", '{"form', "damaged"),
-        ("quicrig-site.json", '{"format": 2, "runs": 3}', "damaged"),
+        ("quicrig-site.json", '{"format": 4}', "site format 4.*Upgrade"),
+        ("quicrig-site.json", '{"form', "not valid JSON"),
+        ("quicrig-site.json", '{"format": 2, "runs": 3}', "runs: Input should be"),
     ],
 )
 def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, site, name, text, message):

@@ -1,7 +1,7 @@
 // Loads the site's data on demand. It comes as scripts, since a page on file:// cannot fetch.
 "use strict";
 
-const SITE_FORMAT = 2;
+const SITE_FORMAT = 3;
 
 let site = null;
 let isLive = false;

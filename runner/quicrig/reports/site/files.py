@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 
 def short_hash(value: object) -> str:
@@ -26,12 +25,6 @@ def data_script(data: object) -> str:
     JSON.parse keeps a key `__proto__` as data, where an object literal would not.
     """
     return f"receiveData(JSON.parse({json.dumps(compact_json(data))}));\n"
-
-
-def read_script(file: Path) -> Any:
-    """What `data_script` was given."""
-    literal = file.read_text(encoding="ascii").strip().removesuffix("));")
-    return json.loads(json.loads(literal.removeprefix("receiveData(JSON.parse(")))
 
 
 @contextmanager

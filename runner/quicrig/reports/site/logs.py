@@ -10,11 +10,13 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, NotRequired, TypedDict
+from typing import BinaryIO, NotRequired
 from urllib.parse import unquote
+
+from typing_extensions import TypedDict
 
 from quicrig.reports.site.files import short_hash
 from quicrig.reports.site.opening import RefusedError, open_inside
@@ -43,9 +45,18 @@ class Log(TypedDict):
     # Relative to the folder that it was copied into.
     href: NotRequired[str]
     bytes: NotRequired[int]
-    # Changes with the original. A copy without it was made unchecked, by an earlier version.
+    # Changes with the original. A copy without it is from a site of format 2, and unchecked.
     stamp: NotRequired[str]
     problem: NotRequired[str]
+
+
+class Listing(TypedDict):
+    """What the site has of one attempt's folder."""
+
+    logs: str
+    files: list[Log]
+    # The names of what else was in it, which are no logs.
+    others: NotRequired[list[str]]
 
 
 class LogCopier:
@@ -57,15 +68,11 @@ class LogCopier:
         self._redactor = redactor
         self._taken: set[Path] = set()
 
-    def attempt(
-        self, logs: str, listed: Sequence[str], before: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """The attempt's `files`, and the names of the `others` in its folder, which are no logs.
-
-        `before` is what the last report said of it. A copy stays when its original has gone.
-        """
+    def attempt(self, logs: str, listed: Sequence[str], before: Listing | None) -> Listing:
+        """`before` is what the last report said of it. A copy stays when its original has gone."""
         found, others = self._contents(logs)
-        copies: dict[str, Log] = {log["name"]: log for log in before.get("files", ())}
+        before = before or Listing(logs=logs, files=[])
+        copies = {log["name"]: log for log in before["files"]}
         files: dict[str, Log] = {}
         for name in dict.fromkeys((*listed, *found)) if self._source else ():
             shown = self._redactor.text(name)
@@ -77,7 +84,8 @@ class LogCopier:
             if "href" not in files.get(shown, {}):
                 files[shown] = self._keep(logs, shown, log) or files.get(shown) or _gone(shown, log)
         others = [name for name in (*others, *before.get("others", ())) if name not in listed]
-        return {"files": [*files.values()], "others": sorted({*map(self._redactor.text, others)})}
+        others = sorted({*map(self._redactor.text, others)})
+        return Listing(logs=self._redactor.text(logs), files=[*files.values()], others=others)
 
     def _contents(self, logs: str) -> tuple[list[str], list[str]]:
         if not (self._source and logs) or "\0" in logs:

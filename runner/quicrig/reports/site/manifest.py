@@ -1,14 +1,16 @@
 """The list of a site's runs. Its file also marks a folder as ours to overwrite."""
 
-import json
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from quicrig.basics.errors import UsageError
-from quicrig.results.model import HostInfo, Record
+from quicrig.basics.inputs import load_json, validated
+from quicrig.results.model import MAX_RESULT_BYTES, HostInfo, Record
 
-SITE_FORMAT = 2
+SITE_FORMAT = 3
+# The first release's.
+CONVERTED_FORMAT = 2
 MANIFEST_FILE = "quicrig-site.json"
 
 
@@ -17,7 +19,7 @@ class RunEntry(Record):
 
     # Names the run's folder in the site.
     key: str = Field(pattern=r"^[0-9a-f]{12}$")
-    # Changes with the script, so that a browser does not keep a replaced run in its cache.
+    # Changes with the run's files, so that a browser does not keep a replaced run in its cache.
     revision: str
     name: str
     start_time: float | None
@@ -27,8 +29,10 @@ class RunEntry(Record):
     stack_count: int
     outcomes: dict[str, int]
     has_logs: bool = True
-    # False in a copy that an earlier version made, with private details and endpoints' file names.
-    is_redacted: bool = False
+
+
+class _Versioned(Record):
+    format: int = Field(ge=CONVERTED_FORMAT)
 
 
 class Manifest(Record):
@@ -60,21 +64,11 @@ def load_manifest(site: Path) -> Manifest:
                 f"{site} is not empty and is not a quicrig site. Name a new or empty folder."
             )
         return Manifest()
-    damaged = UsageError(f"{file} is damaged. Report the runs into a new folder.")
-    try:
-        data = json.loads(file.read_bytes())
-    except (ValueError, RecursionError):
-        raise damaged from None
-    version = data.get("format") if isinstance(data, dict) else None
-    if not isinstance(version, int):
-        raise damaged
-    if version != SITE_FORMAT:
-        advice = "Upgrade it, or name" if version > SITE_FORMAT else "Report the runs into"
+    data = load_json(file, MAX_RESULT_BYTES)
+    version = validated(file, data, _Versioned).format
+    if version > SITE_FORMAT:
         raise UsageError(
             f"{site} has site format {version}; this quicrig writes {SITE_FORMAT}. "
-            f"{advice} a new folder."
+            "Upgrade it, or name a new folder."
         )
-    try:
-        return Manifest.model_validate(data)
-    except ValidationError:
-        raise damaged from None
+    return validated(file, data, Manifest)

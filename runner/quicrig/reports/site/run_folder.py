@@ -1,127 +1,105 @@
-"""One run's folder in a site."""
+"""One run's folder in a site: its sources, and the scripts and the digest worked out from them."""
 
+import functools
 import json
 from collections import Counter, defaultdict
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from pathlib import Path
 
+import xxhash
+
+from quicrig import results
 from quicrig.reports.site.digest import Digest, Row, digest_of
 from quicrig.reports.site.files import compact_json, data_script, replacing_folder, short_hash
-from quicrig.reports.site.flame_graphs import inert_svg
-from quicrig.reports.site.logs import LogCopier
 from quicrig.reports.site.manifest import RunEntry
-from quicrig.reports.site.opening import RefusedError, open_inside
-from quicrig.reports.site.outline import Data, identified, outline
-from quicrig.reports.site.stored_run import StoredRun, read_stored_run
-from quicrig.results.model import CellResult, Run
-from quicrig.results.redaction import Redactor, last_part
+from quicrig.reports.site.outline import Data, identified, outline, stack_names
+from quicrig.reports.site.sources import CellFiles, Sources, read_sources, write_sources
+from quicrig.results.model import Run
+from quicrig.results.recorder import write_whole
 
-LOGS = "logs"
 _DIGEST_FILE = "digest.json"
 _DETAILS = {"attempts", "command", "duration_s", "samples", "warmups"}
 
 
-def write_run(run: Run, source: Path, folder: Path) -> RunEntry:
-    """`source` is the run's own directory, and the name of `folder` is the run's key."""
-    # Many experiments have a part of the same name.
-    is_part = run.experiment.endswith(f": {source.name}")
-    name = "/".join(last_part(str(path)) for path in (*[source.parent] * is_part, source))
-    return _write(run, name, source, read_stored_run(folder), folder)
-
-
-def redact_copy(entry: RunEntry, folder: Path) -> RunEntry:
-    """Writes an earlier version's copy of a run anew, from itself. A damaged one stays as it is."""
-    stored = read_stored_run(folder)
-    try:
-        run = stored.as_run()
-    except (KeyError, TypeError, ValueError):
-        return entry
-    written = _write(run, entry.name, None, stored, folder)
-    return written.model_copy(update={"has_logs": entry.has_logs})
-
-
-def _write(
-    private: Run, name: str, source: Path | None, stored: StoredRun, folder: Path
+def write_run(
+    run: Run, name: str, origin: Path | None, before: Mapping[str, CellFiles], folder: Path
 ) -> RunEntry:
-    redactor = Redactor([private], [source] if source else [])
-    run = redactor.run(private)
+    """`origin` is the run's own directory, and the name of `folder` is the run's key."""
+    with replacing_folder(folder) as draft:
+        sources = write_sources(run, origin, folder, before, draft)
+        _work_out(sources, draft)
+    return _entry(sources.run, name, folder)
+
+
+def up_to_date(entry: RunEntry, folder: Path) -> RunEntry:
+    """Works out the run anew, unless this very code has done so and nothing has changed since."""
+    if entry.revision == _revision(folder):
+        return entry
+    sources = read_sources(folder)
+    _work_out(sources, folder)
+    return _entry(sources.run, entry.name, folder).model_copy(update={"has_logs": entry.has_logs})
+
+
+def read_digest(folder: Path) -> Digest:
+    data = json.loads((folder / _DIGEST_FILE).read_bytes())
+    return Digest(data["images"], list(map(Row._make, data["rows"])), data["is_complete"])
+
+
+def _work_out(sources: Sources, folder: Path) -> None:
+    run = sources.run
     cells = identified((*run.cells, *run.unfinished))
     data = outline(run, cells)
     by_server: dict[str, list[Data]] = defaultdict(list)
-    revisions = []
-    with replacing_folder(folder) as draft:
-        files = _Files(source, folder, draft, redactor)
-        # Only the cell as it was recorded still has the paths of its files.
-        for row, original in zip(data["cells"], (*private.cells, *private.unfinished), strict=True):
-            before = stored.cells.get(row["id"], {})
-            files.add_flame_graphs(row, original, before)
-            detail = cells[row["id"]].model_dump(include=_DETAILS) | {"id": row["id"]}
-            files.add_logs(detail, original, before)
-            by_server[row["server"]].append(detail)
-        for stack in data["stacks"]:
-            if details := by_server.get(stack["name"]):
-                stack["details"] = f"cells-{short_hash(stack['name'])}.js"
-                revisions.append(_write_script(draft / stack["details"], details))
-        revisions.append(_write_script(draft / "run.js", data))
-        (draft / _DIGEST_FILE).write_text(compact_json(vars(digest_of(run))), encoding="ascii")
+    for row in data["cells"]:
+        files = sources.files.get(row["id"], CellFiles())
+        for role, profile in row.get("cpu_profiles", {}).items():
+            profile.pop("flame_graph", None)
+            if role in files.flame_graphs:
+                profile["flame_graph"] = files.flame_graphs[role]
+        detail = cells[row["id"]].model_dump(include=_DETAILS) | {"id": row["id"]}
+        listings = iter(files.attempts)
+        for attempt in detail["attempts"]:
+            attempt |= {"files": [], "others": [], **next(listings, {})}
+        by_server[row["server"]].append(detail)
+    scripts: dict[str, object] = {}
+    for stack in data["stacks"]:
+        if details := by_server.get(stack["name"]):
+            stack["details"] = f"cells-{short_hash(stack['name'])}.js"
+            scripts[stack["details"]] = details
+    scripts["run.js"] = data
+    for name, content in scripts.items():
+        write_whole(folder / name, data_script(content))
+    for file in folder.glob("*.js"):
+        if file.name not in scripts:
+            file.unlink()
+    write_whole(folder / _DIGEST_FILE, compact_json(vars(digest_of(run))))
+
+
+def _entry(run: Run, name: str, folder: Path) -> RunEntry:
     return RunEntry(
         key=folder.name,
-        revision=short_hash(revisions),
+        revision=_revision(folder),
         name=name,
         start_time=run.start_time,
         profile=run.profile,
         experiment=run.experiment,
         host=run.host,
-        stack_count=len(data["stacks"]),
+        stack_count=len(stack_names(run)),
         outcomes=Counter(cell.outcome.value for cell in run.cells),
-        is_redacted=True,
     )
 
 
-def read_digest(folder: Path) -> Digest | None:
-    """None if the folder has been removed or damaged."""
-    try:
-        data = json.loads((folder / _DIGEST_FILE).read_bytes())
-        rows = list(map(Row._make, data["rows"]))
-        return Digest(dict(data["images"]), rows, data.get("is_complete", True))
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+def _revision(folder: Path) -> str:
+    files = sorted((*folder.glob("*.js"), *folder.glob("*.json")))
+    return short_hash([_code(), [(file.name, _digest(file)) for file in files]])
 
 
-def _write_script(file: Path, data: object) -> str:
-    script = data_script(data)
-    file.write_text(script, encoding="ascii")
-    return short_hash(script)
+@functools.cache
+def _code() -> list[str]:
+    """What works a run out. Its digest changes without anybody remembering a version number."""
+    files = (*Path(__file__).parent.glob("*.py"), *Path(results.__file__).parent.glob("*.py"))
+    return [_digest(file) for file in sorted(files)]
 
 
-class _Files:
-    """Brings a run's files into `draft`: from the run, or else from the site's `earlier` folder."""
-
-    def __init__(self, source: Path | None, earlier: Path, draft: Path, redactor: Redactor) -> None:
-        self._source, self._earlier, self._draft, self._redactor = source, earlier, draft, redactor
-        self._logs = LogCopier(source, earlier / LOGS, draft / LOGS, redactor)
-
-    def add_logs(self, detail: Data, original: CellResult, before: Data) -> None:
-        earlier = {self._redactor.text(made["logs"]): made for made in before.get("attempts", ())}
-        for attempt, own in zip(detail["attempts"], original.attempts, strict=True):
-            attempt |= self._logs.attempt(own.logs, own.files, earlier.get(attempt["logs"], {}))
-
-    def add_flame_graphs(self, row: Data, original: CellResult, before: Data) -> None:
-        """They are figures, so they lie outside the logs and outlive them."""
-        for role, profile in row.get("cpu_profiles", {}).items():
-            earlier = before.get("cpu_profiles", {}).get(role, {}).get("flame_graph", {})
-            relative = original.cpu_profiles[role].flame_graph
-            found = self._flame_graph(self._source, relative) if self._source and relative else {}
-            if "file" in earlier and "file" not in found:
-                found = self._flame_graph(self._earlier, earlier["file"])
-            if found := found or earlier:
-                profile["flame_graph"] = found
-
-    def _flame_graph(self, folder: Path, relative: str) -> Data:
-        try:
-            with open_inside(folder, PurePosixPath(relative)) as file:
-                drawing = inert_svg(file, self._redactor.log)
-        except RefusedError as refusal:
-            return {"problem": str(refusal)}
-        name = f"flames-{short_hash(drawing)}.svg"
-        (self._draft / name).write_text(drawing, encoding="utf-8")
-        return {"file": name}
+def _digest(file: Path) -> str:
+    return xxhash.xxh3_64_hexdigest(file.read_bytes())

@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from quicrig.basics.errors import HostError, UsageError
 from quicrig.basics.resources import WEB
 from quicrig.reports.site.badges import badge, badge_file
+from quicrig.reports.site.conversion import converted
 from quicrig.reports.site.files import (
     data_script,
     locked,
@@ -21,17 +22,19 @@ from quicrig.reports.site.files import (
 )
 from quicrig.reports.site.history import History
 from quicrig.reports.site.manifest import (
+    CONVERTED_FORMAT,
     MANIFEST_FILE,
     Manifest,
     RunEntry,
     load_manifest,
     require_site,
 )
-from quicrig.reports.site.run_folder import LOGS, read_digest, redact_copy, write_run
+from quicrig.reports.site.run_folder import read_digest, up_to_date, write_run
+from quicrig.reports.site.sources import LOGS, files_in
 from quicrig.reports.site.standing import FirstView, Status
 from quicrig.results.model import RUN_FILE, Run, folder_of, load_run
 from quicrig.results.recorder import write_whole
-from quicrig.results.redaction import Redactor
+from quicrig.results.redaction import Redactor, last_part
 
 SITE_SCRIPT = "site.js"
 
@@ -51,25 +54,27 @@ def write_site(runs: Sequence[Path], site: Path) -> list[str]:
     if first is None:
         raise UsageError("\n".join(unreadable) or "no run to report. Name a run's directory.")
     with _opened(site) as manifest:
-        written = [
-            write_run(source.run, source.folder, site / "runs" / source.key)
-            for source in itertools.chain([first], sources)
-        ]
-        renewed = {entry.key for entry in written}
-        earlier = [
-            entry if entry.is_redacted else redact_copy(entry, site / "runs" / entry.key)
-            for entry in manifest.runs
-            if entry.key not in renewed
-        ]
-        _publish(site, earlier, written, unreadable, Redactor(folders=[*map(Path.absolute, runs)]))
+        written = [_added(source, site) for source in itertools.chain([first], sources)]
+        entries = {entry.key: entry for entry in (*manifest.runs, *written)}.values()
+        redactor = Redactor(folders=[*map(Path.absolute, runs)])
+        problems = [*map(redactor.text, unreadable)]
+        unreadable += _publish(site, entries, {entry.key for entry in written}, problems)
     return unreadable
+
+
+def _added(source: _Source, site: Path) -> RunEntry:
+    run, origin, folder = source.run, source.folder, site / "runs" / source.key
+    # Many experiments have a part of the same name.
+    is_part = run.experiment.endswith(f": {origin.name}")
+    name = "/".join(last_part(str(path)) for path in (*[origin.parent] * is_part, origin))
+    return write_run(run, name, origin, files_in(folder), folder)
 
 
 def start_site(site: Path) -> None:
     """Makes a site without runs, unless there is a site."""
     with _opened(site) as manifest:
         if not manifest.runs:
-            _publish(site, (), [], [], Redactor())
+            _publish(site, (), (), ())
 
 
 def prune_site(site: Path, keep_logs: int) -> int:
@@ -131,6 +136,10 @@ def _opened(site: Path) -> Iterator[Manifest]:
     try:
         with locked(site):
             manifest = load_manifest(site)
+            if manifest.format == CONVERTED_FORMAT:
+                entries = [converted(entry, site / "runs" / entry.key) for entry in manifest.runs]
+                _publish(site, entries, manifest.latest, map(Redactor().text, manifest.unreadable))
+                manifest = load_manifest(site)
             # First of all, so that an interrupted report leaves a folder that the next accepts.
             _save(site, manifest)
             yield manifest
@@ -139,22 +148,19 @@ def _opened(site: Path) -> Iterator[Manifest]:
 
 
 def _publish(
-    site: Path,
-    earlier: Iterable[RunEntry],
-    written: Sequence[RunEntry],
-    unreadable: list[str],
-    redactor: Redactor,
-) -> None:
-    by_key = {entry.key: entry for entry in (*earlier, *written)}
-    entries = sorted(by_key.values(), key=lambda entry: entry.start_time or 0)
-    reported = {entry.key for entry in written}
+    site: Path, listed: Iterable[RunEntry], reported: Collection[str], problems: Iterable[str]
+) -> list[str]:
+    """Works out everything from the runs' sources. Returns a message for each that is damaged."""
+    entries, damaged = sorted(listed, key=lambda entry: entry.start_time or 0), []
     history, first_view, status = History([entry.key for entry in entries]), FirstView(), Status()
-    for entry in reversed(entries):
-        digest = read_digest(site / "runs" / entry.key)
-        if digest is None or not entry.is_redacted:
-            unreadable.append(f"the site's copy of {entry.name} is damaged. Report it again.")
-        if digest is None:
+    for position, entry in reversed(list(enumerate(entries))):
+        folder = site / "runs" / entry.key
+        try:
+            entries[position] = up_to_date(entry, folder)
+        except UsageError:
+            damaged.append(f"the site's copy of {entry.name} is damaged. Report it again.")
             continue
+        digest = read_digest(folder)
         history.add(entry.key, digest)
         status.offer(digest)
         if entry.key in reported:
@@ -171,10 +177,11 @@ def _publish(
         runs=tuple(entries),
         revision=short_hash([[entry.key, entry.revision] for entry in entries]),
         latest=tuple(reversed(first_view.keys)),
-        unreadable=tuple(map(redactor.text, unreadable)),
+        unreadable=(*problems, *damaged),
         badges=tuple((stack, badge_file(stack)) for stack in status.outcomes),
     )
     _save(site, manifest)
+    return damaged
 
 
 def _copy_page(site: Path) -> None:
