@@ -1,6 +1,7 @@
 #!/bin/bash
 # The Cargo steps of the Dockerfiles, run in the workspace's folder.
 #
+#   cargo-step.sh shared PACKAGE        fetch all crates, do the next step, and put it all in /shared
 #   cargo-step.sh dependencies PACKAGE  compile what PACKAGE depends on, from the manifests alone
 #   cargo-step.sh binary PACKAGE        compile PACKAGE, and lay out its image's files in /out
 #   cargo-step.sh library PACKAGE       compile PACKAGE, and add its crates' licences to /notices
@@ -25,6 +26,13 @@ fetch() {
   rm -rf "$CARGO_HOME/registry/src"
 }
 
+compile_dependencies() {
+  cargo build --release --frozen --package "$package"
+  cargo clean --release --frozen --package quicrig-datapath --package quicrig-endpoint \
+    --package "$package"
+  rm -r ./*
+}
+
 add_notices() {
   install -D -m 644 LICENSE /notices/quicrig/LICENSE
   cargo tree --frozen --package "$package" --edges normal,no-proc-macro --prefix none \
@@ -39,12 +47,15 @@ add_notices() {
 
 add_placeholders
 case $1 in
-  dependencies)
+  shared)
     fetch
-    cargo build --release --frozen --package "$package"
-    cargo clean --release --frozen --package quicrig-datapath --package quicrig-endpoint \
-      --package "$package"
-    rm -r ./*
+    compile_dependencies
+    mkdir -p "/shared$CARGO_HOME"
+    mv "$CARGO_HOME/registry" "/shared$CARGO_HOME/"
+    mv "$CARGO_TARGET_DIR" "/shared$CARGO_TARGET_DIR"
+    ;;
+  dependencies)
+    compile_dependencies
     ;;
   binary)
     cargo build --release --frozen --package "$package"

@@ -4,5 +4,4 @@ version: 4.6.2
 origin: a third party's patched copy, in the crate bun_lsquic_sys 0.1.12
 datapaths: [udp, xdp, dpdk]
 takes_source: true
-shares: [picoquic]
 settings: [gso, gro, batch, ecn, rcvbuf, sndbuf, zerocopy, hugepages, sink, http, cc, window, mtu, aes, msg_zerocopy]

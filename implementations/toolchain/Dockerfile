@@ -12,7 +12,7 @@ RUN printf 'path-exclude=%s\n' '/usr/share/doc/*' '/usr/share/cmake-*/Help/*' '/
  && echo "deb $mirror trixie-backports main" > /etc/apt/sources.list.d/backports.list \
  && apt-get update \
  && apt-get install -y --no-install-recommends \
-      ca-certificates clang cmake ethtool g++ iproute2 libbpf-dev libclang-dev libdpdk-dev libssl-dev \
-      libxdp-dev make patch perl pkgconf zlib1g-dev \
+      ca-certificates clang cmake doctest-dev ethtool g++ iproute2 libbpf-dev libclang-dev libdpdk-dev \
+      libssl-dev libxdp-dev make patch perl pkgconf zlib1g-dev \
  && apt-get install -y --no-install-recommends -t trixie-backports cargo rust-clippy rustc rustfmt \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb

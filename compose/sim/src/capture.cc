@@ -68,7 +68,8 @@ void Capture::append_frame(UnixTime time, Bytes frame, size_t wire_size,
   if (is_cut_off()) return;
   const uint64_t us = time.time_since_epoch() / 1us;
   const uint32_t size = frame.size();
-  const uint32_t block_size = 32 + padded(size) + (comment.empty() ? 0 : 8 + padded(comment.size()));
+  const uint32_t block_size =
+      32 + padded(size) + (comment.empty() ? 0 : 8 + padded(comment.size()));
   append_words({kEnhancedPacketBlock, block_size, 0, static_cast<uint32_t>(us >> 32),
                 static_cast<uint32_t>(us), size, static_cast<uint32_t>(wire_size)});
   append_padded(frame);

@@ -66,8 +66,8 @@ void Port::receive(UnixTime until, const Receiver& receiver) {
     if (count < 0 && errno != EAGAIN) check(count, "read from " + interface_);
     for (int i = 0; i < count; ++i) {
       // Frames from two CPUs can be stamped out of order, and the link must not reorder them.
-      last_arrival_ = std::min(std::max(last_arrival_, kernel_timestamp(messages[i].msg_hdr)),
-                               unix_now());
+      last_arrival_ =
+          std::min(std::max(last_arrival_, kernel_timestamp(messages[i].msg_hdr)), unix_now());
       const size_t wire_size = messages[i].msg_len;
       const auto frame = std::span(slots[i].frame).first(std::min(wire_size, kLargestFrame));
       if (const auto packet = accept(last_arrival_, frame, wire_size)) {
@@ -120,10 +120,10 @@ std::vector<std::string> Port::finish() {
 
   std::vector<std::string> faults;
   if (statistics.tp_drops) {
-    faults.push_back(std::format(
-        "the simulator lost {} frames on {} because it could not read them in time: "
-        "lower the sending rate or run fewer cells at once",
-        statistics.tp_drops, interface_));
+    faults.push_back(
+        std::format("the simulator lost {} frames on {} because it could not read them in time: "
+                    "lower the sending rate or run fewer cells at once",
+                    statistics.tp_drops, interface_));
   }
   if (unsent_) {
     faults.push_back(std::format(

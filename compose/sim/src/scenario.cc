@@ -25,8 +25,14 @@ double quantity(const string& text, const Units& units) {
 
 Units rate_units() {
   Units units;
-  for (const auto& [prefix, factor] : Units{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9},
-                                            {"Ki", 1 << 10}, {"Mi", 1 << 20}, {"Gi", 1 << 30}}) {
+  for (const auto& [prefix, factor] : Units{{"", 1},
+                                            {"k", 1e3},
+                                            {"K", 1e3},
+                                            {"M", 1e6},
+                                            {"G", 1e9},
+                                            {"Ki", 1 << 10},
+                                            {"Mi", 1 << 20},
+                                            {"Gi", 1 << 30}}) {
     units[prefix + "bps"] = units[prefix + "b/s"] = factor;
     units[prefix + "Bps"] = units[prefix + "B/s"] = factor * 8;
   }
@@ -62,8 +68,9 @@ class Options {
 
   Nanos duration(const string& name) {
     const string value = text(name);
-    const double ns = quantity(value, {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"", 1e9},
-                                       {"min", 60e9}, {"h", 3600e9}});
+    const double ns = quantity(
+        value,
+        {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"min", 60e9}, {"h", 3600e9}});
     if (!(ns >= 0 && ns <= Nanos(24h).count())) {
       reject(name, value, "a duration such as 15ms, of at most 24h");
     }

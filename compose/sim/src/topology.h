@@ -17,9 +17,15 @@ struct Side {
 
 // The side at which packets of each direction leave the simulator.
 inline const PerDirection<Side> kSides{{
-    {"eth0", "trace_node_left", {2, 0, 0, 0, 0, 2}, {2, 0, 0, 0, 0, 100},
+    {"eth0",
+     "trace_node_left",
+     {2, 0, 0, 0, 0, 2},
+     {2, 0, 0, 0, 0, 100},
      {Address::parse("193.167.0.2"), Address::parse("fd00:cafe:cafe:0::2")}},
-    {"eth1", "trace_node_right", {2, 0, 0, 0, 100, 2}, {2, 0, 0, 0, 100, 100},
+    {"eth1",
+     "trace_node_right",
+     {2, 0, 0, 0, 100, 2},
+     {2, 0, 0, 0, 100, 100},
      {Address::parse("193.167.100.2"), Address::parse("fd00:cafe:cafe:100::2")}},
 }};
 

@@ -3,7 +3,8 @@
 import os
 import shutil
 import stat
-import struct
+import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -96,14 +97,9 @@ def read_file(path: str, offset: int, length: int) -> bytes:
 
 def embed_secrets(capture: str, keylog: str) -> None:
     """Puts a key log ahead of a pcapng file's packets, so that the file decrypts on its own."""
-    secrets = keylog.encode()
-    body = struct.pack("<II", 0x544C534B, len(secrets)) + secrets + bytes(-len(secrets) % 4)
-    length = struct.pack("<I", len(body) + 12)
-    original, rewritten = Path(capture), Path(capture + ".new")
-    with original.open("rb") as source, rewritten.open("wb") as target:
-        for _section_and_interface in range(2):
-            start = source.read(8)
-            target.write(start + source.read(struct.unpack("<4xI", start)[0] - 8))
-        target.write(struct.pack("<I", 10) + length + body + length)
-        shutil.copyfileobj(source, target, CHUNK_BYTES)
-    rewritten.replace(original)
+    rewritten = Path(f"{capture}.new")
+    with tempfile.NamedTemporaryFile("w") as secrets:
+        print(keylog, file=secrets, flush=True)
+        command = ["editcap", f"--inject-secrets=tls,{secrets.name}", capture, str(rewritten)]
+        subprocess.run(command, check=True, capture_output=True)
+    rewritten.replace(capture)

@@ -1,6 +1,7 @@
 //! The run-to-completion loop: receive a burst, advance, send a burst.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,25 +14,20 @@ const SEND_BURST_BYTES: usize = 128_000;
 /// Bounds the delay for a signal that comes just before the loop goes to sleep.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
-static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
-
-extern "C" fn request_stop(_signal: libc::c_int) {
-    STOP_REQUESTED.store(true, Ordering::Relaxed);
-}
+static STOP_REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub(crate) fn is_stop_requested() -> bool {
     STOP_REQUESTED.load(Ordering::Relaxed)
 }
 
-pub(crate) fn prepare_process() {
-    let handler = request_stop as extern "C" fn(libc::c_int) as libc::sighandler_t;
-    // SAFETY: the handler only stores to an atomic, and the other call takes plain numbers.
-    unsafe {
-        libc::signal(libc::SIGTERM, handler);
-        libc::signal(libc::SIGINT, handler);
-        // The default slack of 50 µs is many packets long at these rates.
-        libc::prctl(libc::PR_SET_TIMERSLACK, 1000 as libc::c_ulong);
+pub(crate) fn prepare_process() -> Result<()> {
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        signal_hook::flag::register(signal, Arc::clone(&STOP_REQUESTED))?;
     }
+    // The default slack of 50 µs is many packets long at these rates.
+    // SAFETY: the call takes plain numbers.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000 as libc::c_ulong) };
+    Ok(())
 }
 
 /// Turns until `outcome` gives something, or until a signal asks to stop. The time of the turns

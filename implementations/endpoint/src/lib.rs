@@ -102,7 +102,7 @@ fn run<S: Stack>() -> Result<ExitCode> {
         eprintln!("this endpoint does not support the test {}", name.unwrap_or_default());
         return Ok(UNSUPPORTED.into());
     };
-    event_loop::prepare_process();
+    event_loop::prepare_process()?;
     if let Some(folder) = &options.qlog_dir {
         std::fs::create_dir_all(folder)?;
     }

@@ -1,6 +1,7 @@
 //! Parsers for what names a file: the URLs in `REQUESTS`, and HTTP/0.9 request lines.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use http::uri::{PathAndQuery, Scheme, Uri};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Url {
@@ -11,15 +12,16 @@ pub(crate) struct Url {
 
 impl Url {
     pub fn parse(url: &str) -> Result<Self> {
-        let rest = url.strip_prefix("https://").with_context(|| format!("{url} is not https"))?;
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port)) if !port.ends_with(']') => {
-                (host, port.parse().with_context(|| format!("{url} has a bad port"))?)
-            }
-            _ => (authority, 443),
-        };
-        Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, path: format!("/{path}") })
+        let uri: Uri = url.parse().with_context(|| format!("{url} is not a URL"))?;
+        ensure!(uri.scheme() == Some(&Scheme::HTTPS), "{url} is not https");
+        let (host, authority) = uri.host().zip(uri.authority()).context("a URL has no host")?;
+        // `Uri` has no port both where none is written and where it is no number.
+        let port = uri.port_u16().or((authority == host).then_some(443));
+        Ok(Self {
+            host: host.trim_matches(['[', ']']).to_owned(),
+            port: port.with_context(|| format!("{url} has a bad port"))?,
+            path: uri.path_and_query().map_or("/", PathAndQuery::as_str).to_owned(),
+        })
     }
 
     pub fn file_name(&self) -> &str {
@@ -69,7 +71,10 @@ mod tests {
         assert_eq!((url.host.as_str(), url.port, url.file_name()), ("server4", 8443, "b"));
         let url = Url::parse("https://[::1]").unwrap();
         assert_eq!((url.host.as_str(), url.port, url.file_name()), ("::1", 443, ""));
-        assert!(Url::parse("http://server4/").is_err());
+        assert_eq!(url.path, "/");
+        for wrong in ["http://server4/", "https://server4:70000/", "https://server4:x/", "/a"] {
+            assert!(Url::parse(wrong).is_err(), "{wrong}");
+        }
     }
 
     #[test]

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{Client, Datagram, Fetch, Options, Path, TestCase, Transmit, Transport};
+use socket2::SockAddr;
 
-use crate::address::Address;
 use crate::downloads::Downloads;
 use crate::engine::Engine;
 use crate::sys;
@@ -69,8 +69,8 @@ impl Client for LsquicClient {
             sys::lsquic_engine_connect(
                 self.engine.raw,
                 sys::N_LSQVER,
-                Address::new(path.local).pointer(),
-                Address::new(path.peer).pointer(),
+                SockAddr::from(path.local).as_ptr().cast(),
+                SockAddr::from(path.peer).as_ptr().cast(),
                 self.engine.tls.context.cast(),
                 null_mut(),
                 name.as_ptr(),

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{Datagram, Options, Transmit, Transport, count_retransmissions};
+use socket2::SockAddr;
 
-use crate::address::Address;
 use crate::callbacks::{self, Application};
 use crate::outbox::{self, Outbox};
 use crate::statistics::Statistics;
@@ -82,8 +82,8 @@ impl<A: Application> Transport for Engine<A> {
                 self.raw,
                 payload.as_ptr(),
                 payload.len(),
-                Address::new(path.local).pointer(),
-                Address::new(path.peer).pointer(),
+                SockAddr::from(path.local).as_ptr().cast(),
+                SockAddr::from(path.peer).as_ptr().cast(),
                 self.tls.context.cast(),
                 ecn as c_int,
             );

@@ -1,7 +1,5 @@
 //! LiteSpeed's LSQUIC as an interop endpoint.
 
-#[path = "../../picoquic/src/address.rs"]
-mod address;
 mod callbacks;
 mod client;
 mod downloads;

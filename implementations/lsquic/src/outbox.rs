@@ -9,8 +9,8 @@ use std::ffi::{c_char, c_int, c_uint, c_ushort, c_void};
 use std::net::SocketAddr;
 
 use quicrig_endpoint::{Ecn, Path, Transmit};
+use socket2::{SockAddr, SockAddrStorage};
 
-use crate::address::Address;
 use crate::sys;
 
 /// Holds any datagram.
@@ -95,17 +95,17 @@ impl Outbox {
 /// # Safety
 /// `from` must point to a whole address of its family.
 unsafe fn read_address(from: *const sys::sockaddr) -> Option<SocketAddr> {
-    let mut address = Address::UNSPECIFIED;
-    let to = address.pointer::<u8>();
-    // SAFETY: no more is read than the family has, and an `Address` has room for either.
+    let mut storage = SockAddrStorage::zeroed();
+    // SAFETY: no more is read than the family has, and the storage has room for either.
     unsafe {
-        match from.cast::<libc::sa_family_t>().read_unaligned().into() {
-            libc::AF_INET => to.copy_from(from.cast(), size_of::<libc::sockaddr_in>()),
-            libc::AF_INET6 => to.copy_from(from.cast(), size_of::<libc::sockaddr_in6>()),
-            _ => {}
-        }
+        let len = match from.cast::<libc::sa_family_t>().read_unaligned().into() {
+            libc::AF_INET => size_of::<libc::sockaddr_in>(),
+            libc::AF_INET6 => size_of::<libc::sockaddr_in6>(),
+            _ => return None,
+        };
+        (&raw mut storage).cast::<u8>().copy_from(from.cast(), len);
+        SockAddr::new(storage, len as _).as_socket()
     }
-    address.get()
 }
 
 pub unsafe extern "C" fn accept(

@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use quicrig_endpoint::{
     Client, Fetch, Http, Options, Path, RequestLine, TestCase, certificate_refusal,
 };
+use socket2::SockAddr;
 
-use crate::address::Address;
 use crate::engine::{Application, Connection, Engine, Event};
 use crate::{http3, sys};
 
@@ -58,12 +58,12 @@ impl Client for Engine<Downloads> {
             if !fetch.resumes {
                 forget_tickets(self.quic);
             }
-            let mut peer = Address::new(path.peer);
+            let (local, peer) = (SockAddr::from(path.local), SockAddr::from(path.peer));
             let connection = sys::picoquic_create_cnx(
                 self.quic,
                 no_id,
                 no_id,
-                peer.pointer(),
+                peer.as_ptr().cast(),
                 now,
                 version,
                 name.as_ptr(),
@@ -71,7 +71,7 @@ impl Client for Engine<Downloads> {
                 1,
             );
             ensure!(!connection.is_null(), "cannot create a connection");
-            sys::picoquic_set_local_addr(connection, Address::new(path.local).pointer());
+            sys::picoquic_set_local_addr(connection, local.as_ptr().cast_mut().cast());
             if options.testcase == TestCase::V2 {
                 sys::picoquic_set_desired_version(connection, sys::PICOQUIC_V2_VERSION);
             }

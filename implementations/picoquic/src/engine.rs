@@ -12,8 +12,8 @@ use anyhow::{Result, ensure};
 use quicrig_endpoint::{
     Cipher, CongestionControl, Datagram, Ecn, Options, Path, Role, TestCase, Transmit, Transport,
 };
+use socket2::{SockAddr, SockAddrStorage};
 
-use crate::address::Address;
 use crate::clock::Clock;
 use crate::sys;
 use crate::train::{self, Train};
@@ -194,7 +194,7 @@ impl<A: Application> Engine<A> {
 
     /// Has picoquic write a train of datagrams.
     fn prepare(&self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
-        let (mut to, mut from) = (Address::UNSPECIFIED, Address::UNSPECIFIED);
+        let (mut to, mut from) = (SockAddrStorage::zeroed(), SockAddrStorage::zeroed());
         let (mut len, mut segment_len, mut interface) = (0, 0, 0);
         let (now, mut connection) = (self.clock.set(now), null_mut());
         // SAFETY: the context is live, the other pointers are valid for the call, and picoquic
@@ -206,8 +206,8 @@ impl<A: Application> Engine<A> {
                 buffer.as_mut_ptr(),
                 buffer.len(),
                 &mut len,
-                to.pointer(),
-                from.pointer(),
+                to.view_as(),
+                from.view_as(),
                 &mut interface,
                 null_mut(),
                 &mut connection,
@@ -219,10 +219,16 @@ impl<A: Application> Engine<A> {
                 sys::picoquic_set_app_wake_time(connection, now);
             }
         }
-        let path = Path { local: from.get().filter(|_| len > 0)?, peer: to.get()? };
+        let path = Path { local: address_in(from).filter(|_| len > 0)?, peer: address_in(to)? };
         let segment_len = if segment_len == 0 { len } else { segment_len };
         Some(Transmit { path, ecn: self.ecn, len, segment_len, due: None })
     }
+}
+
+fn address_in(storage: SockAddrStorage) -> Option<SocketAddr> {
+    let len = storage.size_of();
+    // SAFETY: it holds zeros, or a whole address that picoquic wrote over them.
+    unsafe { SockAddr::new(storage, len) }.as_socket()
 }
 
 fn transport_parameters(
@@ -254,7 +260,7 @@ fn transport_parameters(
 
 impl<A: Application> Transport for Engine<A> {
     fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
-        let (mut from, mut to) = (Address::new(path.peer), Address::new(path.local));
+        let (from, to) = (SockAddr::from(path.peer), SockAddr::from(path.local));
         // SAFETY: the context is live, and the other pointers are valid for the call.
         // An error concerns this datagram alone, or reaches the application as an event.
         unsafe {
@@ -262,8 +268,8 @@ impl<A: Application> Transport for Engine<A> {
                 self.quic,
                 payload.as_mut_ptr(),
                 payload.len(),
-                from.pointer(),
-                to.pointer(),
+                from.as_ptr().cast_mut().cast(),
+                to.as_ptr().cast_mut().cast(),
                 0,
                 ecn as u8,
                 self.clock.set(now),

@@ -1,6 +1,5 @@
 //! picoquic as an interop endpoint.
 
-mod address;
 mod client;
 mod clock;
 mod engine;

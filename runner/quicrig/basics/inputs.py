@@ -1,14 +1,13 @@
 """Reads the files that people write, and says where a mistake is."""
 
-import codecs
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from yaml.reader import ReaderError
 
 from quicrig.basics.errors import UsageError, did_you_mean
 
@@ -16,8 +15,6 @@ MAX_BYTES = 1 << 20
 MAX_NODES = 10_000
 MAX_DEPTH = 32
 _CHECK_PATH = "Check the path."
-# Where none of these follows a syntax error, the file ends inside a value.
-_MORE_JSON = re.compile(r"[]}]")
 
 # The keys that lead to a value, and the line of each value.
 Where = tuple[str | int, ...]
@@ -56,7 +53,7 @@ def as_words(value: object) -> object:
     return [folded(word) for word in words] if isinstance(words, list) else words
 
 
-def read_text(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_PATH) -> str:
+def read_bytes(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_PATH) -> bytes:
     try:
         with file.open("rb") as opened:
             # A pipe has no size, so it shows only in the reading that it is too long.
@@ -66,11 +63,7 @@ def read_text(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_P
         raise UsageError(f"{file}: {error.strerror}. {if_missing}") from None
     if is_too_large or len(data) > max_bytes:
         raise UsageError(f"{file} is larger than the limit of {max_bytes >> 20} MiB.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{file} is not UTF-8 text, or is cut short. Save it as UTF-8.") from None
+    return data
 
 
 def load_json(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_PATH) -> object:
@@ -82,16 +75,17 @@ def load_json(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_P
             found[key] = value
         return found
 
-    text = read_text(file, max_bytes, if_missing)
+    content = read_bytes(file, max_bytes, if_missing)
     try:
-        data = json.loads(text, object_pairs_hook=refuse_duplicates)
+        data = json.loads(content, object_pairs_hook=refuse_duplicates)
     except json.JSONDecodeError as error:
-        if not _MORE_JSON.search(text, error.pos) or error.msg.startswith("Unterminated"):
-            raise UsageError(f"{file} is damaged or cut short: it ends too early.") from None
         raise UsageError(
-            f"{file}:{error.lineno}: not valid JSON: {error.msg}. The file must hold one object, "
-            "with no comments and no comma before a closing bracket."
+            f"{file}:{error.lineno}: not valid JSON: {error.msg.removesuffix(' at')} at column "
+            f"{error.colno}. The file must be whole, and hold one object with no comments and no "
+            "comma before a closing bracket."
         ) from None
+    except UnicodeDecodeError as error:
+        raise _not_unicode(file, error.reason) from None
     except ValueError:
         raise UsageError(f"{file} holds a number with too many digits.") from None
     except RecursionError:
@@ -103,6 +97,10 @@ def load_json(file: Path, max_bytes: int = MAX_BYTES, if_missing: str = _CHECK_P
     if level:
         raise _too_deep(file)
     return data
+
+
+def _not_unicode(file: Path, reason: str) -> UsageError:
+    return UsageError(f"{file} cannot be read as text: {reason}. Save it as UTF-8.")
 
 
 def _too_deep(file: Path) -> UsageError:
@@ -152,8 +150,10 @@ def _located(file: Path, lines: Lines, where: Where, problem: str) -> str:
 def _parse_yaml(file: Path) -> tuple[object, Lines]:
     lines: Lines = {}
     try:
-        root = yaml.compose(read_text(file), Loader=yaml.SafeLoader)
+        root = yaml.compose(read_bytes(file), Loader=yaml.SafeLoader)
         return _plain(file, root, (), lines) if root else {}, lines
+    except ReaderError as error:
+        raise _not_unicode(file, error.reason) from None
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{file}:{mark.line + 1}" if mark else file

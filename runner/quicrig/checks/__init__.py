@@ -5,6 +5,8 @@ remarks return them, as warnings for the verdict.
 
 Each capture shows one side's datagrams as they were sent, and the other side's after loss and
 damage. `sent` picks the capture that tells what an endpoint did.
+
+Nothing here does I/O. Test authors may rely on the names in `__all__`.
 """
 
 from quicrig.checks.acknowledgements import require_true_acknowledgements

@@ -1,4 +1,8 @@
-"""The command line."""
+"""The command line: each command's options, its help and its exit status.
+
+A command reads its options, calls one of the packages below, and prints the outcome. Only this
+package knows typer, and only `main` turns an error into a message. It decides nothing by itself.
+"""
 
 import io
 import sys

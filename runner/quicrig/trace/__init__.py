@@ -1,4 +1,8 @@
-"""Captures as typed QUIC packets: tshark reads them, and the rest is pure functions."""
+"""Captures as typed QUIC packets.
+
+`tshark` says how to call tshark, and `parse` turns its output into a `Trace`. The caller runs the
+program, so everything here is pure. Test authors may rely on the names in `__all__`.
+"""
 
 from quicrig.trace.address import Address
 from quicrig.trace.frames import (

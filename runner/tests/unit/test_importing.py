@@ -134,7 +134,7 @@ def tum_with(**changes):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (json.dumps(UPSTREAM)[:-30], "cut short"),
+        (json.dumps(UPSTREAM)[:-30], "not valid JSON.*must be whole"),
         ([1], "it has no results"),
         ({"format": 1, "cells": []}, "a quicrig run already"),
         (UPSTREAM | {"clients": ["c1"]}, "results has 6 rows, but 2 servers and 1 clients make 2"),

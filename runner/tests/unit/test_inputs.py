@@ -93,9 +93,9 @@ def test_a_run_of_a_newer_format_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"format": 1, "cells": [{"server": "a"}', "cut short"),
-        ('{"format": 1, "cells": [], "id": "a', "cut short"),
-        ("", "cut short"),
+        ('{"format": 1, "cells": [{"server": "a"}', "not valid JSON.*must be whole"),
+        ('{"format": 1, "cells": [], "id": "a', "not valid JSON.*must be whole"),
+        ("", "not valid JSON.*must be whole"),
         ('{"format": 1, "cells": [], "x": ' + "[" * 32 + "]" * 32 + "}", "the limit is 32 levels"),
         ("[" * 100_000, "the limit is 32 levels"),
         ('{"format": ' + "1" * 5000 + "}", "too many digits"),

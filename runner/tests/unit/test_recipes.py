@@ -26,7 +26,7 @@ ADAPTED = {
         ("endpoint/src/lib.rs", ADAPTED),
         ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk"}),
         ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),
-        ("Cargo.lock", {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "sdk"}),
+        ("Cargo.lock", {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "sdk"}),
         ("datapath/conformance.sh", set()),
     ],
 )
@@ -49,7 +49,7 @@ def test_only_builds_that_download_get_the_private_ca(tmp_path, monkeypatch):
     (tmp_path / "ca.pem").write_text("our own authority")
     monkeypatch.setenv("QUICRIG_CA_BUNDLE", str(tmp_path / "ca.pem"))
     recipes = all_recipes(built_in_entries())
-    assert b"our own authority" in context_files(recipes["quiche-builder"])["host-ca.crt"]
+    assert b"our own authority" in context_files(recipes["crates"])["host-ca.crt"]
     for name in ("runtime", *built_in_entries()):
         assert "host-ca.crt" not in context_files(recipes[name])
 

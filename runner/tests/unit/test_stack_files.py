@@ -57,7 +57,7 @@ def test_an_entry_reads_the_same_in_every_form(tmp_path, fields, encoding):
         ('{"a": {"image": "https://example.org/x"}}', "is not an image's name"),
         ('{"a": {"image": "x", "role": "sever"}}', "Did you mean 'server'?"),
         ('{"a": {"image": "x", "role": ["client"]}}', "needs text as its role"),
-        ('{"a": {"image": "x"', "s.json is damaged or cut short"),
+        ('{"a": {"image": "x"', "s.json:1: not valid JSON"),
         ('{"a": {"image": "x",}}', "s.json:1: not valid JSON"),
         ("[]", "not an implementations file"),
     ],

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use self::memif::Memif;
 use self::shim::Frame;
 use crate::raw::frame::Checksums;
-use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Config, Counters, DpdkConfig, Effective, Idle};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
@@ -30,7 +30,6 @@ pub(crate) struct Port {
     /// Committed, and not yet taken by the driver.
     queued: Vec<Frame>,
     counters: Counters,
-    departures: Option<Departures>,
 }
 
 impl Port {
@@ -64,7 +63,6 @@ impl Port {
             spare: Vec::with_capacity(config.burst.into()),
             queued: Vec::new(),
             counters: Counters::default(),
-            departures: common.times_departures.then(Departures::default),
         };
         if let Some(listener) = port.memif.as_ref().filter(|memif| memif.listens) {
             listener.invite_peer()?;
@@ -160,17 +158,15 @@ impl FramePort for Port {
         Some(unsafe { std::slice::from_raw_parts_mut(frame.data, self.buffer_len) })
     }
 
-    fn commit(&mut self, range: Range<usize>, offload: Offload) {
+    fn commit(&mut self, range: Range<usize>, offload: Offload) -> bool {
         assert!(range.start <= range.end && range.end <= self.buffer_len);
         let lent = self.spare.pop().expect("a buffer is lent before it is committed");
         let data = lent.data.wrapping_add(range.start);
         self.queued.push(Frame { data, len: range.len() as u16, checksums: offload as u8, ..lent });
-        if self.queued.len().is_multiple_of(self.config.burst.into()) {
-            self.flush();
-        }
+        self.queued.len().is_multiple_of(self.config.burst.into())
     }
 
-    fn flush(&mut self) {
+    fn flush(&mut self, mut departed: impl FnMut(usize)) {
         let mut sent = 0;
         for burst in self.queued.chunks(self.config.burst.into()) {
             // SAFETY: the frames are ours; those that the driver takes are forgotten below.
@@ -178,9 +174,7 @@ impl FramePort for Port {
                 unsafe { shim::quicrig_dpdk_send(&self.inner, burst.as_ptr(), burst.len() as u16) };
             self.counters.tx_calls += u64::from(taken > 0);
             sent += usize::from(taken);
-            if let Some(departures) = &mut self.departures {
-                departures.record(taken.into(), Instant::now());
-            }
+            departed(taken.into());
             if usize::from(taken) < burst.len() {
                 break;
             }
@@ -227,10 +221,6 @@ impl FramePort for Port {
             )
         };
         counters
-    }
-
-    fn departures(&self) -> Option<&Departures> {
-        self.departures.as_ref()
     }
 }
 

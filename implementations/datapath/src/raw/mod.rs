@@ -13,7 +13,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use self::addresses::{Addresses, Mac, Subnet};
-pub use self::departures::{Departures, Gaps};
+use self::departures::Departures;
+pub use self::departures::Gaps;
 use self::frame::{Checksums, Parsed, Rejection};
 use self::neighbours::Neighbours;
 use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Switch, Transmit};
@@ -44,13 +45,14 @@ pub trait FramePort {
     fn receive(&mut self, deliver: impl FnMut(&mut [u8], bool));
     /// Lends `PAYLOAD_OFFSET` bytes plus the MTU; the same ones until `commit`.
     fn lend(&mut self) -> Option<&mut [u8]>;
-    fn commit(&mut self, frame: Range<usize>, offload: Offload);
-    fn flush(&mut self);
+    /// Returns whether a burst is full, and should be flushed.
+    fn commit(&mut self, frame: Range<usize>, offload: Offload) -> bool;
+    /// Tells `departed` how many frames the driver took, each time that it is handed some.
+    fn flush(&mut self, departed: impl FnMut(usize));
     fn wait(&mut self, timeout: Duration);
     fn effective(&self) -> Effective;
     /// Only calls and drops; datagrams are counted above the port.
     fn counters(&self) -> Counters;
-    fn departures(&self) -> Option<&Departures>;
 }
 
 /// Lets a few microseconds pass between two polls. Polling flat out takes the core's units from
@@ -69,6 +71,7 @@ pub struct Raw<P> {
     max_payload: [usize; 2],
     ecn: bool,
     counters: Counters,
+    departures: Option<Departures>,
 }
 
 impl<P: FramePort> Raw<P> {
@@ -81,6 +84,7 @@ impl<P: FramePort> Raw<P> {
             max_payload: [false, true].map(|ipv6| config.max_payload(ipv6)),
             ecn: config.ecn != Switch::Off,
             counters: Counters::default(),
+            departures: config.times_departures.then(Departures::default),
         }
     }
 
@@ -106,7 +110,7 @@ impl<P: FramePort> Raw<P> {
         let ecn = if self.ecn { ecn } else { Ecn::NotEct };
         frame::write_udp(frame, mac, to.unwrap_or_default(), path, ecn, checksums);
         if to.is_some() {
-            self.port.commit(range, offload);
+            self.commit_frame(range, offload);
         } else if self.neighbours.hold(next_hop, frame.to_vec(), Instant::now()) {
             self.counters.tx_dropped += 1;
         }
@@ -114,11 +118,25 @@ impl<P: FramePort> Raw<P> {
         self.counters.tx_bytes += len as u64;
     }
 
+    fn commit_frame(&mut self, frame: Range<usize>, offload: Offload) {
+        if self.port.commit(frame, offload) {
+            self.flush_frames();
+        }
+    }
+
+    fn flush_frames(&mut self) {
+        self.port.flush(|frames| {
+            if let Some(departures) = &mut self.departures {
+                departures.record(frames, Instant::now());
+            }
+        });
+    }
+
     fn empty_outbox(&mut self) {
         while let Some(frame) = self.neighbours.outbox.front() {
             let Some(buffer) = self.port.lend() else { return };
             buffer[..frame.len()].copy_from_slice(frame);
-            self.port.commit(0..frame.len(), Offload::None);
+            self.commit_frame(0..frame.len(), Offload::None);
             self.neighbours.outbox.pop_front();
         }
     }
@@ -200,7 +218,7 @@ impl<P: FramePort> Datapath for Raw<P> {
             self.counters.tx_dropped += self.neighbours.ask(Instant::now()) as u64;
         }
         self.empty_outbox();
-        self.port.flush();
+        self.flush_frames();
         Ok(())
     }
 
@@ -231,6 +249,6 @@ impl<P: FramePort> Datapath for Raw<P> {
     }
 
     fn gaps(&self) -> Option<&Gaps> {
-        self.port.departures().map(Departures::gaps)
+        self.departures.as_ref().map(Departures::gaps)
     }
 }

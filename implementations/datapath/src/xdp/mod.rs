@@ -9,13 +9,13 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use self::shim::{Device, Frame};
 use self::socket::{RING_LEN, Socket};
 use self::tap::Tap;
 use crate::raw::frame::Checksums;
-use crate::raw::{self, Departures, FramePort, Mac, Offload, PAYLOAD_OFFSET};
+use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Config, Counters, Effective, Idle, XdpConfig};
 
 const BURST: usize = 64;
@@ -36,7 +36,6 @@ pub(crate) struct Port {
     spare: Vec<u64>,
     queued: Vec<Frame>,
     counters: Counters,
-    departures: Option<Departures>,
 }
 
 impl Port {
@@ -76,7 +75,6 @@ impl Port {
             spare: (RING_LEN..2 * RING_LEN).map(|index| (index * frame_len) as u64).collect(),
             queued: Vec::with_capacity(BURST),
             counters: Counters::default(),
-            departures: common.times_departures.then(Departures::default),
         })
     }
 }
@@ -148,22 +146,18 @@ impl FramePort for Port {
         Some(unsafe { self.socket.bytes(*self.spare.last()?, self.buffer_len) })
     }
 
-    fn commit(&mut self, range: Range<usize>, _offload: Offload) {
+    fn commit(&mut self, range: Range<usize>, _offload: Offload) -> bool {
         assert!(range.start <= range.end && range.end <= self.buffer_len);
         let lent = self.spare.pop().expect("a buffer is lent before it is committed");
         let (offset, len) = (lent + range.start as u64, range.len() as u32);
         self.queued.push(Frame { offset, len, options: 0 });
-        if self.queued.len() == BURST {
-            self.flush();
-        }
+        self.queued.len() == BURST
     }
 
-    fn flush(&mut self) {
+    fn flush(&mut self, mut departed: impl FnMut(usize)) {
         if !self.queued.is_empty() {
             self.socket.submit(&self.queued);
-            if let Some(departures) = &mut self.departures {
-                departures.record(self.queued.len(), Instant::now());
-            }
+            departed(self.queued.len());
             self.queued.clear();
         }
         // Without zero-copy, a call sends only so many frames.
@@ -208,10 +202,6 @@ impl FramePort for Port {
         let mut counters = self.counters;
         self.socket.add_drops(&mut counters.rx_dropped, &mut counters.tx_dropped);
         counters
-    }
-
-    fn departures(&self) -> Option<&Departures> {
-        self.departures.as_ref()
     }
 }
 

@@ -1,7 +1,7 @@
 """The recipes that follow from the folders in implementations/.
 
 A stack's Dockerfile is its whole image, unless it has an adapter in the Cargo workspace. Then it
-holds the stack's C libraries, and two shared Dockerfiles add the dependencies and the adapter.
+holds the stack's C libraries, and shared Dockerfiles add the dependencies and the adapter.
 """
 
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError
-from quicrig.basics.inputs import read_text
+from quicrig.basics.inputs import read_bytes
 from quicrig.stacks.entries import Entry, built_in_entries, built_in_manifests
 from quicrig.stacks.images.recipes import INFRASTRUCTURE, RUNTIME, Recipe
 from quicrig.stacks.images.source_folders import source_files
@@ -72,12 +72,24 @@ def _builder(entry: Entry) -> Recipe:
     return Recipe(
         f"{entry.name}-builder",
         resources.IMPLEMENTATIONS,
-        {"LIBRARY_IMAGE": library},
+        {"CRATES_IMAGE": _crates(), "LIBRARY_IMAGE": library},
         (*_WORKSPACE, "builder.Dockerfile"),
         "builder.Dockerfile",
         _package(entry.name),
+        is_compiler=True,
+        expected_s=50,
+    )
+
+
+def _crates() -> Recipe:
+    return Recipe(
+        "crates",
+        resources.IMPLEMENTATIONS,
+        {"TOOLCHAIN_IMAGE": INFRASTRUCTURE["toolchain"]},
+        (*_WORKSPACE, "crates.Dockerfile"),
+        "crates.Dockerfile",
         downloads=True,
-        expected_s=90,
+        expected_s=60,
     )
 
 
@@ -97,7 +109,7 @@ def _sdk() -> Recipe:
 def _parents(folder: Path) -> dict[str, Recipe]:
     """A Dockerfile names each of its parents as `ARG X=quicrig/name`."""
     dockerfile = folder / "Dockerfile"
-    named = _PARENT.findall(read_text(dockerfile).replace("\r", ""))
+    named = _PARENT.findall(read_bytes(dockerfile).decode("utf-8-sig", "replace").replace("\r", ""))
     return {argument: _parent(name, dockerfile) for argument, name in named}
 
 

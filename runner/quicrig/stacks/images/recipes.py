@@ -77,7 +77,13 @@ class Recipe:
 BASE = Recipe("base", resources.COMPOSE / "base")
 _ON_BASE = {"BASE_IMAGE": BASE}
 TOOLS = Recipe("tools", resources.COMPOSE / "tools", _ON_BASE, expected_s=45)
-SIM = Recipe("sim", resources.COMPOSE / "sim", {**_ON_BASE, "TOOLS_IMAGE": TOOLS}, expected_s=90)
+SIM = Recipe(
+    "sim",
+    resources.COMPOSE / "sim",
+    {**_ON_BASE, "TOOLS_IMAGE": TOOLS},
+    ("Dockerfile", "src/*"),
+    expected_s=90,
+)
 PERF = Recipe("perf", resources.COMPOSE / "perf", {"TOOLS_IMAGE": TOOLS}, expected_s=20)
 TOOLCHAIN = Recipe(
     "toolchain", resources.IMPLEMENTATIONS / "toolchain", _ON_BASE, is_compiler=True, expected_s=140

@@ -15,7 +15,7 @@ import yaml
 
 from quicrig.basics import resources
 from quicrig.basics.errors import HostError, UsageError
-from quicrig.basics.inputs import read_text
+from quicrig.basics.inputs import read_bytes
 from quicrig.basics.progress import Progress
 from quicrig.hosts.host import Host
 from quicrig.tasks.upstream.services import SERVICES, Document
@@ -72,7 +72,7 @@ def _unfit(folder: Path, cause: str) -> UsageError:
 
 def _load_compose(folder: Path) -> Document:
     try:
-        document: Document = yaml.safe_load(read_text(folder / _COMPOSE_FILE))
+        document: Document = yaml.safe_load(read_bytes(folder / _COMPOSE_FILE))
         for name in SERVICES:
             _ = document["services"][name]["networks"].keys(), document["networks"].keys()
     except (yaml.YAMLError, RecursionError):
