@@ -40,9 +40,7 @@ class Engine:
     beside: tuple = ()
 
     def docker(self, *arguments):
-        command = ["docker", *map(str, arguments)]
-        environment = os.environ | self.variables
-        return subprocess.check_output(command, env=environment, text=True, timeout=600).strip()
+        return cli.docker(*arguments, env=os.environ | self.variables)
 
     def quicrig(self, *arguments, **variables):
         return cli.quicrig(*arguments, env=self.variables | variables)

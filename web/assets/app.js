@@ -62,13 +62,13 @@ async function render() {
 
 function showFrame(name, keys) {
   document.title = `${VIEWS.get(name).label} · quicrig`;
-  for (const link of part("views").children) {
+  for (const link of part("views").querySelectorAll("a")) {
     link.href = fragmentOfView(link.dataset.view);
     link.ariaCurrent = link.dataset.view === name ? "page" : null;
   }
   // It names the runs and what the menus chose by themselves, so that it shows the same after later reports.
   const chosen = [...main.querySelectorAll("select")].map(({ name, value }) => [name, value || null]);
-  part("permalink").href = fragmentWith({ ...Object.fromEntries(chosen), run: keys.length > 0 ? keys : "" });
+  part("permalink").setAttribute("href", fragmentWith({ ...Object.fromEntries(chosen), run: keys.length > 0 ? keys : "" }));
   part("live").hidden = !isLive;
 }
 
@@ -77,12 +77,12 @@ function showView(name, state, content) {
   const focused = document.activeElement;
   const scrollers = () => [...container.querySelectorAll(".scroller")];
   const isSamePlace = state === drawn.state;
-  const offsets = isSamePlace ? scrollers().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]) : [];
+  const offsets = isSamePlace ? scrollers().map(({ scrollLeft, scrollTop }) => ({ left: scrollLeft, top: scrollTop })) : [];
   // Charts come later than the rest, and until then the page must not shrink under the reader.
   container.style.minHeight = isSamePlace ? `${container.offsetHeight}px` : "";
   disposeCharts(container);
   fill(container, content);
-  offsets.forEach((offset, place) => scrollers()[place]?.scrollTo(...offset));
+  offsets.forEach((offset, place) => scrollers()[place]?.scrollTo(offset));
   if (drawn.view !== null && drawn.view !== name) {
     scrollTo(0, 0);
     container.focus({ preventScroll: true });
@@ -91,8 +91,9 @@ function showView(name, state, content) {
   }
 }
 
+/** @param {OpenCell} cell */
 function showDetail(cell) {
-  const dialog = part("detail");
+  const dialog = document.querySelector("dialog");
   if (!cell) return dialog.close();
   const shown = `${cell.run.revision} ${addressOf(cell)}`;
   if (dialog.open && dialog.dataset.shown === shown) return;
@@ -117,8 +118,8 @@ async function follow() {
 
 function listen() {
   main.addEventListener("click", ({ target }) => {
-    const opener = target.closest("[data-cell]");
-    if (opener) changeState({ cell: opener.dataset.cell });
+    const opener = /** @type {Element} */ (target).closest("[data-cell]");
+    if (opener) changeState({ cell: opener.getAttribute("data-cell") });
   });
   part("detail").addEventListener("cancel", closeDetail);
   part("detail").addEventListener("click", ({ target }) => target === part("detail") && closeDetail());

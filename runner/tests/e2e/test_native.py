@@ -1,4 +1,4 @@
-"""The Rust tests, and the conformance suite over every backend, in the builder images."""
+"""The Rust and C++ tests, and the conformance suite over every backend, in the builder images."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from quicrig.basics import resources
-from support.cli import COMMAND, docker
+from support.cli import COMMAND, docker, try_docker
 
 CONTAINER = [
     *("--detach", "--rm", "--init", "--network=none"),
@@ -98,8 +98,7 @@ def test_conformance(builder, conformance, link):
 def test_xdp_refuses_what_it_cannot_do(builder, conformance, link, variables, said):
     script = f"""ip link add eth0 {link} && ip link set eth0 up
         {XDP} {variables} QUICRIG_IPV4=192.0.2.1/24 {conformance} reflect"""
-    command = ["docker", "exec", builder, "timeout", "20", "unshare", "--net", "sh", "-c", script]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = try_docker("exec", builder, "timeout", "20", "unshare", "--net", "sh", "-c", script)
     assert "Unsupported" in done.stderr and said in done.stderr
 
 
@@ -109,6 +108,12 @@ def test_a_fuzz_target_finds_its_way_and_no_fault(builder, target):
     output = docker("exec", builder, "sh", "-c", run)
     edges = [int(count) for count in re.findall(r"(?:INITED|DONE) +cov: (\d+)", output)]
     assert "Done 300000 runs" in output and edges[1] > edges[0] + 10, output[-2000:]
+
+
+def test_the_simulators_parser_and_nat(image):
+    options = ["--rm", "--network=none", f"--volume={resources.COMPOSE / 'sim'}:/sim:ro"]
+    output = docker("run", *options, image("toolchain"), "sh", "/sim/test/run.sh")
+    assert re.search(r"test cases: +([1-9]\d*) \| +\1 passed", output), output
 
 
 @pytest.fixture(scope="module")

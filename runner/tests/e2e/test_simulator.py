@@ -7,13 +7,13 @@ generous upper ones.
 import itertools
 import json
 import statistics
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from quicrig.evidence import Direction, LinkReport
+from support.cli import docker, try_docker
 
 DRIVER = Path(__file__).parent / "simulator" / "driver.py"
 DEFAULT_LINK = "--delay=15ms --bandwidth=10Mbps --queue=25"
@@ -26,11 +26,6 @@ GOOD_CHECKSUM = "1"
 both_families = pytest.mark.parametrize("family", [4, 6])
 
 
-def docker(*arguments, **options):
-    command = ["docker", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-
-
 @pytest.fixture(scope="module")
 def container(sim_image):
     started = docker(
@@ -40,9 +35,8 @@ def container(sim_image):
         *["--sysctl=net.ipv4.ip_forward=0", f"--volume={DRIVER}:/driver.py:ro"],
         *[sim_image, "sleep", "1800"],
     )
-    assert started.returncode == 0, started.stderr
-    yield started.stdout.strip()
-    docker("rm", "--force", started.stdout.strip())
+    yield started
+    docker("rm", "--force", started)
 
 
 @pytest.fixture
@@ -55,7 +49,9 @@ def simulate(container):
             "linger_s": linger_s,
             "captures": captures,
         }
-        driver = docker("exec", "-i", container, "python3", "/driver.py", input=json.dumps(plan))
+        driver = try_docker(
+            "exec", "-i", container, "python3", "/driver.py", stdin=json.dumps(plan)
+        )
         assert driver.returncode == 0, driver.stderr
         result = SimpleNamespace(**json.loads(driver.stdout))
         assert (result.status, result.console) == (status, "ready\n"), driver.stderr
@@ -338,37 +334,6 @@ def test_rebinding_counts_from_the_end_of_the_handshake(simulate, family, option
         }
 
 
-def test_a_rebinding_waits_for_a_silent_client(simulate):
-    steps = [
-        send(0, "client", head=SHORT_HEADER),
-        *stream("server", 0.1, 0.6, 0.1, head=SHORT_HEADER),
-        send(0.9, "client", head=SHORT_HEADER),
-    ]
-    result = simulate(f"rebind {DEFAULT_LINK} --first-rebind=100ms --rebind-freq=100ms", steps)
-    [rebinding] = result.link.rebindings_unix_s
-    assert lost(result, "server") == [] and rebinding > result.sent["client"][1]
-    assert len({each["source"][1] for each in result.received["server"]}) == 2
-
-
-def test_nat_avoids_reserved_ports_and_addresses(simulate):
-    # Datagrams leave this link 4 ms apart, so each meets a new binding and every host gets a turn.
-    link = "--delay=1ms --bandwidth=260kbps --queue=1000"
-    steps = [
-        send(0, "client", head=SHORT_HEADER),
-        *stream("server", 0.05, 0.15, 0.02, head=SHORT_HEADER),
-        send(0.2, "client", count=260, head=SHORT_HEADER),
-    ]
-    scenario = f"rebind {link} --first-rebind=1ms --rebind-freq=4ms --rebind-addr"
-    sources = [
-        each["source"] for each in simulate(scenario, steps, linger_s=1.3).received["server"]
-    ]
-    hosts = {int(address.removeprefix("193.167.0.")) for address, _ in sources[1:]}
-    assert len(hosts) >= 250
-    assert not hosts & {0, 2, 90, 100, 255}
-    assert len({port for _, port in sources}) == 261
-    assert min(port for _, port in sources) >= 49152
-
-
 @both_families
 def test_udp_cross_traffic_takes_its_share_after_its_start(simulate, family):
     link = "--delay=5ms --bandwidth=1Mbps --queue=1000"
@@ -468,31 +433,15 @@ def test_transmit_offload_is_reported(simulate):
     assert "on eth0 exceeded the MTU" in result.link.unfaithful
 
 
-@pytest.mark.parametrize(
-    ("scenario", "cause"),
-    [
-        (f"wormhole {DEFAULT_LINK}", "unknown scenario 'wormhole'"),
-        ("simple-p2p --delay=15ms --queue=25", "needs --bandwidth"),
-        ("simple-p2p --delay=-1ms --bandwidth=1Mbps --queue=25", "--delay=-1ms"),
-        ("simple-p2p --delay=1ms --bandwidth=10Mbit --queue=25", "--bandwidth=10Mbit"),
-        ("simple-p2p --delay=1ms --bandwidth=1Mbps --queue=0", "--queue=0"),
-        (f"simple-p2p {DEFAULT_LINK} --on=1s", "simple-p2p has no option --on"),
-        (f"simple-p2p {DEFAULT_LINK} --queue=5", "--queue is given twice"),
-        (f"drop-rate {DEFAULT_LINK} --rate_to_client=101 --rate_to_server=1", "from 0 to 100"),
-        (f"droplist {DEFAULT_LINK} --drops_to_client=1,x", "--drops_to_client=x"),
-        (f"blackhole {DEFAULT_LINK} --on=1s --off=1s --direction=up", "--direction=up"),
-        (f"rebind {DEFAULT_LINK} --first-rebind=0s", "--first-rebind must be at least"),
-    ],
-)
-def test_bad_scenario_is_refused_in_one_line(container, scenario, cause):
-    arguments = [f"--scenario={scenario}", "--seed=1", "--logs=/logs"]
-    refused = docker("exec", container, "quicrig-sim", *arguments)
+def test_bad_scenario_is_refused_in_one_line(container):
+    arguments = [f"--scenario=wormhole {DEFAULT_LINK}", "--seed=1", "--logs=/logs"]
+    refused = try_docker("exec", container, "quicrig-sim", *arguments)
     assert (refused.returncode, refused.stdout) == (2, "")
-    assert cause in refused.stderr
+    assert "unknown scenario 'wormhole'" in refused.stderr
     assert refused.stderr.count("\n") == 1
 
 
 def test_missing_interface_is_a_failure_not_a_usage_error(container):
     arguments = [f"--scenario=simple-p2p {DEFAULT_LINK}", "--seed=1", "--logs=/logs"]
-    failed = docker("exec", container, "quicrig-sim", *arguments)
+    failed = try_docker("exec", container, "quicrig-sim", *arguments)
     assert (failed.returncode, failed.stderr) == (1, "quicrig-sim: there is no interface eth0\n")

@@ -1,7 +1,6 @@
 """Real tshark on captures that are crafted and encrypted here, so the right reading is known."""
 
 import itertools
-import subprocess
 
 import pytest
 
@@ -31,6 +30,7 @@ from support import captures
 from support import quic_wire as wire
 from support import tls_wire as tls
 from support.captures import Capture, Connection, damaged
+from support.cli import docker
 from support.traces import (
     BODY,
     CLIENT,
@@ -59,11 +59,6 @@ def dissect(tools_image, tmp_path_factory):
     folder.chmod(0o755)
     numbers = itertools.count()
 
-    def docker(*arguments):
-        done = subprocess.run(["docker", *arguments], capture_output=True, timeout=60)
-        assert done.returncode == 0, done.stderr.decode()
-        return done.stdout
-
     def stored(content):
         name = str(next(numbers))
         (folder / name).write_bytes(content)
@@ -79,7 +74,7 @@ def dissect(tools_image, tmp_path_factory):
         return trace
 
     options = ["--rm", "--network=none", f"--volume={folder}:/captures:ro", "--entrypoint=sleep"]
-    container = docker("run", "--detach", *options, tools_image, "600").decode().strip()
+    container = docker("run", "--detach", *options, tools_image, "600")
     yield run
     docker("rm", "--force", container)
 

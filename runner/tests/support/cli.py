@@ -1,5 +1,7 @@
 """Runs the real command line, and looks at what it left in Docker."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -7,6 +9,11 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from quicrig import cli as command_line
 
 COMMAND = [sys.executable, "-m", "quicrig"]
 
@@ -54,6 +61,22 @@ def quicrig(*arguments, env=None, cwd=None):
     return Finished(done.returncode, done.stdout, done.stderr)
 
 
+def invoke(*arguments, env=None, cwd=None):
+    """As `quicrig`, in this process, which saves half a second. It leaves the signals alone."""
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(command_line, "stop_on_signals"),
+        mock.patch.object(sys, "argv", ["quicrig", *map(str, arguments)]),
+        mock.patch.dict(os.environ, env or {}),
+        contextlib.chdir(cwd or "."),
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+        pytest.raises(SystemExit) as ended,
+    ):
+        command_line.main()
+    return Finished(ended.value.code or 0, stdout.getvalue(), stderr.getvalue())
+
+
 def run(directory, line, *more, env=None):
     """`line` holds the options that need no quoting."""
     finished = quicrig("run", "-l", directory, *line.split(), *more, env=env)
@@ -73,14 +96,19 @@ def start(directory, line, *more, env=None):
     )
 
 
-def docker(*arguments, stdin=None, timeout_s=900):
-    done = subprocess.run(
+def try_docker(*arguments, stdin=None, timeout_s=900, env=None):
+    return subprocess.run(
         ["docker", *map(str, arguments)],
         input=stdin,
         capture_output=True,
         text=True,
         timeout=timeout_s,
+        env=env,
     )
+
+
+def docker(*arguments, **options):
+    done = try_docker(*arguments, **options)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-6000:]
     return done.stdout.strip()
 

@@ -1,9 +1,19 @@
 // Small steps on lists. Names from a run are only ever keys of Maps, never of objects.
 "use strict";
 
+/**
+ * @template T
+ * @param {T[]} values
+ */
 const distinct = (values) => [...new Set(values)];
 const compareText = new Intl.Collator("en", { numeric: true }).compare;
 
+/**
+ * @template T, K
+ * @param {T[]} items
+ * @param {(item: T) => K} keyOf
+ * @returns {Map<K, T[]>}
+ */
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
@@ -14,16 +24,29 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-/** The groups alone, for keys that are lists. */
+/**
+ * The groups alone, for keys that are lists.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => unknown} keysOf
+ */
 function groupsOf(items, keysOf) {
   return [...groupBy(items, (item) => JSON.stringify(keysOf(item))).values()];
 }
 
+/**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} valueOf
+ */
 function largest(items, valueOf) {
   return items.reduce((best, item) => (valueOf(item) > valueOf(best) ? item : best), items[0]);
 }
 
-/** Interpolates between ranks, as numpy does. Null for an empty list. */
+/**
+ * Interpolates between ranks, as numpy does. Null for an empty list.
+ * @param {number[]} values @param {number} share
+ */
 function quantile(values, share) {
   if (values.length === 0) return null;
   const sorted = [...values].sort((a, b) => a - b);
@@ -32,4 +55,5 @@ function quantile(values, share) {
   return below + (above - below) * (rank % 1);
 }
 
+/** @param {number[]} values */
 const medianOf = (values) => quantile(values, 0.5);

@@ -3,6 +3,7 @@
 
 const SITE_FORMAT = 3;
 
+/** @type {Site} */
 let site = null;
 let isLive = false;
 const requests = new Map();
@@ -11,10 +12,13 @@ const requests = new Map();
 class MissingData extends Error {}
 
 // The site's scripts call these two.
-globalThis.receiveData = (data) => (document.currentScript.data = data);
+globalThis.receiveData = (data) => Object.assign(document.currentScript, { data });
 globalThis.markAsLive = () => (isLive = true);
 
-/** Resolves to what the script passed to receiveData, if it did. */
+/**
+ * Resolves to what the script passed to receiveData, if it did.
+ * @param {string} src
+ */
 function runScript(src) {
   return new Promise((resolve) => {
     function settle({ target: script }) {
@@ -25,7 +29,10 @@ function runScript(src) {
   });
 }
 
-/** Keeps one revision of each file, so that following a run does not fill the memory. */
+/**
+ * Keeps one revision of each file, so that following a run does not fill the memory.
+ * @param {string} path @param {string} revision @param {string} subject
+ */
 function loadData(path, revision, subject, prepare = (data) => data) {
   if (requests.get(path)?.revision !== revision) {
     const data = runScript(`${path}?${revision}`).then((received) => {
@@ -46,8 +53,10 @@ async function loadSite() {
   return true;
 }
 
+/** @param {string} key */
 const runEntry = (key) => site.runs.find((entry) => entry.key === key);
 
+/** @param {string} key @returns {Promise<Run>} */
 async function loadRun(key) {
   const entry = runEntry(key);
   if (!entry) throw new MissingData(`This link names the run ${key}, which is not in this site.`);
@@ -55,7 +64,10 @@ async function loadRun(key) {
   return await loadData(`runs/${key}/run.js`, entry.revision, entry.name, prepare);
 }
 
-/** The cell that a link names, with its attempts and its samples in full. */
+/**
+ * The cell that a link names, with its attempts and its samples in full.
+ * @param {string} address @returns {Promise<OpenCell>}
+ */
 async function loadCell(address) {
   const [key] = address.split("/");
   const run = await loadRun(key);
@@ -65,4 +77,5 @@ async function loadCell(address) {
   return { ...cell, ...details.find(({ id }) => id === cell.id) };
 }
 
+/** @param {string} name */
 const loadHistory = (name) => loadData(`history/${name}.js`, site.revision, "the history");

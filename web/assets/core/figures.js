@@ -24,34 +24,50 @@ const COSTS = new Map([
   ["retransmissions", { label: "Retransmissions", unit: "per transfer", format: formatCount }],
 ]);
 
+/** @param {Cell} cell */
 const isSimulated = (cell) => cell.test.simulated_mbps !== null;
-/** The samples of a cell that failed are no result. */
+/**
+ * The samples of a cell that failed are no result.
+ * @param {Cell} cell
+ */
 const hasFigure = (cell) => cell.outcome === "passed" && (cell.samples.length > 0 || cell.average !== null);
+/** @param {Cell} cell */
 const ratesOf = (cell) => (cell.average ? [cell.average.mean_mbps] : cell.samples.map((sample) => sample.goodput_mbps));
 
+/** @param {number[]} values */
 function summarise(values) {
   const [min, lower, median, upper, max] = [0, 0.25, 0.5, 0.75, 1].map((share) => quantile(values, share));
   const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
   return { min, lower, median, upper, max, mean, count: values.length };
 }
 
+/** @param {Cell} cell */
 const goodputOf = (cell) => (hasFigure(cell) ? { ...summarise(ratesOf(cell)), deviation: cell.average?.deviation_mbps } : null);
+/** @param {Cell} cell */
 const medianGoodput = (cell) => (hasFigure(cell) ? medianOf(ratesOf(cell)) : null);
 
+/** @param {Cell} cell @param {Role} role @param {string} name */
 function costsOf(cell, role, name) {
   return cell.samples.map((sample) => sample.costs?.[role]?.[name]).filter((value) => !isAbsent(value));
 }
 
+/** @param {Cell} cell @param {Role} role @param {string} name */
 const medianCost = (cell, role, name) => medianOf(costsOf(cell, role, name));
 
-/** What limited most samples, and how many. */
+/**
+ * What limited most samples, and how many.
+ * @param {Cell} cell
+ */
 function limitOf(cell) {
   const told = cell.samples.filter((sample) => sample.limit);
   const most = largest([...groupBy(told, (sample) => sample.limit).values()], (group) => group.length);
   return most ? { side: most[0].limit, count: most.length } : null;
 }
 
-/** Against the same pair on kernel sockets, in the same run and with the same settings. */
+/**
+ * Against the same pair on kernel sockets, in the same run and with the same settings.
+ * @param {Cell} cell
+ */
 function speedUpOf(cell) {
   const { run, server, client } = cell;
   const isOnKernel = (pair) => ROLES.every((role) => pair[role].datapath === "udp");
@@ -62,6 +78,7 @@ function speedUpOf(cell) {
   return isBaseline && medianGoodput(kernel) > 0 ? medianGoodput(cell) / medianGoodput(kernel) : null;
 }
 
+/** @param {Cell} cell */
 function comparisonOf(cell) {
   const capacity = cell.test.simulated_mbps;
   if (capacity) return `${formatShare(medianGoodput(cell) / capacity)} of link`;
@@ -69,24 +86,33 @@ function comparisonOf(cell) {
   return speedUp === null ? "" : `${formatRatio(speedUp)} kernel`;
 }
 
+/** @param {string} link @param {number | null} simulatedMbps */
 function describeLink(link, simulatedMbps = null) {
   if (simulatedMbps !== null) return `simulated, ${simulatedMbps} Mbit/s`;
   const bandwidth = /--bandwidth=([\d.]+)([kMG])bps/.exec(link);
   return bandwidth ? `simulated, ${bandwidth[1]} ${bandwidth[2]}bit/s` : link;
 }
 
+/** @param {Cell} cell */
 const linkOf = (cell) => describeLink(cell.link, cell.test.simulated_mbps);
 
+/** @param {Cell} cell */
 function hardwareOf({ hardware, host }) {
   if (!hardware) return formatHost(host);
   const [server, client] = ROLES.map((role) => joinKnown([hardware[role].cpu, hardware[role].model], ", "));
   return server === client ? server : `server ${server}; client ${client}`;
 }
 
-/** Figures compare only if all of these are equal. */
+/**
+ * Figures compare only if all of these are equal.
+ * @param {Cell} cell
+ */
 const footingOf = (cell) => [cell.test.name, cell.profile, cell.link, hardwareOf(cell)];
 
-/** Parts the cells by run, test and footing, and by whatever else `keysOf` gives. */
+/**
+ * Parts the cells by run, test and footing, and by whatever else `keysOf` gives.
+ * @param {Cell[]} cells @param {(cell: Cell) => unknown} keysOf
+ */
 function comparableGroups(cells, keysOf = () => []) {
   return groupsOf(cells, (cell) => [cell.run.key, cell.test.name, keysOf(cell)]).flatMap((group) => {
     // A merged run may span links. A cell that never ran names none, and joins the first.
@@ -95,7 +121,10 @@ function comparableGroups(cells, keysOf = () => []) {
   });
 }
 
-/** [term, text] pairs to stand beside the figures of these cells. */
+/**
+ * [term, text] pairs to stand beside the figures of these cells.
+ * @param {Cell[]} cells @returns {Conditions}
+ */
 function conditionsOf(cells) {
   const all = (valueOf) => joinKnown(distinct(cells.map(valueOf)), "; ");
   const isDirect = (cell) => cell.test.is_measurement && !isSimulated(cell);
@@ -110,7 +139,10 @@ function conditionsOf(cells) {
   ].filter(([, text]) => text);
 }
 
-/** The same in one line, for a figure that stands alone. */
+/**
+ * The same in one line, for a figure that stands alone.
+ * @param {Cell} cell
+ */
 function whereMeasured(cell) {
   const [link, hardware] = [linkOf(cell), hardwareOf(cell)];
   const unknown = joinKnown([!link && "link", !hardware && "hardware"], " and ");

@@ -1,7 +1,9 @@
 // A run as the views use it. No DOM here.
 "use strict";
 
+/** @type {Role[]} */
 const ROLES = ["server", "client"];
+/** @type {Map<Outcome, {symbol: string, meaning: string}>} */
 const OUTCOMES = new Map([
   ["passed", { symbol: "✓", meaning: "the check held" }],
   ["failed", { symbol: "✕", meaning: "an endpoint's fault" }],
@@ -15,13 +17,21 @@ const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk"
 const DAY_S = 86_400;
 const NONE = Object.freeze([]);
 
+/** @param {string} datapath */
 const datapathLabel = (datapath) => DATAPATHS.get(datapath) ?? datapath;
+/** @param {Cell} cell */
 const isFault = (cell) => cell.outcome === "failed" || cell.outcome === "error";
+/** @param {Cell} cell */
 const pairOf = (cell) => formatPair(cell.server.name, cell.client.name);
+/** @param {Cell} cell */
 const addressOf = (cell) => `${cell.run.key}/${cell.id}`;
+/** @param {Run[]} runs */
 const cellsOf = (runs) => runs.flatMap((run) => run.cells);
 
-/** Links each cell to its run, stacks and test, and gives it the defaults that it left out. */
+/**
+ * Links each cell to its run, stacks and test, and gives it the defaults that it left out.
+ * @param {RunEntry} runentry @param {any} outline @returns {Run}
+ */
 function prepareRun({ key, name, revision }, outline) {
   const run = { ...outline, key, name, revision };
   run.stacks = new Map(outline.stacks.map((stack) => [stack.name, prepareStack(stack, run)]));
@@ -52,6 +62,7 @@ function prepareRun({ key, name, revision }, outline) {
   return run;
 }
 
+/** @param {any} info @param {Run} run @returns {Stack} */
 function prepareStack(info, run) {
   const { name } = info;
   const datapath = info.datapath ?? /-(dpdk|xdp)$/.exec(name)?.[1] ?? "udp";
@@ -63,19 +74,26 @@ function prepareStack(info, run) {
   return { ...unknown, libraries: NONE, ...info, datapath, kernelName, built, ageDays };
 }
 
-/** Kernel sockets first, then each bypass; otherwise in the order given. */
+/**
+ * Kernel sockets first, then each bypass; otherwise in the order given.
+ * @param {Stack[]} stacks
+ */
 function sortByDatapath(stacks) {
   const order = distinct([...DATAPATHS.keys(), ...stacks.map((stack) => stack.datapath)]);
   return [...stacks].sort((a, b) => order.indexOf(a.datapath) - order.indexOf(b.datapath));
 }
 
+/** @param {Cell[]} cells @returns {Counts} */
 function countOutcomes(cells) {
   const counts = new Map([...OUTCOMES.keys()].map((outcome) => [outcome, 0]));
   for (const { outcome } of cells) counts.set(outcome, counts.get(outcome) + 1);
   return counts;
 }
 
-/** A cell that should have had a verdict counts, and the percentage is rounded down: 100 means that all passed. */
+/**
+ * A cell that should have had a verdict counts, and the percentage is rounded down: 100 means that all passed.
+ * @param {Counts} counts @param {boolean} isWhole
+ */
 function passRateOf(counts, isWhole = true) {
   const passed = counts.get("passed");
   const tried = passed + counts.get("failed") + counts.get("error") + counts.get("unfinished");
@@ -83,11 +101,17 @@ function passRateOf(counts, isWhole = true) {
   return { passed, tried, hasVerdict, percent: hasVerdict && isWhole ? Math.floor((100 * passed) / tried) : null };
 }
 
+/** @param {Run} run */
 const finishedCount = (run) => run.cells.filter((cell) => cell.outcome !== "unfinished").length;
+/** @param {Run} run */
 const plannedCount = (run) => Math.max(run.planned_cells, run.cells.length);
+/** @param {Run} run */
 const isComplete = (run) => finishedCount(run) === plannedCount(run);
 
-/** For each stack's name, the cells in which it has either role. */
+/**
+ * For each stack's name, the cells in which it has either role.
+ * @param {Cell[]} cells
+ */
 function cellsByStack(cells) {
   const byStack = groupBy(cells, (cell) => cell.server.name);
   for (const cell of cells) {
@@ -98,16 +122,24 @@ function cellsByStack(cells) {
   return byStack;
 }
 
+/** @param {Cell} cell @param {string} key */
 const settingOf = (cell, key) => cell.settings.find(([name]) => name === key)?.[1];
+/** @param {Cell} cell @param {string[]} keys */
 const settingsAmong = (cell, keys) => formatSettings(cell.settings.filter(([key]) => keys.includes(key)));
 
-/** The settings that are not the same in all of these cells. */
+/**
+ * The settings that are not the same in all of these cells.
+ * @param {Cell[]} cells
+ */
 function differingKeys(cells) {
   const keys = distinct(cells.flatMap((cell) => cell.settings.map(([key]) => key)));
   return keys.filter((key) => cells.some((cell) => settingOf(cell, key) !== settingOf(cells[0], key)));
 }
 
-/** The settings for which some pair ran one test with several values. */
+/**
+ * The settings for which some pair ran one test with several values.
+ * @param {Cell[]} cells
+ */
 function sweptKeys(cells) {
   const configured = cells.filter((cell) => cell.settings.length > 0);
   const variants = groupsOf(configured, (cell) => [cell.server.name, cell.client.name, cell.test.name]);

@@ -3,16 +3,21 @@
 
 const GOODPUT_METRIC = { label: "Goodput", unit: "Mbit/s", format: formatFigure, valuesOf: ratesOf };
 
-/** What can be plotted of a sample, by its name in the URL and in exports. */
-const METRICS = new Map([
-  ["goodput_mbps", GOODPUT_METRIC],
-  ...[...COSTS].flatMap(([name, cost]) => ROLES.map((role) => [
-    `${role}_${name}`,
-    { ...cost, label: `${cost.label}, ${role}`, valuesOf: (cell) => costsOf(cell, role, name) },
-  ])),
-]);
+/**
+ * What can be plotted of a sample, by its name in the URL and in exports.
+ * @type {Map<string, Metric>}
+ */
+const METRICS = new Map([["goodput_mbps", GOODPUT_METRIC]]);
+for (const [name, cost] of COSTS) {
+  for (const role of ROLES) {
+    METRICS.set(`${role}_${name}`, { ...cost, label: `${cost.label}, ${role}`, valuesOf: (cell) => costsOf(cell, role, name) });
+  }
+}
 
-/** The metric that the URL chooses among those that these cells have, and its menu. */
+/**
+ * The metric that the URL chooses among those that these cells have, and its menu.
+ * @param {Cell[]} cells @param {URLSearchParams} state
+ */
 function chooseMetric(cells, state) {
   const offered = new Map([...METRICS].filter(([, { valuesOf }]) => cells.some((cell) => valuesOf(cell).length > 0)));
   const name = chosenKey(offered, state, "metric");
@@ -20,7 +25,10 @@ function chooseMetric(cells, state) {
   return { metric: { name, ...METRICS.get(name) }, menu: choice("metric", "Figure", options, name) };
 }
 
-/** Groups are {label, rows}, and rows {label, cell}. Each row is compared with its group's first. */
+/**
+ * Groups are {label, rows}, and rows {label, cell}. Each row is compared with its group's first.
+ * @param {any} given @param {Metric} metric
+ */
 function boxPanel({ name, title, settings, conditions }, groups, metric, ...more) {
   const described = groups.map((group) => ({ ...group, rows: describeRows(group.rows, metric) }));
   const rows = described.flatMap((group) => group.rows);
@@ -46,6 +54,7 @@ function boxPanel({ name, title, settings, conditions }, groups, metric, ...more
     more);
 }
 
+/** @param {Metric} metric */
 function describeRows(rows, metric) {
   const valuesOf = ({ cell }) => (hasFigure(cell) ? metric.valuesOf(cell) : []);
   const first = rows.find((row) => valuesOf(row).length > 0);
@@ -60,6 +69,7 @@ function describeRows(rows, metric) {
   });
 }
 
+/** @param {Metric} metric @param {Theme} theme @param {number} width */
 function boxFigure(groups, metric, theme, width) {
   const { rows, layout } = rowLayout(groups, theme, width);
   const labels = distinct(rows.map((row) => row.label));
@@ -99,7 +109,10 @@ function boxFigure(groups, metric, theme, width) {
   return { data, layout: { ...layout, barmode: "overlay", xaxis: metricAxis(metric, theme) } };
 }
 
-/** Marks stand in the plot, at the left, where a box that starts from zero leaves room. */
+/**
+ * Marks stand in the plot, at the left, where a box that starts from zero leaves room.
+ * @param {Theme} theme
+ */
 function markAnnotations(rows, theme) {
   return rows.filter(({ cell }) => cell.marks.length > 0).map(({ cell, y }) => ({
     xref: "paper",
@@ -113,6 +126,7 @@ function markAnnotations(rows, theme) {
   }));
 }
 
+/** @param {Metric} metric @param {Theme} theme */
 function metricAxis({ label, unit, format }, theme) {
   const tickformat = format === formatShare ? ".0%" : ",~g";
   return { title: axisTitle(`${label} (${unit})`, theme), rangemode: "tozero", tickformat };

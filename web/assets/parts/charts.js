@@ -21,6 +21,7 @@ const DARK_THEME = {
   series: ["#6ea5ff", "#f5a054", "#43c6aa", "#c792ea", "#9ba8bd", "#f283a8", "#d4c552", "#5cc8e8"],
 };
 const EXPORT_WIDTH = 900;
+const MAX_CHART_GROUPS = 24;
 const MAX_TABLE_ROWS = 300;
 const ROW_HEIGHT = 26;
 const MAX_HEADING_LINES = 3;
@@ -28,6 +29,7 @@ const CHARACTER_WIDTH = 7.2;
 
 let plotlyRequest = null;
 
+/** @param {Theme} theme @param {number} index */
 const seriesColour = (theme, index) => theme.series[index % theme.series.length];
 
 /** Plotly reads some HTML in its labels, links included. */
@@ -52,6 +54,34 @@ function chartPanel({ name, title, settings = "", conditions, figureOf, columns,
     el("details", {}, el("summary", {}, "Figures as a table"), longTable(columns, rows, MAX_TABLE_ROWS)));
 }
 
+/**
+ * The title, the settings that all the cells share and the conditions, for chartPanel.
+ * @param {string} name @param {string} subject @param {Cell[]} cells
+ */
+function chartHeading(name, subject, cells) {
+  const differing = differingKeys(cells);
+  return {
+    name,
+    title: subject,
+    settings: formatSettings(cells[0].settings.filter(([key]) => !differing.includes(key))),
+    conditions: [["Experiment", cells[0].run.experiment], ["Test", cells[0].test.name], ...conditionsOf(cells)]
+      .filter(([, text]) => text),
+  };
+}
+
+/**
+ * Names a cell by what tells it from the others in its chart.
+ * @param {Cell} cell @param {string[]} differing
+ */
+function variantLabel(cell, differing) {
+  const marks = cell.marks.length > 0 && `(${cell.marks.join(", ")})`;
+  return joinKnown([joinKnown([pairOf(cell), settingsAmong(cell, differing)]), marks], " ");
+}
+
+function tooManyNote(count, limit = MAX_CHART_GROUPS) {
+  return count > limit && footnote(`The chart shows ${limit} of ${count}. Filter it, or see the table.`);
+}
+
 async function drawChart(chart, figureOf) {
   await (plotlyRequest ??= runScript("assets/plotly.min.js"));
   if (!globalThis.Plotly) {
@@ -70,6 +100,7 @@ function disposeCharts(container) {
   for (const chart of container.querySelectorAll(".js-plotly-plot")) globalThis.Plotly.purge(chart);
 }
 
+/** @param {string} title @param {Conditions} conditions */
 async function chartAsSvg(title, conditions, figureOf) {
   const figure = themed(figureOf, LIGHT_THEME, EXPORT_WIDTH);
   const { height } = figure.layout;
@@ -79,6 +110,7 @@ async function chartAsSvg(title, conditions, figureOf) {
   return captionedSvg(title, conditions, drawing, EXPORT_WIDTH, height);
 }
 
+/** @param {Theme} theme @param {number} width */
 function themed(figureOf, theme, width) {
   const { data, layout } = figureOf(theme, width);
   const axis = (own) => ({
@@ -101,6 +133,7 @@ function themed(figureOf, theme, width) {
   return { data, layout: { ...common, ...layout, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis) } };
 }
 
+/** @param {string} text @param {Theme} theme */
 const axisTitle = (text, theme) => ({ text, standoff: 8, font: { size: 12, color: theme.muted } });
 
 /** A legend above the plot, with the room that its names need at this width. */
@@ -118,6 +151,7 @@ function legendAbove(names, width) {
 /**
  * Lays out groups of labelled rows, top down: unlike columns, they stay legible on a phone and
  * need no colour key. A group is {label, rows}, a row {label, note}. Gives the rows with their `y`.
+ * @param {Theme} theme @param {number} width
  */
 function rowLayout(groups, theme, width, legendNames = []) {
   const all = groups.flatMap((group) => group.rows);

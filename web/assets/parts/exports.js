@@ -5,7 +5,10 @@ const EXPORT_FORMAT = 1;
 const SVG_FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
 const SVG_MARGIN = 20;
 
-/** Columns are as for dataTable. `drawSvg`, if given, resolves to an SVG element. */
+/**
+ * Columns are as for dataTable. `drawSvg`, if given, resolves to an SVG element.
+ * @param {string} name @param {Column[]} columns
+ */
 function exportButtons(name, columns, rows, drawSvg = null) {
   const button = (kind, type, contentOf) => {
     const onclick = async () => saveFile(`${name}.${kind.toLowerCase()}`, type, await contentOf());
@@ -24,6 +27,7 @@ function saveFile(name, type, content) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** @param {Column[]} columns */
 function csvText(columns, rows) {
   const lines = rows.map((row) => columns.map(({ value }) => csvField(value(row))).join(","));
   return [columns.map(({ name }) => name).join(","), ...lines, ""].join("\r\n");
@@ -37,6 +41,7 @@ function csvField(value) {
   return `"${defused.replaceAll('"', '""')}"`;
 }
 
+/** @param {Column[]} columns */
 function jsonText(columns, rows) {
   const record = (row) => Object.fromEntries(columns.map(({ name, value }) => [name, value(row) ?? null]));
   return `${JSON.stringify({ format: EXPORT_FORMAT, rows: rows.map(record) }, null, 1)}\n`;
@@ -46,7 +51,10 @@ function jsonText(columns, rows) {
 const withoutControls = (text) => text.replace(/[^\P{Cc}\t\n]/gu, "\ufffd");
 const svgText = (svg) => withoutControls(new XMLSerializer().serializeToString(svg));
 
-/** Puts a title and the conditions above a drawing, so that they travel with its figures. */
+/**
+ * Puts a title and the conditions above a drawing, so that they travel with its figures.
+ * @param {string} title @param {Conditions} conditions @param {number} width @param {number} height
+ */
 function captionedSvg(title, conditions, drawing, width, height) {
   const pageWidth = Math.max(width, 640);
   const lines = conditions.flatMap(([term, text]) => wrapped(`${term}: ${text}`, Math.floor(pageWidth / 7)));

@@ -21,11 +21,14 @@ const FILTERS = new Map([
   }],
 ]);
 
-/** Gives the cells that pass the URL's filters, and the menus for those named in `keys`. */
+/**
+ * Gives the cells that pass the URL's filters, and the menus for those named in `keys`.
+ * @param {Cell[]} cells @param {URLSearchParams} state @param {string[]} keys
+ */
 function filtered(cells, state, keys) {
   const active = keys.filter((key) => state.get(key));
-  const tests = active.map((key) => [FILTERS.get(key).valuesOf, state.get(key)]);
-  const passes = (cell) => tests.every(([valuesOf, wanted]) => valuesOf(cell).includes(wanted));
+  const tests = active.map((key) => ({ ...FILTERS.get(key), wanted: state.get(key) }));
+  const passes = (cell) => tests.every(({ valuesOf, wanted }) => valuesOf(cell).includes(wanted));
   const clear = () => changeState(Object.fromEntries(keys.map((key) => [key, null])));
   const clearButton = el("button",
     { id: "clear-filters", class: "action", "aria-disabled": String(active.length === 0), onclick: clear },
@@ -33,6 +36,7 @@ function filtered(cells, state, keys) {
   return { shown: cells.filter(passes), menus: [keys.map((key) => filterMenu(key, cells, state)), clearButton] };
 }
 
+/** @param {string} key @param {Cell[]} cells @param {URLSearchParams} state */
 function filterMenu(key, cells, state) {
   const { label, show = String } = FILTERS.get(key);
   const options = valuesAmong(cells, key).map((value) => [value, show(value)]);
@@ -42,6 +46,7 @@ function filterMenu(key, cells, state) {
 // Choosing a filter changes no menu, so the last cells' values are kept.
 let offered = { cells: [], values: new Map() };
 
+/** @param {Cell[]} cells @param {string} key */
 function valuesAmong(cells, key) {
   const isSame = cells === offered.cells ||
     (cells.length === offered.cells.length && cells.every((cell, place) => cell === offered.cells[place]));

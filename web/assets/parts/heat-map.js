@@ -6,18 +6,25 @@ const HEAT_FILLS = ["#eef4fd", "#d3e3fa", "#aecbf5", "#7eabec", "#2f69c9", "#183
 const FIRST_DARK_HEAT = 4;
 const SVG_TILE = { width: 132, height: 76 };
 
-/** Null on a simulated link: a full one must not look like a fast stack. */
+/**
+ * Null on a simulated link: a full one must not look like a fast stack.
+ * @param {Cell} cell @param {number} top
+ */
 function heatOf(cell, top) {
   if (!hasFigure(cell) || isSimulated(cell) || top <= 0) return null;
   const step = Math.floor((HEAT_FILLS.length * medianGoodput(cell)) / top);
   return Math.max(0, Math.min(HEAT_FILLS.length - 1, step));
 }
 
+/** @param {Cell} cell */
 function tileMarks(cell) {
   return hasFigure(cell) ? [...cell.marks, cell.flaky && "flaky", cell.warnings.length > 0 && "warning"].filter(Boolean) : [];
 }
 
-/** A tile's headline, and the lines below it. */
+/**
+ * A tile's headline, and the lines below it.
+ * @param {Cell} cell
+ */
 function tileText(cell) {
   if (hasFigure(cell)) {
     const goodput = goodputOf(cell);
@@ -28,6 +35,7 @@ function tileText(cell) {
   return isUnderWay ? [headline, `${formatFigure(medianOf(ratesOf(cell)))} so far`] : [headline];
 }
 
+/** @param {string} title @param {Cell[]} cells @param {number} top */
 function heatMapSvg(title, cells, top) {
   const [servers, clients] = axesOf(cells);
   const [left, above] = [150, 44];
@@ -53,6 +61,7 @@ function heatMapSvg(title, cells, top) {
   return captionedSvg(title, told, drawing, xOf(servers.at(-1)) + SVG_TILE.width, yOf(clients.at(-1)) + SVG_TILE.height);
 }
 
+/** @param {Cell} cell @param {number | null} heat @param {number} x @param {number} y */
 function svgTile(cell, heat, x, y) {
   const { width, height } = SVG_TILE;
   const [headline, ...notes] = tileText(cell);

@@ -1,7 +1,10 @@
 // The table that both matrices share: clients by servers, grouped by datapath.
 "use strict";
 
-/** The servers and the clients that these cells have, in the order of the matrix. */
+/**
+ * The servers and the clients that these cells have, in the order of the matrix.
+ * @param {Cell[]} cells
+ */
 function axesOf(cells) {
   return ROLES.map((role) => {
     const present = new Set(cells.map((cell) => cell[role]));
@@ -9,8 +12,11 @@ function axesOf(cells) {
   });
 }
 
-/** `drawPair` gives the buttons for one pair's cells, and `styleOf` the size that so many cells take. */
-function matrixTable(cells, label, drawPair, styleOf = () => null) {
+/**
+ * `drawPair` gives the buttons for one pair's cells, and `styleOf` the size that so many cells take.
+ * @param {Cell[]} cells @param {string} label
+ */
+function matrixTable(cells, label, drawPair, styleOf = (_count) => null) {
   const [servers, clients] = axesOf(cells);
   const byDatapath = (stacks) => [...groupBy(stacks, (stack) => stack.datapath)];
   const groupStarts = new Set(byDatapath(servers).map(([, [first]]) => first));
@@ -43,6 +49,7 @@ function matrixTable(cells, label, drawPair, styleOf = () => null) {
   return scrollingGrid(table, cells.length);
 }
 
+/** @param {Cell} cell @param {string} className @param {string} summary */
 function cellButton(cell, className, summary, ...children) {
   const label = `${cell.test.name}, server ${cell.server.name}, client ${cell.client.name}: ${summary}`;
   return gridButton(label, { class: className, "data-cell": addressOf(cell) }, children);

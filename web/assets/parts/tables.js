@@ -4,14 +4,17 @@
 /**
  * A column has `value(row)`. With a `label` it is shown, through `show(value, row)` if it has one.
  * With a `name` it is exported. A column that no row has a value for is not shown.
+ * @param {Column[]} columns @param {string} className
  */
 function dataTable(columns, rows, className = "") {
   const isKnown = (value) => !isAbsent(value) && value !== "" && value.length !== 0;
   const shown = columns.filter(({ label, value }) => label && rows.some((row) => isKnown(value(row))));
+  /** @type {(row: any) => (column: Column) => Element} */
   const entry = (row) => ({ label, value, show = String, isNumber }) => {
     const known = value(row);
     return el("td", { class: isNumber && "number", "data-label": label }, isKnown(known) && show(known, row));
   };
+  /** @param {Column} column */
   const heading = ({ label, isNumber }) => el("th", { scope: "col", class: isNumber && "number" }, label);
   return el("div", { class: "scroller" },
     el("table", { class: `plain ${className}` },
@@ -19,17 +22,24 @@ function dataTable(columns, rows, className = "") {
       el("tbody", {}, rows.map((row) => el("tr", {}, shown.map(entry(row)))))));
 }
 
-/** Draws no more rows than a reader can use; an export has them all. */
+/**
+ * Draws no more rows than a reader can use; an export has them all.
+ * @param {Column[]} columns @param {number} limit @param {string} className
+ */
 function longTable(columns, rows, limit, className = "") {
   const note = `The first ${formatCount(limit)} of ${formatCount(rows.length)}. CSV and JSON hold them all.`;
   return [dataTable(columns, rows.slice(0, limit), className), rows.length > limit && footnote(note)];
 }
 
+/** @type {(name: string, label: Column["label"], value: Column["value"], show?: Column["show"]) => Column} */
 function numberColumn(name, label, value, show = formatFigure) {
   return { name, label, value, show, isNumber: true };
 }
 
-/** Turns columns for cells into columns for rows that each have a cell. */
+/**
+ * Turns columns for cells into columns for rows that each have a cell.
+ * @param {Column[]} columns
+ */
 function viaCell(columns) {
   return columns.map((column) => ({
     ...column,
@@ -38,6 +48,7 @@ function viaCell(columns) {
   }));
 }
 
+/** @param {Column[]} columns */
 const forExportOnly = (columns) => columns.map((column) => ({ ...column, label: null }));
 
 const IDENTITY_COLUMNS = [

@@ -19,6 +19,7 @@ function factList(facts, className = "facts") {
   return items.length > 0 && el("dl", { class: className }, items);
 }
 
+/** @param {Conditions} conditions */
 const conditionList = (conditions) => factList(conditions, "conditions");
 const codeIfAny = (text) => text !== "" && el("code", {}, text);
 const footnote = (...text) => el("p", { class: "footnote" }, text);
@@ -39,24 +40,32 @@ function markLegend(marks) {
   return distinct(marks).map((mark) => el("li", {}, tag(mark), " ", MARKS.get(mark)));
 }
 
+/** @param {Outcome} outcome @param {string} text */
 function outcomeBadge(outcome, text = outcome) {
   const symbol = el("span", { "aria-hidden": "true" }, OUTCOMES.get(outcome).symbol);
   return el("span", { class: `badge ${outcome}` }, symbol, " ", text);
 }
 
-/** One badge for each outcome that occurs, given a Map of counts. */
+/**
+ * One badge for each outcome that occurs, given a Map of counts.
+ * @param {Counts} counts
+ */
 function outcomeCounts(counts) {
   const present = [...OUTCOMES.keys()].filter((outcome) => counts.get(outcome) > 0);
   const badge = (outcome) => outcomeBadge(outcome, `${formatCount(counts.get(outcome))} ${outcome}`);
   return el("span", { class: "badges" }, present.map(badge));
 }
 
-/** The same as proportions. It only ever stands beside the counts in words. */
+/**
+ * The same as proportions. It only ever stands beside the counts in words.
+ * @param {Counts} counts
+ */
 function outcomeBar(counts) {
   const part = ([outcome, count]) => count > 0 && el("span", { class: outcome, style: `flex: ${count}` });
   return el("span", { class: "outcome-bar", "aria-hidden": "true" }, [...counts].map(part));
 }
 
+/** @param {Outcome[]} outcomes */
 function outcomeLegend(outcomes) {
   return [...OUTCOMES].filter(([outcome]) => outcomes.includes(outcome))
     .map(([outcome, { meaning }]) => el("li", {}, outcomeBadge(outcome), " ", meaning));

@@ -3,6 +3,7 @@
 
 const MAX_LISTED_CHANGES = 100;
 
+/** @param {URLSearchParams} _state @param {HistoryIndex} index */
 function changesPanel(_state, index) {
   if (index.changes.length === 0) {
     return emptyState("No verdict has changed, and no figure has shifted", shiftRule(index));

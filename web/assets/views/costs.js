@@ -1,11 +1,13 @@
 // What each side of a transfer cost.
 "use strict";
 
+/** @param {Cell[]} cells */
 function costNames(cells) {
   const isKnown = (name) => cells.some((cell) => ROLES.some((role) => costsOf(cell, role, name).length > 0));
   return [...COSTS.keys()].filter(isKnown);
 }
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function costCharts(cells, state) {
   const offered = new Map(costNames(cells).map((name) => [name, COSTS.get(name).label]));
   const name = chosenKey(offered, state, "cost");
@@ -15,6 +17,7 @@ function costCharts(cells, state) {
   };
 }
 
+/** @param {Cell[]} cells @param {string} name */
 function costPanel(cells, name) {
   const cost = COSTS.get(name);
   const differing = differingKeys(cells);
@@ -43,6 +46,7 @@ function costPanel(cells, name) {
     tooManyNote(cells.length));
 }
 
+/** @param {Metric} cost @param {Theme} theme @param {number} width */
 function costFigure(groups, cost, theme, width) {
   const { rows, layout } = rowLayout(groups, theme, width);
   const bars = {

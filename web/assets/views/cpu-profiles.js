@@ -10,7 +10,10 @@ const CATEGORIES = new Map([
   ["general", { label: "General", colour: 4, pattern: "." }],
 ]);
 
-/** A row for each role of the cell that was profiled. */
+/**
+ * A row for each role of the cell that was profiled.
+ * @param {Cell} cell
+ */
 function profiledRoles(cell) {
   return ROLES.filter((role) => cell.cpuProfiles?.[role]).map((role) => {
     const profile = cell.cpuProfiles[role];
@@ -20,10 +23,12 @@ function profiledRoles(cell) {
 
 const flameGraphUrl = ({ cell, profile }) => `runs/${cell.run.key}/${profile.flame_graph.file}`;
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function cpuProfileCharts(cells, state) {
   return { panels: [comparableGroups(cells).map(categoryPanel), flamePanel(cells, state)] };
 }
 
+/** @param {Cell[]} cells */
 function categoryPanel(cells) {
   const differing = differingKeys(cells);
   const groups = cells.map((cell) => ({ label: variantLabel(cell, differing), rows: profiledRoles(cell) }));
@@ -45,6 +50,7 @@ function categoryPanel(cells) {
     tooManyNote(groups.length));
 }
 
+/** @param {Theme} theme @param {number} width */
 function categoryFigure(groups, theme, width) {
   const { rows, layout } = rowLayout(groups, theme, width, [...CATEGORIES.values()].map(({ label }) => label));
   const data = [...CATEGORIES].map(([name, { label, colour, pattern }]) => {
@@ -75,6 +81,7 @@ function categoryFigure(groups, theme, width) {
   return { data, layout: { ...layout, xaxis, barmode: "stack", margin: { ...layout.margin, r: 20 } } };
 }
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function flamePanel(cells, state) {
   const differing = differingKeys(cells);
   const hasSeveralRuns = cells.some((cell) => cell.run !== cells[0].run);

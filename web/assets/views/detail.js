@@ -8,6 +8,7 @@ const FILE_KINDS = new Map([
 ]);
 const PURPOSES = new Map([["warmup", "warm-up"], ["perf", "for the CPU profile"], ["gaps", "for the packet gaps"]]);
 
+/** @param {OpenCell} cell */
 function detailView(cell, close) {
   const { run, test, server, client } = cell;
   const section = (title, ...content) => el("section", {}, el("h3", {}, title), content);
@@ -46,11 +47,13 @@ function detailView(cell, close) {
     site.runs.length > 1 && el("p", {}, el("a", { href: overTimeLink }, "This cell over time")));
 }
 
+/** @param {Stack} stack */
 function describeImage(stack) {
   const libraries = stack.libraries.slice(1).map(({ name, version }) => joinKnown([name, version], " "));
   return joinKnown([stack.version, stack.image, formatImageId(stack.image_id), formatImageAge(stack), libraries.join(", ")]);
 }
 
+/** @param {Card} card */
 function describeCard({ host, port, vf, driver, firmware, speed_mbps, mtu }) {
   return joinKnown([
     host,
@@ -63,6 +66,7 @@ function describeCard({ host, port, vf, driver, firmware, speed_mbps, mtu }) {
   ]);
 }
 
+/** @param {Cell} cell */
 function goodputHeadline(cell) {
   const [goodput, limit] = [goodputOf(cell), limitOf(cell)];
   const basis = goodput.count > 1 ? `median of ${goodput.count}, range ${formatSpread(goodput)}` : formatSpread(goodput);
@@ -75,6 +79,7 @@ function goodputHeadline(cell) {
     legend(markLegend(cell.marks)));
 }
 
+/** @param {OpenCell} cell */
 function samplesTable(cell) {
   const { samples } = cell;
   const top = Math.max(...ratesOf(cell));
@@ -108,6 +113,7 @@ function rolesTable(title, rows, section) {
   return rows.length > 0 && section(title, exportButtons("endpoints", columns, rows), dataTable(columns, rows, "endpoints"));
 }
 
+/** @param {Cell} cell */
 function costRows(cell) {
   const costs = [...COSTS].map(([name, { label, unit, format }]) => [
     `${label} (${unit})`,
@@ -117,9 +123,13 @@ function costRows(cell) {
   return [...costs.filter(([, server, client]) => server || client), ...drops.map(([place, ...counts]) => [`Drops, ${place}`, ...counts])];
 }
 
+/** @param {Cell} cell @param {string} field */
 const reportedRows = (cell, field, combine) => rowsByKey(cell, (sample, role) => sample[role]?.[field], combine);
 
-/** `combine` makes one text of the values that a key has in all the samples. */
+/**
+ * `combine` makes one text of the values that a key has in all the samples.
+ * @param {Cell} cell
+ */
 function rowsByKey(cell, entriesOf, combine) {
   const roles = ROLES.map((role) =>
     groupBy(cell.samples.flatMap((sample) => Object.entries(entriesOf(sample, role) ?? {})), ([key]) => key));
@@ -129,12 +139,14 @@ function rowsByKey(cell, entriesOf, combine) {
   ]);
 }
 
+/** @param {Cell} cell */
 function flameGraphLinks(cell, section) {
   const rows = profiledRoles(cell).filter((row) => row.profile.flame_graph?.file);
   const link = (row) => el("li", {}, el("a", { href: flameGraphUrl(row) }, row.label));
   return rows.length > 0 && section("Flame graphs", el("ul", { class: "files" }, rows.map(link)));
 }
 
+/** @param {Cell} cell @param {Attempt} attempt */
 function attemptItem({ run, test }, attempt) {
   const facts = joinKnown([
     test.is_measurement && (PURPOSES.get(attempt.purpose) ?? `repetition ${attempt.repetition}`),
@@ -153,6 +165,7 @@ function attemptItem({ run, test }, attempt) {
     ]));
 }
 
+/** @param {Run} run @param {Log} file */
 function fileLink(run, file) {
   if (file.problem) return [file.name, el("span", { class: "muted" }, ` not copied: ${file.problem}`)];
   // A qlog is served as text, but its viewers go by its own name.

@@ -1,10 +1,18 @@
 // The frame of the experiments. Each kind has its own file.
 "use strict";
 
-const MAX_CHART_GROUPS = 24;
 const EXAMPLE_RUN = "quicrig run -s quiche -c quiche -t bulkgoodput";
 
-/** `select` picks the cells that `draw` can show; `command` would make some. */
+/**
+ * @typedef {object} Experiment
+ * @property {string} label
+ * @property {(cells: Cell[]) => Cell[]} select Picks the cells that `draw` can show.
+ * @property {(cells: Cell[], state: URLSearchParams) => {controls?: unknown, panels: unknown[]}} draw
+ * @property {string} lack Said if there are none.
+ * @property {string} command It would make some.
+ */
+
+/** @type {Map<string, Experiment>} */
 const EXPERIMENTS = new Map([
   ["sweeps", {
     label: "Settings",
@@ -45,6 +53,7 @@ const EXPERIMENTS = new Map([
   }],
 ]);
 
+/** @param {Run[]} runs @param {URLSearchParams} state */
 function experimentsView(runs, state) {
   const measured = cellsOf(runs).filter((cell) => cell.test.is_measurement);
   const firstFilled = [...EXPERIMENTS].find(([, { select }]) => select(measured).length > 0);
@@ -61,26 +70,4 @@ function experimentsView(runs, state) {
   if (shown.length === 0) return [head, toolbar(menus), nothingMatches()];
   const { controls, panels } = draw(shown, state);
   return [head, toolbar(controls, menus), panels.length > 0 ? panels : nothingMatches()];
-}
-
-/** The title, the settings that all the cells share and the conditions, for chartPanel. */
-function chartHeading(name, subject, cells) {
-  const differing = differingKeys(cells);
-  return {
-    name,
-    title: subject,
-    settings: formatSettings(cells[0].settings.filter(([key]) => !differing.includes(key))),
-    conditions: [["Experiment", cells[0].run.experiment], ["Test", cells[0].test.name], ...conditionsOf(cells)]
-      .filter(([, text]) => text),
-  };
-}
-
-/** Names a cell by what tells it from the others in its chart. */
-function variantLabel(cell, differing) {
-  const marks = cell.marks.length > 0 && `(${cell.marks.join(", ")})`;
-  return joinKnown([joinKnown([pairOf(cell), settingsAmong(cell, differing)]), marks], " ");
-}
-
-function tooManyNote(count, limit = MAX_CHART_GROUPS) {
-  return count > limit && footnote(`The chart shows ${limit} of ${count}. Filter it, or see the table.`);
 }

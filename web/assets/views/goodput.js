@@ -12,6 +12,7 @@ const GOODPUT_COLUMNS = [
   ...CONDITION_COLUMNS,
 ];
 
+/** @param {Run[]} runs @param {URLSearchParams} state */
 function goodputView(runs, state) {
   const head = viewHead("Goodput",
     "The median in Mbit/s, the range of the samples, and the speed-up over the same pair on kernel sockets.");
@@ -22,7 +23,7 @@ function goodputView(runs, state) {
   const { shown, menus } = filtered(cells, state, ["stack", "datapath", "test", "outcome"]);
   const kept = new Set(shown);
   const groups = comparableGroups(cells, (cell) => cell.settings);
-  const panels = groups.sort((a, b) => isSimulated(a[0]) - isSimulated(b[0]) || b.length - a.length).map((group) => {
+  const panels = groups.sort((a, b) => Number(isSimulated(a[0])) - Number(isSimulated(b[0])) || b.length - a.length).map((group) => {
     // The scale comes from all of a map's cells, so that a filter changes no colour.
     const top = Math.max(0, ...group.map(medianGoodput));
     const own = group.filter((cell) => kept.has(cell));
@@ -31,6 +32,7 @@ function goodputView(runs, state) {
   return [head, toolbar(menus), shown.length > 0 ? el("div", { class: "panels" }, panels) : nothingMatches()];
 }
 
+/** @param {Cell[]} cells @param {number} top */
 function goodputPanel(cells, top) {
   const [{ run, test, settings }] = cells;
   const ran = cells.some((cell) => cell.link) ? cells.filter((cell) => cell.link) : cells;
@@ -49,6 +51,7 @@ function simulatedLinkNotice(capacity) {
   return notice("Link-limited", `this shows how much of a simulated ${capacity} Mbit/s link is used, not how fast a stack is.`);
 }
 
+/** @param {Cell} cell @param {number | null} heat */
 function goodputTile(cell, heat) {
   const [headline, ...notes] = tileText(cell);
   if (!hasFigure(cell)) {

@@ -7,6 +7,7 @@ const HISTORY_PARTS = new Map([
   ["compare", { label: "Side by side", draw: sideBySide }],
 ]);
 
+/** @param {Run[]} _runs @param {URLSearchParams} state */
 async function historyView(_runs, state) {
   const part = chosenKey(HISTORY_PARTS, state, "part");
   const head = viewHead("History", `Across the ${plural(site.runs.length, "run")} of this site.`,

@@ -5,12 +5,15 @@
 const MAX_SPELLED_OUT = 4;
 const CHIP_COLUMNS = 5;
 const MAX_CHIP_LETTERS = 24;
+/** @type {Outcome[]} */
+const WORST_FIRST = ["failed", "error", "unfinished"];
 const INTEROP_LAYOUTS = new Map([
   ["chips", { label: "Every test", draw: chipMatrix }],
   ["pairs", { label: "By pair", draw: pairMatrix }],
   ["tests", { label: "By test", draw: testsByStack }],
 ]);
 
+/** @param {Run[]} runs @param {URLSearchParams} state */
 function interopView(runs, state) {
   const layout = chosenKey(INTEROP_LAYOUTS, state, "layout");
   const title = ["Interop", "Select a result for its reason, its logs and the command that runs it again."];
@@ -31,6 +34,7 @@ function interopView(runs, state) {
   ];
 }
 
+/** @param {Cell[]} cells @param {string} layout */
 function interopPanel(cells, settings, layout) {
   const [{ run }] = cells;
   const counts = countOutcomes(cells);
@@ -48,6 +52,7 @@ function interopPanel(cells, settings, layout) {
       cells.some((cell) => cell.warnings.length > 0) && el("li", {}, el("b", {}, "*"), " with warnings")));
 }
 
+/** @param {Cell[]} cells @param {Test[]} tests @param {string} label */
 function chipMatrix(cells, tests, label) {
   const isSpelledOut = tests.length <= MAX_SPELLED_OUT;
   const nameOf = (test) => (isSpelledOut ? test.name : shorten(test.abbreviation, MAX_CHIP_LETTERS));
@@ -63,6 +68,7 @@ function chipMatrix(cells, tests, label) {
     !isSpelledOut && legend(tests.map(abbreviation)));
 }
 
+/** @param {Cell} cell @param {string} name */
 function testChip(cell, name) {
   const isWarned = cell.warnings.length > 0;
   const summary = joinKnown([cell.outcome, cell.flaky && "flaky", isWarned && "with warnings", shorten(cell.reason, 120)], ", ");
@@ -70,6 +76,7 @@ function testChip(cell, name) {
   return cellButton(cell, `chip ${cell.outcome}`, summary, text);
 }
 
+/** @param {Cell[]} cells @param {Test[]} _tests @param {string} label */
 function pairMatrix(cells, _tests, label) {
   const drawPair = (own) => {
     const [server, client] = ROLES.map((role) => own[0][role].name);
@@ -78,7 +85,10 @@ function pairMatrix(cells, _tests, label) {
   return [matrixTable(cells, label, drawPair), footnote("Passed, of those that were neither unsupported nor skipped. Select one for its tests.")];
 }
 
-/** Tests by stacks: how each stack fares in each test over all its peers, in each role. */
+/**
+ * Tests by stacks: how each stack fares in each test over all its peers, in each role.
+ * @param {Cell[]} cells @param {Test[]} tests @param {string} label
+ */
 function testsByStack(cells, tests, label) {
   const stacks = sortByDatapath(distinct(axesOf(cells).flat()));
   const byTest = groupBy(cells, (cell) => cell.test);
@@ -107,12 +117,15 @@ function testsByStack(cells, tests, label) {
   ];
 }
 
-/** Takes the look of its worst cell, and narrows the matrix to its cells. */
+/**
+ * Takes the look of its worst cell, and narrows the matrix to its cells.
+ * @param {Cell[]} cells @param {string} subject
+ */
 function tallyButton(cells, subject, filters) {
   const counts = countOutcomes(cells);
   const { passed, tried, hasVerdict } = passRateOf(counts);
   const present = [...counts].filter(([, count]) => count > 0);
-  const worst = ["failed", "error", "unfinished"].find((outcome) => counts.get(outcome) > 0) ?? present[0][0];
+  const worst = WORST_FIRST.find((outcome) => counts.get(outcome) > 0) ?? present[0][0];
   const label = `${subject}: ${present.map(([outcome, count]) => `${count} ${outcome}`).join(", ")}`;
   const onclick = () => changeState({ ...filters, layout: null });
   return gridButton(label, { class: `tally ${worst}${worst === "failed" && passed > 0 ? " partly" : ""}`, onclick },

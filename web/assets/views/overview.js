@@ -10,6 +10,7 @@ const ORDERS = new Map([
   ["pass", { label: "Pass rate", compare: (a, b) => (b.rate.percent ?? -1) - (a.rate.percent ?? -1) }],
 ]);
 
+/** @param {Run[]} runs @param {URLSearchParams} state */
 function overviewView(runs, state) {
   const cells = cellsOf(runs);
   const order = chosenKey(ORDERS, state, "order");
@@ -28,6 +29,7 @@ function overviewView(runs, state) {
   ];
 }
 
+/** @param {Run[]} runs @param {Cell[]} cells */
 function stackSummaries(runs, cells) {
   const byStack = cellsByStack(cells);
   const appearances = groupBy(runs.flatMap((run) => sortByDatapath([...run.stacks.values()])), (stack) => stack.name);
@@ -45,7 +47,10 @@ function stackSummaries(runs, cells) {
   });
 }
 
-/** The figures from direct links, in groups that may be compared within. */
+/**
+ * The figures from direct links, in groups that may be compared within.
+ * @param {Cell[]} cells
+ */
 function directGroups(cells) {
   return groupsOf(cells.filter((cell) => hasFigure(cell) && !isSimulated(cell)), footingOf);
 }
@@ -55,6 +60,7 @@ function passRateText({ passed, tried, hasVerdict, percent }) {
   return [el("strong", {}, percent === null ? "Incomplete" : `${percent}%`), ` ${formatCount(passed)} of ${formatCount(tried)} passed`];
 }
 
+/** @param {Run[]} runs @param {Cell[]} cells */
 function totalTiles(runs, cells, stacks) {
   const counts = countOutcomes(cells);
   const tile = (label, figure, ...more) => el("div", { class: "total" }, el("h2", {}, label), el("p", {}, figure), more);
@@ -76,7 +82,7 @@ function totalTiles(runs, cells, stacks) {
 
 function goToFaults() {
   const faults = document.querySelector(".faults");
-  faults.querySelector(".link").focus({ preventScroll: true });
+  /** @type {HTMLElement} */ (faults.querySelector(".link")).focus({ preventScroll: true });
   faults.scrollIntoView();
 }
 
@@ -112,6 +118,7 @@ function stackCard({ name, images, counts, rate, bests }) {
       badge && el("a", { href: `badges/${badge}` }, "Badge")));
 }
 
+/** @param {Role} role @param {Cell} cell */
 function bestFigure(role, cell) {
   const caption = el("small", {}, `Best as ${role}`);
   if (!cell) return el("div", {}, caption, el("span", { class: "muted" }, "not measured"));
@@ -144,7 +151,10 @@ const STACK_COLUMNS = [
   ...CONDITION_COLUMNS.slice(0, 3).map(({ name, value }) => ({ name, value: (row) => row.where && value(row.where) })),
 ];
 
-/** Faults whose reasons differ only in their numbers are most likely one fault. */
+/**
+ * Faults whose reasons differ only in their numbers are most likely one fault.
+ * @param {Cell[]} faults
+ */
 function faultsPanel(faults) {
   if (faults.length === 0) return null;
   const causes = groupsOf(faults, (cell) => [cell.outcome, cell.test.name, cell.reason.replace(/\d[\d,.]*/g, "")])
@@ -163,6 +173,7 @@ function faultsPanel(faults) {
     longTable(columns, causes, MAX_LISTED_CAUSES, "stacking"));
 }
 
+/** @param {Cell[]} cell */
 function allOfCause([{ test, outcome }, ...rest]) {
   const href = fragmentOfView(test.is_measurement ? "goodput" : "interop", { test: test.name, outcome });
   return el("a", { href }, `and ${rest.length + 1 - MAX_PAIRS_PER_CAUSE} more`);

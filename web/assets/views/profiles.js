@@ -1,19 +1,23 @@
 // Profile against profile: the one chart in which figures from different links meet.
 "use strict";
 
+/** @param {Cell} cell */
 const pairAndTest = (cell) => [cell.server.name, cell.client.name, cell.test.name];
 
+/** @param {Cell[]} cells */
 function cellsOnSeveralProfiles(cells) {
   const direct = cells.filter((cell) => hasFigure(cell) && !isSimulated(cell));
   return groupsOf(direct, pairAndTest).filter((group) => distinct(group.map(whereMeasured)).length > 1).flat();
 }
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function profileCharts(cells, state) {
   const { metric, menu } = chooseMetric(cells, state);
   const byTest = groupBy(cells, (cell) => cell.test.name);
   return { controls: menu, panels: [...byTest.values()].map((own) => profilePanel(own, metric)) };
 }
 
+/** @param {Cell[]} cells @param {Metric} metric */
 function profilePanel(cells, metric) {
   const places = [...groupBy(cells, whereMeasured).values()].map(([cell]) => cell);
   // One profile may have been used on two machines.

@@ -4,6 +4,7 @@
 const MAX_LISTED_NOTES = 3;
 const MAX_DATED_CHIPS = 4;
 
+/** @param {Run[]} runs */
 function runsView(runs) {
   const keys = runs.map((run) => run.key);
   const columns = [
@@ -28,6 +29,7 @@ function runsView(runs) {
   ];
 }
 
+/** @param {RunEntry} runentry @param {string[]} shownKeys */
 function runToggle({ key, name }, shownKeys) {
   function onchange({ target }) {
     const isShown = (entry) => (entry.key === key ? target.checked : shownKeys.includes(entry.key));
@@ -52,6 +54,7 @@ function badgesPanel() {
     footnote("A badge counts the latest outcome of every cell that the stack's newest image has run. Copy gives its Markdown."));
 }
 
+/** @param {Run[]} runs */
 function runsOnShow(runs) {
   const chip = (run) => el("span", { class: "run-chip", title: joinKnown([run.experiment, formatTime(run.start_time)]) },
     el("b", {}, run.name), runs.length <= MAX_DATED_CHIPS && el("span", {}, ` ${formatTime(run.start_time)}`));
@@ -61,6 +64,7 @@ function runsOnShow(runs) {
     runs.length < site.runs.length && el("a", { href: fragmentOfView("runs") }, `Choose from ${plural(site.runs.length, "run")}`));
 }
 
+/** @param {Run} run */
 function runNotices(run) {
   const [done, planned] = [finishedCount(run), plannedCount(run)];
   const state = isLive && run.end_time === null ? "in progress" : "incomplete";

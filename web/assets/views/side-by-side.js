@@ -4,6 +4,7 @@
 const MAX_COMPARED_ROWS = 200;
 const SIDES = ["a", "b"];
 
+/** @param {URLSearchParams} state @param {HistoryIndex} index */
 async function sideBySide(state, index) {
   const newest = site.runs.at(-1);
   const isAlike = (entry) => entry.profile === newest.profile && entry.experiment === newest.experiment;
@@ -11,7 +12,7 @@ async function sideBySide(state, index) {
   const keys = [state.get("a") ?? (earlier.findLast(isAlike) ?? earlier.at(-1)).key, state.get("b") ?? newest.key];
   const runs = await Promise.all(keys.map(loadRun));
   const options = [...site.runs].reverse().map((entry) => [entry.key, formatRun(entry)]);
-  const rows = matchCells(...runs, index.min_effect);
+  const rows = matchCells(runs[0], runs[1], index.min_effect);
   const showsAll = state.get("rows") === "all";
   const shown = rows.filter((row) => showsAll || row.difference);
   const count = `${formatCount(rows.filter((row) => row.difference).length)} of ${plural(rows.length, "cell")} differ`;
@@ -31,9 +32,13 @@ async function sideBySide(state, index) {
   ];
 }
 
+/** @param {Cell} a @param {Cell} b */
 const isSameFooting = (a, b) => JSON.stringify(footingOf(a)) === JSON.stringify(footingOf(b));
 
-/** Changes of outcome come first, then those of goodput by their size, then cells that one run lacks. */
+/**
+ * Changes of outcome come first, then those of goodput by their size, then cells that one run lacks.
+ * @param {Run} runA @param {Run} runB @param {number} minEffect
+ */
 function matchCells(runA, runB, minEffect) {
   const rows = distinct([...runB.cellsById.keys(), ...runA.cellsById.keys()]).map((id) => {
     const [a, b] = [runA.cellsById.get(id), runB.cellsById.get(id)];
@@ -49,6 +54,7 @@ function matchCells(runA, runB, minEffect) {
   return rows.sort((x, y) => y.rank - x.rank || Math.abs(y.change) - Math.abs(x.change));
 }
 
+/** @param {Cell} cell */
 function sideEntry(cell) {
   const goodput = goodputOf(cell);
   if (!goodput) return cellLink(addressOf(cell), outcomeBadge(cell.outcome));
@@ -73,21 +79,25 @@ const COMPARED_COLUMNS = [
   { name: "difference", label: "Difference", value: (row) => row.difference },
 ];
 
-/** Rows of [what, A, B]: the runs' conditions, and each stack whose image is not the same. */
+/**
+ * Rows of [what, A, B]: the runs' conditions, and each stack whose image is not the same.
+ * @param {Run[]} runs
+ */
 function runFacts(runs) {
   const image = (name) => (run) => {
     const { version, image_id } = run.stacks.get(name);
     return joinKnown([version, formatImageId(image_id)], " ");
   };
   const shared = [...runs[1].stacks.keys()].filter((name) => runs[0].stacks.has(name));
-  const facts = [
-    ["Run", formatRun],
-    ["Profile", (run) => run.profile],
-    ["Hardware", (run) => formatHost(run.host)],
-    ["Kernel", (run) => run.host.kernel],
-    ...shared.filter((name) => distinct(runs.map(image(name))).length > 1).map((name) => [`Image of ${name}`, image(name)]),
-  ];
-  return facts.map(([fact, valueOf]) => [fact, ...runs.map(valueOf)]).filter(([, a, b]) => a || b);
+  /** @type {(fact: string, valueOf: (run: Run) => string) => string[]} */
+  const row = (fact, valueOf) => [fact, ...runs.map(valueOf)];
+  return [
+    row("Run", formatRun),
+    row("Profile", (run) => run.profile),
+    row("Hardware", (run) => formatHost(run.host)),
+    row("Kernel", (run) => run.host.kernel),
+    ...shared.map((name) => row(`Image of ${name}`, image(name))).filter(([, a, b]) => a !== b),
+  ].filter(([, a, b]) => a || b);
 }
 
 const FACT_COLUMNS = ["fact", ...SIDES].map((name, place) => ({ name, label: capitalise(name), value: (row) => row[place] }));

@@ -10,9 +10,12 @@ const GAP_SOURCES = new Map([
 ]);
 const GAP_RANGES = new Map([["", "All, logarithmic"], ["8", "Up to 8 µs"], ["100", "Up to 100 µs"]]);
 
+/** @param {Cell} cell */
 const gapSource = ({ gaps }) => GAP_SOURCES.get(gaps.source) ?? gaps.source;
+/** @param {Cell} cell @param {number} share */
 const gapAt = (cell, share) => cell.gaps.cdf.find(([, reached]) => reached >= share)?.[0];
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function spacingCharts(cells, state) {
   const range = chosenKey(GAP_RANGES, state, "gaps");
   return {
@@ -21,6 +24,7 @@ function spacingCharts(cells, state) {
   };
 }
 
+/** @param {Cell[]} cells @param {number} upToUs */
 function spacingPanel(cells, upToUs) {
   const [differing, sources] = [differingKeys(cells), distinct(cells.map(gapSource))];
   const curves = cells.slice(0, MAX_CURVES).map((cell) => ({
@@ -45,6 +49,7 @@ function spacingPanel(cells, upToUs) {
     tooManyNote(cells.length, MAX_CURVES));
 }
 
+/** @param {number} upToUs @param {Theme} theme @param {number} width */
 function spacingFigure(curves, upToUs, theme, width) {
   const names = curves.map(({ name }) => shorten(name, Math.floor((width - 60) / 6.4)));
   const gaps = curves.flatMap(({ cell }) => cell.gaps.cdf.map(([gap]) => gap)).filter((gap) => gap > 0);

@@ -1,23 +1,33 @@
 // Box plots over a swept setting.
 "use strict";
 
+/** @param {Cell[]} cells */
 const byRunAndTest = (cells) => groupsOf(cells, (cell) => [cell.run.key, cell.test.name]);
+/** @param {Cell[]} cells */
 const isSweep = (cells) => cells.some(hasFigure) && sweptKeys(cells).length > 0;
+/** @param {Cell[]} cells */
 const unsweptCells = (cells) => byRunAndTest(cells).filter((group) => !isSweep(group)).flat();
 
-/** Equal for the same pair, on whichever datapath, in any part of one experiment. */
+/**
+ * Equal for the same pair, on whichever datapath, in any part of one experiment.
+ * @param {Cell} cell
+ */
 function experimentAndPair({ run, test, server, client }) {
   const title = run.experiment.replace(/: [^:]*$/, "") || run.key;
   return JSON.stringify([title, test.name, server.kernelName, client.kernelName]);
 }
 
-/** The cells of sweeps, and what their experiments set beside them: DPDK beside the offloads, say. */
+/**
+ * The cells of sweeps, and what their experiments set beside them: DPDK beside the offloads, say.
+ * @param {Cell[]} cells
+ */
 function sweptCells(cells) {
   const swept = byRunAndTest(cells).filter(isSweep).flat();
   const wanted = new Set(swept.map(experimentAndPair));
   return [...swept, ...unsweptCells(cells).filter((cell) => wanted.has(experimentAndPair(cell)))];
 }
 
+/** @param {Cell[]} cells @param {URLSearchParams} state */
 function sweepCharts(cells, state) {
   const groups = comparableGroups(cells).map((group) => ({ group, swept: sweptKeys(group) }));
   const keys = distinct(groups.flatMap(({ swept }) => swept));
@@ -32,7 +42,10 @@ function sweepCharts(cells, state) {
   };
 }
 
-/** A row for each value of `keys`. Any other setting that differs makes a group of its own. */
+/**
+ * A row for each value of `keys`. Any other setting that differs makes a group of its own.
+ * @param {Cell[]} cells @param {string[]} keys @param {Metric} metric
+ */
 function sweepPanel(cells, keys, metric, references) {
   const others = differingKeys(cells).filter((key) => !keys.includes(key));
   const valueLabel = (cell) => (keys.length > 1 ? settingsAmong(cell, keys) : settingOf(cell, keys[0])) || "not set";

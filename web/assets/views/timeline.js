@@ -4,10 +4,12 @@
 const MAX_TIME_CHARTS = 6;
 const OUTCOME_BY_INITIAL = new Map(FINAL_OUTCOMES.map((name) => [name[0], name]));
 
+/** @param {Pick<Series, "test" | "profile" | "settings">} series */
 const seriesName = (series) => joinKnown([series.test, series.profile && `on ${series.profile}`, series.settings], " ");
 const describeImageChange = (change) =>
   [change.from, change.to].map(([id, version]) => joinKnown([version, formatImageId(id)], " ")).join(" → ");
 
+/** @param {URLSearchParams} state @param {HistoryIndex} index */
 async function overTime(state, index) {
   // The pair with the latest change is the likeliest to be looked for.
   const [latest] = index.changes;
@@ -33,7 +35,10 @@ async function overTime(state, index) {
   ];
 }
 
-/** What changed about a pair's images or machine after the run at `before`, up to that at `after`. */
+/**
+ * What changed about a pair's images or machine after the run at `before`, up to that at `after`.
+ * @param {any} given @param {number} before @param {number} after @param {HistoryIndex} index
+ */
 function eventsBetween({ server, client }, before, after, index) {
   const images = index.image_changes
     .filter(({ stack, run }) => (stack === server || stack === client) && before < run && run <= after)
@@ -42,12 +47,16 @@ function eventsBetween({ server, client }, before, after, index) {
   return [...images, old && now && old !== now && `other machine: ${now}`].filter(Boolean);
 }
 
-/** For the positions of some runs, a Map from each to what changed since the one before it. */
+/**
+ * For the positions of some runs, a Map from each to what changed since the one before it.
+ * @param {number[]} positions @param {HistoryIndex} index
+ */
 function eventsAlong(pair, positions, index) {
   const since = (position, place) => (place > 0 ? eventsBetween(pair, positions[place - 1], position, index) : []);
   return new Map(positions.map((position, place) => [position, since(position, place)]));
 }
 
+/** @param {Series} series @param {number} position @param {HistoryIndex} index */
 function pointOf(series, position, index) {
   const outcome = OUTCOME_BY_INITIAL.get(series.outcomes[position]);
   const at = ({ run }) => run === position;
@@ -78,6 +87,7 @@ const POINT_COLUMNS = [
   { name: "changes", label: "Changed", value: (point) => point.events, show: (events) => events.join("; ") },
 ];
 
+/** @param {Series[]} allSeries @param {HistoryIndex} index */
 function outcomeStrip(allSeries, index) {
   const [pair] = allSeries;
   const positions = [...index.runs.keys()].filter((position) => allSeries.some(({ outcomes }) => outcomes[position] !== "."));
@@ -110,6 +120,7 @@ function outcomeStrip(allSeries, index) {
     told.length > 0 && el("details", {}, el("summary", {}, plural(told.length, "change"), " of image or machine"), factList(told.reverse())));
 }
 
+/** @param {RunEntry} run */
 const runTick = (run) => formatTime(run.start_time).slice(5, 16) || run.name;
 const shiftSymbol = (shift) => (shift.effect > 0 ? "▲" : "▼");
 
@@ -125,11 +136,13 @@ function pointButton({ series, run, outcome, address, figure, shift }) {
     shift ? shiftSymbol(shift) : OUTCOMES.get(outcome).symbol);
 }
 
+/** @param {HistoryIndex} historyindex */
 function shiftRule({ false_alarm_rate, min_effect, min_samples }) {
   return `A shift is significant if the median moves by ${formatShare(min_effect)} or more from the run before, with ` +
     `p ≤ ${false_alarm_rate} over all cells, as in quicrig compare. That takes ${min_samples} samples or more in each run.`;
 }
 
+/** @param {Series} series @param {HistoryIndex} index */
 function timeChart(series, index) {
   const positions = series.figures.map(({ run }) => run);
   const events = eventsAlong(series, positions, index);
@@ -148,6 +161,7 @@ function timeChart(series, index) {
   return chartPanel(chart, footnote("Medians, with the range of the samples. ◆ marks a new image or another machine. ", shiftRule(index)));
 }
 
+/** @param {Theme} theme @param {number} width */
 function timeFigure(points, theme, width) {
   const color = seriesColour(theme, 0);
   const places = [...points.keys()];

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import quicrig
+from support.cli import invoke
 
 NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
 
@@ -55,7 +55,7 @@ NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
     ],
 )
 def test_bad_usage_exits_with_2_before_anything_starts(tmp_path, line, message):
-    finished = quicrig(*line.split(), env=NO_ENGINE, cwd=tmp_path)
+    finished = invoke(*line.split(), env=NO_ENGINE, cwd=tmp_path)
     assert finished.status == 2
     [said] = finished.stderr.splitlines()
     assert message in said
@@ -71,7 +71,7 @@ def test_bad_usage_exits_with_2_before_anything_starts(tmp_path, line, message):
     ],
 )
 def test_without_docker_the_exit_status_is_3(tmp_path, command, env, message):
-    finished = quicrig(*command.split(), env=env, cwd=tmp_path)
+    finished = invoke(*command.split(), env=env, cwd=tmp_path)
     assert finished.status == 3
     [said] = (finished.stderr + finished.stdout).splitlines()
     assert message in said
@@ -80,7 +80,7 @@ def test_without_docker_the_exit_status_is_3(tmp_path, command, env, message):
 
 def test_an_earlier_run_is_never_overwritten(tmp_path):
     (tmp_path / "run.json").write_text("precious")
-    finished = quicrig("run", "-l", tmp_path)
+    finished = invoke("run", "-l", tmp_path)
     assert (finished.status, (tmp_path / "run.json").read_text()) == (2, "precious")
 
 
@@ -89,7 +89,7 @@ def test_listing_needs_no_docker(tmp_path):
     file.write_text(
         json.dumps({"quiche": {"image": "theirs"}, "[red]x": {"image": "x", "role": "client"}})
     )
-    listed = quicrig("list", "stacks", "--json", "--implementations", file, env=NO_ENGINE)
+    listed = invoke("list", "stacks", "--json", "--implementations", file, env=NO_ENGINE)
     rows = {row["name"]: (row["image"], row["tier"]) for row in json.loads(listed.stdout)}
     assert "quiche-dpdk" not in rows and "quic-go" not in rows
     assert [rows[name] for name in ("quiche", "[red]x", "picoquic-dpdk", "nginx")] == [
@@ -98,7 +98,7 @@ def test_listing_needs_no_docker(tmp_path):
         ("quicrig/picoquic", "tuned"),
         ("quicrig/nginx", "stock"),
     ]
-    assert "quic-go" in quicrig("list", "stacks", "--upstream-images", env=NO_ENGINE).stdout
-    assert "[red]x" in quicrig("list", "stacks", "--implementations", file, env=NO_ENGINE).stdout
-    assert "bulkgoodput" in quicrig("list", "tests").stdout
-    assert "local-memif" in quicrig("list", "profiles").stdout
+    assert "quic-go" in invoke("list", "stacks", "--upstream-images", env=NO_ENGINE).stdout
+    assert "[red]x" in invoke("list", "stacks", "--implementations", file, env=NO_ENGINE).stdout
+    assert "bulkgoodput" in invoke("list", "tests").stdout
+    assert "local-memif" in invoke("list", "profiles").stdout

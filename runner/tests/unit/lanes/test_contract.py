@@ -10,7 +10,6 @@ from quicrig.lanes import contract
 from quicrig.lanes.attach import Needs
 from quicrig.lanes.machine import require_room
 from quicrig.planning.limits import Limits, limits_of
-from quicrig.planning.plan import make_plan
 from quicrig.planning.selection import choose
 from quicrig.results.model import Selection
 from quicrig.stacks.entries import Declaration, Entry, Stack, built_in_entries, tuned_labels
@@ -58,9 +57,9 @@ LABELS = tuned_labels(["udp", "xdp", "dpdk"])
 )
 def test_only_a_name_earns_someone_elses_image_a_datapath(theirs, selected, servers):
     selection = Selection(clients=["quiche"], tests=["handshake"], **selected)
-    plan = make_plan(choose(selection, built_in_entries() | {"x": theirs}))
-    assert {stack.name for stack in plan.servers if stack.entry is theirs} == servers
-    assert "servers" in selected or "quiche-xdp" in [stack.name for stack in plan.servers]
+    lineup = choose(selection, built_in_entries() | {"x": theirs}).lineup
+    assert {stack.name for stack in lineup.servers if stack.entry is theirs} == servers
+    assert "servers" in selected or "quiche-xdp" in [stack.name for stack in lineup.servers]
 
 
 @pytest.mark.parametrize(

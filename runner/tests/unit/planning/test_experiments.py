@@ -36,7 +36,7 @@ def loaded(tmp_path, text, is_quick=False, **given):
 def test_every_cell_of_a_built_in_experiment_can_run(name, is_quick):
     for selection in load_selections(built_in_experiments()[name], Selection(), is_quick).values():
         plan = make_plan(choose(selection))
-        assert len(plan.cells) > 1 and not plan.idle_settings
+        assert len(plan.cells) > 1 and not plan.choice.idle_settings
         assert {cell.skip_reason for cell in plan.cells} == {""}
 
 
@@ -78,8 +78,8 @@ def test_quick_sweeps_no_precision(tmp_path):
 
 def test_an_estimate_says_what_precision_can_add():
     line = "run -s quiche -c quiche -t bulkgoodput --set size=500MB --estimate"
-    assert "precision" not in cli.quicrig(*line.split()).stderr
-    done = cli.quicrig(*line.split(), "--set", "precision=1%")
+    assert "precision" not in cli.invoke(*line.split()).stderr
+    done = cli.invoke(*line.split(), "--set", "precision=1%")
     assert "`precision` can add up to 1 min 30 s" in done.stderr
 
 
@@ -103,7 +103,7 @@ def test_a_mistake_is_named_with_its_line(tmp_path, old, new, said):
 
 
 def test_an_estimate_needs_no_docker_and_makes_no_directory(tmp_path):
-    done = cli.quicrig("run", "matrix", "--estimate", env={"PATH": ""}, cwd=tmp_path)
+    done = cli.invoke("run", "matrix", "--estimate", env={"PATH": ""}, cwd=tmp_path)
     assert done.status == 0 and "64 cells, about " in done.stderr
     assert list(tmp_path.iterdir()) == []
 

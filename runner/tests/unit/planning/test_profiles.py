@@ -99,7 +99,7 @@ def test_no_value_that_reaches_a_command_can_hold_code_or_an_option(tmp_path, va
 @pytest.mark.parametrize("command", ["run -t bulkgoodput", "doctor", "hw plan", "hw restore"])
 def test_a_mistake_stops_every_command_before_it_runs_anything(tmp_path, command):
     (tmp_path / "p.yaml").write_text(PROFILE.replace("4GiB", "plenty"))
-    done = cli.quicrig(*command.split(), "--profile=p.yaml", cwd=tmp_path, env={"PATH": ""})
+    done = cli.invoke(*command.split(), "--profile=p.yaml", cwd=tmp_path, env={"PATH": ""})
     assert done.status == 2
     assert "p.yaml:9: server.hugepages" in done.stderr
 

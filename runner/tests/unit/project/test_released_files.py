@@ -12,7 +12,7 @@ from quicrig.planning.profiles import load_profile
 from quicrig.reports.site import write_site
 from quicrig.results.model import Selection, load_run
 from quicrig.stacks.stack_files import load_entries
-from support.cli import quicrig
+from support.cli import invoke
 from support.fake_host import FakeHost
 from support.released import RELEASED
 from support.runs import measured, result, run_of, saved
@@ -51,7 +51,7 @@ def test_the_site_takes_a_further_run_and_keeps_its_own_with_its_links_and_logs(
 def test_the_csv_keeps_every_column_and_value():
     with (RELEASED / "samples.csv").open(newline="") as file:
         written = list(csv.DictReader(file))
-    exported = quicrig("export", "run", "--every-cell", cwd=RELEASED).stdout.splitlines()
+    exported = invoke("export", "run", "--every-cell", cwd=RELEASED).stdout.splitlines()
     assert leaves(written) <= leaves(list(csv.DictReader(exported))) and len(written) == 6
 
 

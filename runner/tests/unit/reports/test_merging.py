@@ -5,7 +5,7 @@ from quicrig.reports.convert.derived_runs import write_run
 from quicrig.reports.convert.merging import merge
 from quicrig.results.keys import key_name, key_of
 from quicrig.results.model import HostInfo, Selection, load_run
-from support.cli import quicrig
+from support.cli import invoke
 from support.runs import measured, result, run_of, saved
 
 CELLS = [result("failed", client="b"), result("failed", client="c"), result(test="retry")]
@@ -85,7 +85,7 @@ def part_with_log(directory, size, logs="a_b/bulkgoodput/1"):
 
 def test_logs_follow_their_cells_even_from_folders_of_one_name(tmp_path):
     parts = [part_with_log(tmp_path / size, size) for size in ("1GiB", "2GiB")]
-    assert quicrig("merge", *parts, "-l", tmp_path / "whole").status == 0
+    assert invoke("merge", *parts, "-l", tmp_path / "whole").status == 0
     cells = load_run(tmp_path / "whole").cells
     texts = [(tmp_path / "whole" / c.attempts[0].logs / "output.txt").read_text() for c in cells]
     assert texts == ["1GiB", "2GiB"]
@@ -106,7 +106,7 @@ def test_nothing_outside_a_part_is_copied(tmp_path):
 
 
 def test_an_incomplete_merge_is_written_and_exits_with_1(tmp_path):
-    finished = quicrig("merge", saved(tmp_path / "p1", shard(1)), "-l", tmp_path / "whole")
+    finished = invoke("merge", saved(tmp_path / "p1", shard(1)), "-l", tmp_path / "whole")
     assert (finished.status, len(load_run(tmp_path / "whole").cells)) == (1, 1)
     assert "missing: retry, server a, client b" in finished.stderr
 

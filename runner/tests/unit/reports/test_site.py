@@ -326,7 +326,7 @@ def test_pruning_removes_old_logs_and_keeps_the_figures(tmp_path, site):
         write_site([run], site)
     kept = {path for path in contents(site) if path.name != "old.txt"}
     assert prune_site(site, 5) == 0
-    done = cli.quicrig("report", "-o", site, "--keep-logs", 1)
+    done = cli.invoke("report", "-o", site, "--keep-logs", 1)
     assert (done.status, done.stdout.splitlines()[0]) == (0, "Removed the logs of 1 run")
     assert contents(site).keys() == kept
     assert [entry["has_logs"] for entry in listed_runs(site)] == [False, True]
@@ -403,10 +403,10 @@ def test_the_server_gives_out_the_site_and_nothing_else(tmp_path, site):
         for path in ["/../private", "/%2e%2e/private", "/link", "/runs", "/absent", "/%00"]:
             assert get(url, path)[0] == 404, path
         assert get(url, "/", Host="other.example")[0] == 403
-        taken = cli.quicrig("serve", site, "--port", urlsplit(url).port)
+        taken = cli.invoke("serve", site, "--port", urlsplit(url).port)
     assert taken.status == 2 and "Choose another with --port" in taken.stderr
 
 
 def test_only_a_site_is_served(tmp_path):
-    refused = cli.quicrig("serve", tmp_path, "--port", 0)
+    refused = cli.invoke("serve", tmp_path, "--port", 0)
     assert refused.status == 2 and "is not a quicrig site" in refused.stderr

@@ -14,7 +14,7 @@ from quicrig.reports.site.files import data_script
 from quicrig.results.model import Selection
 from quicrig.results.redaction import Redactor, run_names
 from quicrig.testcase import MiB
-from support.cli import quicrig
+from support.cli import invoke
 from support.released import RELEASED
 from support.runs import measured, result, run_of, saved
 from support.sites import copied_logs, script_data
@@ -102,10 +102,10 @@ def test_no_published_byte_holds_a_private_detail(tmp_path):
     base = saved(home / "base", run_of(result(), profile="two", profile_values=other))
     public.mkdir()
     done = {
-        "site": quicrig("report", run, home / "absent", "-o", public / "site"),
-        "csv": quicrig("export", run, "--every-cell"),
-        "comparison": quicrig("compare", base, run, "-o", public / "comparison.md"),
-        "summary": quicrig("merge", run, "-l", home / "merged", "--markdown"),
+        "site": invoke("report", run, home / "absent", "-o", public / "site"),
+        "csv": invoke("export", run, "--every-cell"),
+        "comparison": invoke("compare", base, run, "-o", public / "comparison.md"),
+        "summary": invoke("merge", run, "-l", home / "merged", "--markdown"),
     }
     assert [finished.status for finished in done.values()] == [0, 0, 1, 0]
     for name in ("csv", "comparison", "summary"):

@@ -10,11 +10,18 @@ from quicrig.stacks.entries import built_in_entries, stacks_of
 from quicrig.stacks.images import all_recipes
 
 IO_CALLS = re.compile(
-    r"UdpSocket|socket2|\b(sendm?msg|recvm?msg|sendto|recvfrom|rte_\w+|xsk_\w+)\("
+    r"UdpSocket|\bSocket::|\b(sendm?msg|recvm?msg|sendto|recvfrom|rte_\w+|xsk_\w+)\("
 )
+ADAPTERS = {
+    name
+    for name in built_in_entries()
+    if (resources.IMPLEMENTATIONS / name / "Cargo.toml").exists()
+}
+# The library does its own I/O on kernel sockets, and the adapter wraps those calls to count them.
+OWN_SOCKETS = {"msquic"}
 
 
-@pytest.mark.parametrize("stack", ["lsquic", "picoquic", "quiceh", "quiche"])
+@pytest.mark.parametrize("stack", sorted(ADAPTERS - OWN_SOCKETS))
 def test_an_adapter_holds_no_socket_xdp_or_dpdk_code(stack):
     files = [f for f in (resources.IMPLEMENTATIONS / stack / "src").rglob("*") if f.is_file()]
     assert files

@@ -12,7 +12,7 @@ from quicrig.stacks.entries import Entry, Stack
 from quicrig.tasks.upstream.bulk import Bulk
 from quicrig.tasks.upstream.registry import our_stacks, with_ours
 from quicrig.tasks.upstream.services import SERVICES, Means, for_bulk, for_test
-from support.cli import quicrig
+from support.cli import invoke
 
 OURS = our_stacks()
 STOCK = Stack(Entry("stock", "their/image"))
@@ -152,5 +152,5 @@ def test_our_stacks_join_upstreams_and_displace_none():
 def test_another_folder_is_refused(tmp_path, files, message):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    finished = quicrig("upstream", tmp_path, env={"DOCKER_HOST": "unix:///nonexistent/docker.sock"})
+    finished = invoke("upstream", tmp_path, env={"DOCKER_HOST": "unix:///nonexistent/docker.sock"})
     assert (finished.status, message in finished.stderr) == (2, True)

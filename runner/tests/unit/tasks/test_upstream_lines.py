@@ -4,7 +4,7 @@ import pytest
 
 from quicrig.planning.selection import entries_of
 from quicrig.results.model import Selection
-from support.cli import quicrig
+from support.cli import invoke
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from support.cli import quicrig
 )
 def test_upstreams_command_lines_are_accepted(tmp_path, line):
     no_engine = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
-    finished = quicrig("run", *line.split(), env=no_engine, cwd=tmp_path)
+    finished = invoke("run", *line.split(), env=no_engine, cwd=tmp_path)
     assert (finished.status, "Docker engine is not running" in finished.stderr) == (3, True)
 
 

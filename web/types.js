@@ -1,0 +1,176 @@
+// The types of the page's data, for `deno check`. The page does not load this file.
+// Fields in snake_case come unchanged from run.json, which quicrig.results.model describes.
+
+/** @typedef {"server" | "client"} Role */
+/** @typedef {"passed" | "failed" | "error" | "unsupported" | "skipped" | "unfinished"} Outcome */
+/** @typedef {Map<Outcome, number>} Counts */
+/** @typedef {[string, string][]} Pairs */
+/** @typedef {string[][]} Conditions Each is a term and its text. */
+/** @typedef {{cpu: string, cores: number | null, kernel: string, governor: string}} Host */
+
+/**
+ * @typedef {object} Site What site.js holds.
+ * @property {number} format
+ * @property {string} revision
+ * @property {RunEntry[]} runs The oldest first.
+ * @property {string[]} latest The keys of the runs in the first view.
+ * @property {string[]} unreadable
+ * @property {Pairs} badges Each stack's name with its file.
+ */
+
+/**
+ * @typedef {object} RunEntry What the page knows of a run before it loads it.
+ * @property {string} key
+ * @property {string} revision
+ * @property {string} name
+ * @property {number | null} start_time
+ * @property {string} profile
+ * @property {string} experiment
+ * @property {Host} host
+ * @property {number} stack_count
+ * @property {Record<string, number>} outcomes
+ * @property {boolean} has_logs
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {string} key
+ * @property {string} revision
+ * @property {string} name
+ * @property {number | null} start_time
+ * @property {number | null} end_time
+ * @property {number | null} planned_cells
+ * @property {number | null} tcp_ceiling_mbps
+ * @property {string} profile
+ * @property {string} experiment
+ * @property {Host} host
+ * @property {string[]} notes
+ * @property {Map<string, Stack>} stacks
+ * @property {Map<string, Test>} tests
+ * @property {Cell[]} cells
+ * @property {Map<string, Cell>} cellsById
+ */
+
+/**
+ * @typedef {object} Stack
+ * @property {string} name
+ * @property {string} kernelName That of the same image on kernel sockets.
+ * @property {string} datapath
+ * @property {"stock" | "tuned"} [tier]
+ * @property {string} image
+ * @property {string} image_id
+ * @property {string} image_created
+ * @property {number | null} built In Unix seconds.
+ * @property {number | null} ageDays At the start of the run.
+ * @property {string} url
+ * @property {string} version
+ * @property {string} origin
+ * @property {readonly {name: string, version: string}[]} libraries
+ * @property {string} [details] The script with the details of its cells as a server.
+ */
+
+/**
+ * @typedef {object} Test
+ * @property {string} name
+ * @property {string} abbreviation
+ * @property {string} description
+ * @property {boolean} is_measurement
+ * @property {number | null} simulated_mbps The link's rate, for a measurement across the simulator.
+ * @property {number} position In running order.
+ */
+
+/**
+ * @typedef {object} Cell
+ * @property {string} id The same in every run, and part of a permalink.
+ * @property {Run} run
+ * @property {Stack} server
+ * @property {Stack} client
+ * @property {Test} test
+ * @property {Pairs} settings
+ * @property {Outcome} outcome
+ * @property {string} reason
+ * @property {string[]} warnings
+ * @property {boolean} flaky
+ * @property {string} knownFailure
+ * @property {string} link
+ * @property {string} profile
+ * @property {Host} host
+ * @property {Record<Role, Card> | null} hardware
+ * @property {Sample[]} samples
+ * @property {{mean_mbps: number, deviation_mbps: number} | null} average
+ * @property {string[]} marks
+ * @property {Partial<Record<Role, CpuProfile>> | null} cpuProfiles
+ * @property {{source: string, packets: number, cdf: [number, number][]} | null} gaps
+ */
+
+/** @typedef {Cell & {command: string, duration_s: number, attempts: Attempt[], warmups: Sample[]}} OpenCell */
+
+/**
+ * @typedef {object} Sample Until its cell is opened, it lacks whatever has its default.
+ * @property {number} goodput_mbps
+ * @property {string} [limit]
+ * @property {string[]} [checks]
+ * @property {Partial<Record<Role, Record<string, any>>>} [costs]
+ */
+
+/**
+ * @typedef {object} Attempt
+ * @property {Outcome} outcome
+ * @property {string} reason
+ * @property {string} purpose
+ * @property {number} repetition
+ * @property {number | null} seed
+ * @property {boolean} unfaithful
+ * @property {number} duration_s
+ * @property {Log[]} files
+ * @property {string[]} others
+ */
+
+/** @typedef {{name: string, href?: string, bytes?: number, problem?: string}} Log */
+/** @typedef {{host?: string, cpu?: string, port?: string, vf?: number, model?: string, driver?: string, firmware?: string, speed_mbps?: number, mtu?: number}} Card */
+/** @typedef {{event: string, categories: Record<string, number>, samples: number, idle_share?: number, flame_graph?: {file?: string, problem?: string}}} CpuProfile */
+
+/**
+ * @typedef {object} Metric Something that can be plotted of a cell's samples.
+ * @property {string} [name] In the URL and in exports.
+ * @property {string} label
+ * @property {string} unit
+ * @property {(value: number) => string} format
+ * @property {(cell: Cell) => number[]} [valuesOf]
+ */
+
+/** @typedef {typeof LIGHT_THEME} Theme */
+
+/**
+ * @typedef {object} Column See dataTable.
+ * @property {string} [name]
+ * @property {string | false | null} [label]
+ * @property {(row: any) => any} value
+ * @property {(value: any, row?: any) => any} [show]
+ * @property {boolean} [isNumber]
+ */
+
+/**
+ * @typedef {object} HistoryIndex What changed among all runs. Numbers are positions in `runs`.
+ * @property {RunEntry[]} runs
+ * @property {{name: string, file: string, clients: string[]}[]} servers
+ * @property {{server: string, client: string}[]} changes The latest first.
+ * @property {number} change_count
+ * @property {{stack: string, run: number, from: string[], to: string[]}[]} image_changes
+ * @property {number} false_alarm_rate
+ * @property {number} min_effect
+ * @property {number} min_samples
+ */
+
+/**
+ * @typedef {object} Series One cell through all runs.
+ * @property {string} cell
+ * @property {string} server
+ * @property {string} client
+ * @property {string} test
+ * @property {string} profile
+ * @property {string} settings
+ * @property {string} outcomes An initial for each run, or "." where it lacks the cell.
+ * @property {{run: number, median: number, min: number, max: number, link: string, marks: string[]}[]} figures
+ * @property {{run: number, effect: number, p_value: number}[]} shifts
+ */
