@@ -3,32 +3,50 @@ BIN := .venv/bin
 # The stacks that have an adapter in the Cargo workspace.
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
+TESTS := runner/tests
 # These need the simulator to keep up with real time, so no other test runs beside them.
-REAL_TIME_TESTS := $(addprefix runner/tests/e2e/,test_simulator.py test_suite.py test_gallery.py)
+REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py)
 CONDA ?= micromamba
-ACTIONLINT_VERSION := 1.7.12
-ACTIONLINT := .venv/actionlint-$(ACTIONLINT_VERSION)
+CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 shellcheck=0.11.0
+LINTERS := .venv/linters-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))
 NEWEST_ENGINE := .venv/newest-engine
 ENGINE_TESTS ?= runner/engines
+export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo test test-gallery test-engines test-engines-short lint lint-actions bench images base
+.PHONY: demo quick test test-unit test-full test-gallery test-upstream test-engines \
+  test-engines-short lint lint-quick lint-sources lint-rust bench images base browser
 
 demo: base
 	$(BIN)/python runner/demo.py $(BIN)/quicrig
 
-test: .venv/dev images
-	@command -v chromium > /dev/null || .ci/install chromium
+# It needs neither Docker nor an image.
+quick: lint-quick test-unit
+
+test-unit: .venv/dev
 	@# The tests start quicrig hundreds of times, perhaps where Python may not cache it by itself.
 	@$(BIN)/python -m compileall -q runner/quicrig testcases
+	cd web && ../$(BIN)/deno test --quiet --no-check --allow-read=. --reporter=dot
+	$(BIN)/pytest --quiet --numprocesses=auto --dist=worksteal $(TESTS)/unit
+
 ifdef PYTEST_ARGS
+# The chosen tests build the images that they need, and no others.
+test: .venv/dev base browser
 	$(BIN)/pytest $(PYTEST_ARGS)
 else
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(addprefix --ignore=,$(REAL_TIME_TESTS))
+test: test-unit images browser
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)/e2e $(TESTS)/browser \
+	  $(addprefix --ignore=,$(REAL_TIME_TESTS))
 	$(BIN)/pytest $(REAL_TIME_TESTS)
 endif
 
-test-gallery: .venv/dev images
-	QUICRIG_WHOLE_GALLERY=1 $(BIN)/pytest runner/tests/e2e/test_gallery.py
+test-full test-gallery: export QUICRIG_FULL := 1
+test-full: test
+
+test-gallery: .venv/dev base
+	$(BIN)/pytest $(TESTS)/e2e/test_gallery.py
+
+test-upstream: .venv/dev base browser
+	$(BIN)/pytest runner/upstream
 
 # The programs are fetched each time, since Debian's newest changes.
 test-engines: .venv/dev images
@@ -41,21 +59,29 @@ test-engines: .venv/dev images
 test-engines-short: ENGINE_TESTS = runner/engines/test_newest_engine.py
 test-engines-short: test-engines
 
-lint: .venv/dev images lint-actions
+lint: lint-sources lint-rust
+
+lint-quick: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	web/lint.sh $(BIN)/deno
+
+lint-sources: lint-quick $(LINTERS)
+	$(BIN)/mypy
+	$(LINTERS)/bin/clang-format --dry-run --Werror $(wildcard compose/sim/*/*.cc compose/sim/*/*.h)
+	$(BIN)/python .ci/lint_actions.py $(LINTERS)/bin
+
+lint-rust: base
 	$(BIN)/quicrig build $(ADAPTED:=-builder)
 	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) $(SHARED_CRATES:%=-p quicrig-%) -p quiche-endpoint -- -D warnings)
 	$(foreach stack,$(filter-out quiche,$(ADAPTED)),$(call cargo,$(stack),$(CLIPPY) -p $(stack)-endpoint -- -D warnings) &&) true
 
-lint-actions: .venv/ready $(ACTIONLINT)
-	$(BIN)/python .ci/lint_actions.py $(ACTIONLINT)/bin
-
-bench: .venv/dev images
-	@command -v chromium > /dev/null || .ci/install chromium
+bench: .venv/dev images browser
 	cd runner && ../$(BIN)/python -m bench $(ONLY)
+
+browser:
+	@command -v chromium > /dev/null || .ci/install chromium
 
 images: base
 	$(BIN)/quicrig build
@@ -79,11 +105,11 @@ base: .venv/ready
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.txt
 	@touch $@
 
-$(ACTIONLINT): | .venv/ready
-	@command -v $(CONDA) > /dev/null || { echo "actionlint comes from conda-forge. Install" \
+$(LINTERS): | .venv/ready
+	@command -v $(CONDA) > /dev/null || { echo "Some linters come from conda-forge. Install" \
 	  "micromamba, or name another client as in: make lint CONDA=conda" >&2; exit 1; }
 	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge \
-	  actionlint=$(ACTIONLINT_VERSION) shellcheck=0.11.0 || { rm -rf $@; exit 1; }
+	  $(CONDA_PACKAGES) || { rm -rf $@; exit 1; }
 
 SHARED_CRATES := datapath endpoint fuzz sdk
 # Tests unwind. If programs did not, every dependency would be checked twice.

@@ -3,7 +3,7 @@ HARDWARE_TESTS ?= runner/testbed
 
 .PHONY: test-hardware test-vfs
 
-test-hardware: .venv/dev images
+test-hardware: .venv/dev base
 	@command -v ssh-keygen > /dev/null || .ci/install openssh-client
 	$(BIN)/pytest --durations=0 --durations-min=5 $(HARDWARE_TESTS)
 

@@ -5,45 +5,26 @@ import os
 import re
 import signal
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from support.checkout import CHECKOUT, needs_checkout
 from support.cli import COMMAND, docker, quicrig, wait_until
-from support.second_engine import second_engine
+from support.upstream import engine_with, leaving_no_trace, real_checkout
 
-pytestmark = needs_checkout
-
+CHECKOUT = real_checkout()
 SMALL = ("--set", "size=256MiB", "--set", "repetitions=2")
 
 
 @pytest.fixture(scope="module")
 def engine(image):
-    # pytest's own folders are too long for a socket's path.
-    with tempfile.TemporaryDirectory() as folder:
-        names = ("tools", "sim", "quiche", "picoquic", "ngtcp2")
-        with second_engine(Path(folder), [*map(image, names)]) as address:
-            yield address
-
-
-def state_of_checkout():
-    return {path: path.lstat().st_mtime_ns for path in (CHECKOUT, *CHECKOUT.rglob("*"))}
+    with engine_with([*map(image, ("tools", "sim", "quiche", "picoquic", "ngtcp2"))]) as address:
+        yield address
 
 
 @pytest.fixture(autouse=True)
 def leaves_no_trace(engine):
-    before = state_of_checkout()
-    yield
-    assert state_of_checkout() == before
-    there = f"--host={engine}"
-    assert docker(there, "ps", "--all", "--quiet") == ""
-    assert docker(there, "network", "ls", "--quiet", "--filter=driver=bridge") == ""
-    assert all(
-        r.startswith("quicrig/")
-        for r in docker(there, "images", "--format={{.Repository}}").split()
-    )
+    with leaving_no_trace(CHECKOUT, engine):
+        yield
 
 
 @pytest.fixture

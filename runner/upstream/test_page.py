@@ -9,11 +9,10 @@ from playwright.sync_api import expect
 
 from quicrig.results.model import Run
 from support.browser import chromium
-from support.checkout import CHECKOUT, needs_checkout
 from support.cli import run
+from support.upstream import real_checkout
 
-pytestmark = needs_checkout
-
+CHECKOUT = real_checkout()
 SITE = "http://upstream.test"
 LIBRARIES = {
     "jquery-3.5.1.slim.min.js": "jquery/jquery.min.js",
@@ -23,7 +22,7 @@ LIBRARIES = {
 }
 
 
-def test_the_page_shows_each_result_in_its_place(image, tmp_path, monkeypatch):
+def test_the_page_shows_each_result_in_its_place(tmp_path, monkeypatch):
     libraries = {name: Path("/usr/share/javascript", file) for name, file in LIBRARIES.items()}
     assert all(map(Path.exists, libraries.values())), "apt install libjs-jquery libjs-bootstrap4"
     monkeypatch.chdir(tmp_path)

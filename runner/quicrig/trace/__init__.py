@@ -4,6 +4,7 @@
 program, so everything here is pure. Test authors may rely on the names in `__all__`.
 """
 
+from quicrig.trace import http3
 from quicrig.trace.address import Address
 from quicrig.trace.frames import (
     Ack,
@@ -64,6 +65,7 @@ __all__ = [
     "Trace",
     "TraceParser",
     "describe",
+    "http3",
     "parse_trace",
     "reassemble",
     "summarise",

@@ -34,7 +34,7 @@ def test_a_sweep_switches_each_offload_and_interleaves_repetitions(tmp_path):
 def test_one_flipped_byte_fails(implementations, tmp_path, sink):
     line = f"-s flips -c quiche,picoquic {SMALL} --set sink={sink}"
     finished = cli.run(tmp_path / "run", line, implementations)
-    assert finished.status == 1
+    assert (finished.status, len(finished.cells)) == (1, 2)
     for cell in finished.cells:
         assert (cell["outcome"], cell["samples"]) == ("failed", [])
         assert "differ" in cell["reason"]

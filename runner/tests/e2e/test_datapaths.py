@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from support import cli
-from support.stacks import PAPER, TUNED, among
+from support.stacks import PAPER, REFERENCE, TUNED, among, meet
 
 SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1"
 IN_EFFECT = {
@@ -35,15 +35,15 @@ def assert_verified_on_a_veth(finished, count):
 @pytest.fixture(scope="module")
 def papers_matrix(tmp_path_factory):
     stacks = [*PAPER, *(f"{name}-dpdk" for name in PAPER)]
-    return cli.run(tmp_path_factory.mktemp("paper") / "run", f"{among(stacks)} {SMALL}")
+    return meet(tmp_path_factory.mktemp("paper"), stacks, SMALL)
 
 
-def test_all_64_pairs_of_the_paper_pass_on_a_veth(papers_matrix):
-    assert_verified_on_a_veth(papers_matrix, 64)
+def test_the_pairs_of_the_paper_pass_on_a_veth(papers_matrix):
+    assert_verified_on_a_veth(*papers_matrix)
 
 
 def test_a_run_records_each_library_and_image(papers_matrix):
-    for name, stack in papers_matrix.recorded["stacks"].items():
+    for name, stack in papers_matrix[0].recorded["stacks"].items():
         own, *others = stack["libraries"]
         assert own["name"].casefold() == name.partition("-")[0]
         assert (own["version"], own["origin"]) == (stack["version"], stack["origin"])
@@ -53,11 +53,10 @@ def test_a_run_records_each_library_and_image(papers_matrix):
         assert stack["image_id"].startswith("sha256:")
 
 
-def test_all_16_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
-    stacks = [*(f"{name}-dpdk" for name in PAPER), "quiche-xdp"]
-    finished = cli.run(tmp_path / "run", f"{among(stacks)} {SMALL} --profile local-memif")
-    outcomes = sorted(cell["outcome"] for cell in finished.cells)
-    assert outcomes == ["passed"] * 16 + ["skipped"] * 9, finished.stdout
+def test_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
+    stacks, line = [f"{name}-dpdk" for name in PAPER], f"{SMALL} --profile local-memif"
+    finished, pairs = meet(tmp_path, stacks, line, f"{REFERENCE}-dpdk")
+    finished.assert_passed(pairs)
     for _, side in sides(finished):
         assert side["effective"]["driver"] == "net_memif"
         assert side["effective"]["hugepages"] in ("on", "off")
@@ -69,10 +68,9 @@ def test_all_16_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
         ]
 
 
-@pytest.mark.parametrize("stack", TUNED)
-def test_xdp_passes_against_itself_and_kernel_sockets(tmp_path, stack):
-    pairs = f"{among([stack, f'{stack}-xdp'])} -i {stack}-xdp"
-    assert_verified_on_a_veth(cli.run(tmp_path / "run", f"{pairs} {SMALL}"), 3)
+def test_xdp_passes_against_itself_and_kernel_sockets(tmp_path):
+    stacks = [REFERENCE, *(f"{name}-xdp" for name in TUNED)]
+    assert_verified_on_a_veth(*meet(tmp_path, stacks, SMALL))
 
 
 def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):

@@ -1,18 +1,16 @@
 """No faulty endpoint of the gallery passes, and the same endpoint without a fault does.
 
-QUICRIG_WHOLE_GALLERY=1 runs every case, and not only those that are marked for CI.
+`make test-gallery` runs every case, and not only those that are marked for CI.
 """
-
-import os
 
 import pytest
 
 from e2e.gallery import harness
 from e2e.gallery.cases import CASES
 from quicrig.planning.catalog import load_tests
+from support.stacks import IS_FULL
 
-IS_WHOLE = os.environ.get("QUICRIG_WHOLE_GALLERY") == "1"
-CHOSEN = [case for case in CASES if IS_WHOLE or case.is_in_ci]
+CHOSEN = [case for case in CASES if IS_FULL or case.is_in_ci]
 # The endpoints are Python, and more lanes than this would starve the simulators on two cores.
 JOBS = 3
 

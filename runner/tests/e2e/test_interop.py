@@ -74,6 +74,7 @@ def test_servers_keep_to_their_root_and_survive_garbage(implementations, tmp_pat
     finished = cli.run(
         tmp_path / "run", f"{line} --set repetitions=1 --set size=1MiB", implementations
     )
+    assert len(finished.cells) == len(servers) + 2
     for cell in finished.cells:
         # The download is checked first; only then is this small file found too short to time.
         assert cell["outcome"] == "passed" or "sampling periods" in cell["reason"], cell["reason"]

@@ -6,7 +6,7 @@ import pytest
 
 from quicrig.lanes.certificates import make_chain
 from support import cli
-from support.stacks import STOCK_PEERS, TUNED, TUNED_WITH_HTTP3
+from support.stacks import IS_FULL, REFERENCE, STOCK_PEERS, TUNED, TUNED_WITH_HTTP3, meet
 
 SMALL = "--set size=1MiB --set repetitions=1"
 STORES = """
@@ -25,31 +25,35 @@ TESTS = [replace(bulk, name="stores", abbreviation="stores", check=check, repeti
 
 def test_the_tuned_stacks_are_clients_of_nginx(tmp_path):
     tests = "handshake,transfer,retry,resumption,multiplexing,zerortt"
-    finished = cli.run(tmp_path, f"-s nginx -c {','.join(TUNED)} -t {tests} --jobs 3")
+    clients = TUNED if IS_FULL else [REFERENCE]
+    finished = cli.run(tmp_path, f"-s nginx -c {','.join(clients)} -t {tests} --jobs 3")
     assert [(c["test"], c["outcome"]) for c in finished.cells if c["outcome"] != "passed"] == [
         ("zerortt", "unsupported")
-    ] * len(TUNED), finished.stdout
+    ] * len(clients), finished.stdout
 
 
-def test_all_that_speak_http3_do_so_with_each_other(tmp_path):
-    tuned = ",".join(TUNED_WITH_HTTP3)
-    finished = cli.run(tmp_path, f"-s nginx,ngtcp2,{tuned} -c curl,ngtcp2,{tuned} -t 3 --jobs 3")
-    finished.assert_passed((2 + len(TUNED_WITH_HTTP3)) ** 2)
+def test_the_tuned_stacks_speak_http3(tmp_path):
+    finished, pairs = meet(tmp_path, TUNED_WITH_HTTP3, "-t 3 --jobs 3")
+    finished.assert_passed(pairs)
+
+
+def test_the_stock_peers_speak_http3_with_them_and_with_each_other(tmp_path):
+    tuned = TUNED_WITH_HTTP3 if IS_FULL else [REFERENCE]
+    line = f"-s nginx,ngtcp2,{','.join(tuned)} -c curl,ngtcp2,{','.join(tuned)} -t 3 --jobs 3"
+    finished = cli.run(tmp_path, line)
+    finished.assert_passed((2 + len(tuned)) ** 2)
     libraries = finished.recorded["stacks"]["curl"]["libraries"]
     assert [library["name"] for library in libraries] == ["curl", "OpenSSL", "nghttp3"]
 
 
+@pytest.mark.parametrize("tuned", [REFERENCE, "lsquic"] if IS_FULL else [REFERENCE])
 @pytest.mark.parametrize(
-    "pairs",
-    [
-        "-s debian-quic-go,debian-haproxy -c picoquic,lsquic",
-        "-s picoquic,lsquic -c debian-quic-go",
-    ],
+    ("pairs", "count"),
+    [("-s debian-quic-go,debian-haproxy -c {}", 2), ("-s {} -c debian-quic-go", 1)],
 )
-def test_quic_go_and_haproxy_work_with_the_tuned_stacks(tmp_path, pairs):
+def test_quic_go_and_haproxy_work_with_the_tuned_stacks(tmp_path, pairs, count, tuned):
     tests = "handshake,transfer,retry,http3,bulkgoodput --set size=128MiB --set repetitions=1"
-    finished = cli.run(tmp_path, f"{pairs} -t {tests} --jobs 3")
-    finished.assert_passed(20 if "haproxy" in pairs else 10)
+    cli.run(tmp_path, f"{pairs.format(tuned)} -t {tests} --jobs 3").assert_passed(5 * count)
 
 
 def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from quicrig.planning.catalog import load_tests, select_tests
 from support import cli
-from support.stacks import TUNED, among
+from support.stacks import IS_FULL, REFERENCE, TUNED, meet
 
 QUICHE_LACKS = dict.fromkeys(("ecn", "v2", "connectionmigration"), "unsupported")
 # By server and client: every outcome that is not a pass. docs/images.md gives the reasons.
@@ -16,8 +17,15 @@ EXCEPTIONS = {
     ("quiche", "picoquic-dpdk"): QUICHE_LACKS
     | dict.fromkeys(("rebind-port", "rebind-addr"), "failed"),
 }
-# These take a minute each, mostly waiting, so the pairs run side by side.
-OPTIONS = "-t interop --set seed=1 --jobs 4 --retries 1"
+INTEROP = [test.name for test in select_tests(["interop"], load_tests())]
+# Fifty handshakes on a link that loses a third of all datagrams. They take minutes, and a correct
+# stack may run out of luck.
+UNLUCKY = {"handshakeloss", "handshakecorruption"}
+
+
+def chosen_for(pair):
+    is_whole = IS_FULL or pair == (REFERENCE, REFERENCE)
+    return [name for name in INTEROP if is_whole or name not in UNLUCKY]
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +35,10 @@ def runs(tmp_path_factory, image):
         image(name)
 
     def run(pair):
-        return cli.run(folder / "_".join(pair), f"-s {pair[0]} -c {pair[1]} {OPTIONS}")
+        line = f"-s {pair[0]} -c {pair[1]} -t {','.join(chosen_for(pair))} --set seed=1"
+        return cli.run(folder / "_".join(pair), f"{line} --jobs 4 --retries 1")
 
+    # They mostly wait, so the pairs run side by side.
     with ThreadPoolExecutor() as pool:
         return dict(zip(EXCEPTIONS, pool.map(run, EXCEPTIONS), strict=True))
 
@@ -36,15 +46,17 @@ def runs(tmp_path_factory, image):
 @pytest.mark.parametrize("pair", EXCEPTIONS, ids="_".join)
 def test_every_verdict(runs, pair):
     cells = runs[pair].cells
-    assert len(cells) == 23
+    assert [cell["test"] for cell in cells] == chosen_for(pair) and len(INTEROP) == 23
     others = {cell["test"]: cell["outcome"] for cell in cells if cell["outcome"] != "passed"}
     assert others == EXCEPTIONS[pair], runs[pair].stdout
+    flaky = {cell["test"]: cell["attempts"][0]["reason"] for cell in cells if cell["flaky"]}
+    assert flaky.keys() < UNLUCKY, flaky
 
 
-def test_the_tuned_stacks_pass_the_core_tests_against_each_other(tmp_path):
+def test_the_tuned_stacks_pass_the_core_tests(tmp_path):
     tests = "handshake,transfer,retry,resumption,zerortt,multiplexing"
-    finished = cli.run(tmp_path / "run", f"{among(TUNED)} -t {tests} --set seed=1 --retries 1")
-    finished.assert_passed(6 * len(TUNED) ** 2)
+    finished, pairs = meet(tmp_path, TUNED, f"-t {tests} --set seed=1")
+    finished.assert_passed(6 * pairs)
 
 
 def test_a_clients_library_must_itself_give_up_a_refused_version(tmp_path):
@@ -56,7 +68,7 @@ def test_a_clients_library_must_itself_give_up_a_refused_version(tmp_path):
 def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):
     finished = cli.run(
         tmp_path / "run",
-        "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1 --retries 1",
+        "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1",
     )
     finished.assert_passed(2)
     [alone], [shared] = (cell["samples"] for cell in finished.cells)

@@ -30,7 +30,7 @@ from support import captures
 from support import quic_wire as wire
 from support import tls_wire as tls
 from support.captures import Capture, Connection, damaged
-from support.cli import docker
+from support.cli import docker, try_docker
 from support.traces import (
     BODY,
     CLIENT,
@@ -64,13 +64,17 @@ def dissect(tools_image, tmp_path_factory):
         (folder / name).write_bytes(content)
         return f"/captures/{name}"
 
+    def read(*files, **options):
+        done = try_docker("exec", container, *tshark_command(*files, **options), text=False)
+        assert done.returncode == 0, done.stderr
+        return parse_trace(done.stdout)
+
     def run(capture, keylog=None):
         content = capture.pcapng() if isinstance(capture, Capture) else capture
         files = stored(content), keylog and stored(keylog.encode())
-        trace = parse_trace(docker("exec", container, *tshark_command(*files)))
+        trace = read(*files)
         if hidden := superseded_frames(trace):
-            again = parse_trace(docker("exec", container, *tshark_command(*files, without=hidden)))
-            return with_second_reading(trace, hidden, again)
+            return with_second_reading(trace, hidden, read(*files, without=hidden))
         return trace
 
     options = ["--rm", "--network=none", f"--volume={folder}:/captures:ro", "--entrypoint=sleep"]

@@ -96,12 +96,12 @@ def start(directory, line, *more, env=None):
     )
 
 
-def try_docker(*arguments, stdin=None, timeout_s=900, env=None):
+def try_docker(*arguments, stdin=None, timeout_s=900, env=None, text=True):
     return subprocess.run(
         ["docker", *map(str, arguments)],
         input=stdin,
         capture_output=True,
-        text=True,
+        text=text,
         timeout=timeout_s,
         env=env,
     )

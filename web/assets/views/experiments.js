@@ -12,8 +12,7 @@ const EXAMPLE_RUN = "quicrig run -s quiche -c quiche -t bulkgoodput";
  * @property {string} command It would make some.
  */
 
-/** @type {Map<string, Experiment>} */
-const EXPERIMENTS = new Map([
+const EXPERIMENTS = new Map(/** @type {[string, Experiment][]} */ ([
   ["sweeps", {
     label: "Settings",
     select: sweptCells,
@@ -51,7 +50,7 @@ const EXPERIMENTS = new Map([
       .map((name) => `quicrig run -s quiche-dpdk -c quiche-dpdk -t bulkgoodput --profile ${name} -l ${name}\n`)
       .join("") + "quicrig report local local-memif -o SITE",
   }],
-]);
+]));
 
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function experimentsView(runs, state) {

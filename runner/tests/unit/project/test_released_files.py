@@ -3,13 +3,16 @@
 import csv
 import json
 import shutil
+from unittest import mock
+
+import pytest
 
 from quicrig.lanes.hardware.journal import FILE, Journal
 from quicrig.lanes.hardware.system import System
 from quicrig.planning.experiments import load_selections
 from quicrig.planning.known_failures import excuse_for, load_known_failures
 from quicrig.planning.profiles import load_profile
-from quicrig.reports.site import write_site
+from quicrig.reports.site import prune_site, write_site, writer
 from quicrig.results.model import Selection, load_run
 from quicrig.stacks.stack_files import load_entries
 from support.cli import invoke
@@ -46,6 +49,34 @@ def test_the_site_takes_a_further_run_and_keeps_its_own_with_its_links_and_logs(
     assert copied_logs(site) == logs and len(logs) == 16
     [change] = script_data(site / "history/index.js")["changes"]
     assert (change["cell"], change["from"]) == ("otter/otter/handshake", "passed")
+
+
+def test_the_site_is_converted_once_and_then_holds_the_runs_record(tmp_path):
+    site = shutil.copytree(RELEASED / "site", tmp_path / "site")
+    assert prune_site(site, keep_logs=1) == 0
+    [folder] = site.glob("runs/*")
+    kept = leaves(load_run(folder).model_dump(mode="json"))
+    lost = leaves(json.loads((RELEASED / "run/run.json").read_text())) - kept
+    # The release's site never had the first two, and a command names the user's own paths.
+    assert all({"selection", "files", "command"} & set(path) for path, _ in lost), lost
+    assert script_data(site / "site.js")["latest"] == [folder.name]
+
+    def files():
+        return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+    before = files()
+    write_site([saved(tmp_path / "later", run_of(result()))], site)
+    assert files() == before
+
+
+def test_a_conversion_that_was_interrupted_is_finished_by_the_next_report(tmp_path, monkeypatch):
+    site = shutil.copytree(RELEASED / "site", tmp_path / "site")
+    logs, later = copied_logs(site), saved(tmp_path / "later", run_of(result(), start_time=2e9))
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(writer, "History", mock.Mock(side_effect=KeyboardInterrupt))
+        write_site([later], site)
+    assert write_site([later], site) == []
+    assert copied_logs(site) == logs and len(listed_runs(site)) == 2
 
 
 def test_the_csv_keeps_every_column_and_value():

@@ -319,6 +319,33 @@ def test_a_damaged_copy_of_a_run_is_named_by_the_next_report(tmp_path, site):
     assert first_view(site) == ["new"]
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_text("older")])
+def test_all_but_the_records_and_logs_is_worked_out_again(tmp_path, site, damage):
+    old = shutil.copytree(RELEASED / "run", tmp_path / "old")
+    new = make_run(tmp_path / "new", start_time=2e9)
+    write_site([old, new], site)
+    write_site([new], site)
+    shutil.rmtree(old)
+    before = contents(site)
+    sources = ("run.json", "files.json", "quicrig-site.json")
+    for file in before:
+        if file.name not in sources and "logs" not in file.parts:
+            damage(file)
+    assert write_site([new], site) == []
+    assert contents(site) == before
+
+
+def test_the_sites_record_is_a_run_that_other_commands_read(tmp_path, site):
+    write_site([RELEASED / "run"], site)
+    [folder] = site.glob("runs/*")
+    kept, own = (
+        cli.invoke("export", run).stdout.splitlines() for run in (folder, RELEASED / "run")
+    )
+    assert len(kept) == 4
+    # The column `run` holds the folder's name.
+    assert [row.replace(folder.name, "run", 1) for row in kept] == own
+
+
 def test_pruning_removes_old_logs_and_keeps_the_figures(tmp_path, site):
     for start, name in enumerate(["old", "new"]):
         run = make_run(tmp_path / name, files=[f"{name}.txt"], start_time=start + 1)
