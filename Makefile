@@ -13,11 +13,13 @@ NEWEST_ENGINE := .venv/newest-engine
 ENGINE_TESTS ?= runner/engines
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo quick test test-unit test-full test-gallery test-upstream test-engines \
+.PHONY: install demo quick test test-unit test-full test-gallery test-upstream test-engines \
   test-engines-short lint lint-quick lint-sources lint-rust bench images base browser
 
 demo: base
 	$(BIN)/python runner/demo.py $(BIN)/quicrig
+
+install: base
 
 # It needs neither Docker nor an image.
 quick: lint-quick test-unit
