@@ -30,6 +30,8 @@
  * @property {number} stack_count
  * @property {Record<string, number>} outcomes
  * @property {boolean} has_logs
+ * @property {string} variant How its conditions differ from those of other runs with its profile's name.
+ * @property {Record<string, string>} labels For its stacks whose names another source uses too.
  */
 
 /**
@@ -41,6 +43,7 @@
  * @property {number | null} end_time
  * @property {number | null} planned_cells
  * @property {number | null} tcp_ceiling_mbps
+ * @property {Pairs} setup What its profile asked for, or what its imported file says of its conditions.
  * @property {string} profile
  * @property {string} experiment
  * @property {Host} host
@@ -54,9 +57,11 @@
 /**
  * @typedef {object} Stack
  * @property {string} name
+ * @property {string} label Its name, and its source too if the site has another stack of that name.
+ * @property {string} source Empty unless it was imported.
  * @property {string} kernelName That of the same image on kernel sockets.
  * @property {string} datapath
- * @property {"stock" | "tuned"} [tier]
+ * @property {"stock" | "tuned" | "unknown"} [tier]
  * @property {string} image
  * @property {string} image_id
  * @property {string} image_created
@@ -97,7 +102,8 @@
  * @property {Host} host
  * @property {Record<Role, Card> | null} hardware
  * @property {Sample[]} samples
- * @property {{mean_mbps: number, deviation_mbps: number} | null} average
+ * @property {{mean_mbps: number, deviation_mbps?: number} | null} average
+ * @property {{text: string, values?: number[]} | null} figure An imported result that is no goodput.
  * @property {string[]} marks
  * @property {Partial<Record<Role, CpuProfile>> | null} cpuProfiles
  * @property {{source: string, packets: number, cdf: [number, number][]} | null} gaps

@@ -21,7 +21,7 @@ class RandomDamage : public Impairment {
     if (!packet.is_udp()) return Fate::kForwarded;
     const Bytes payload = packet.payload();
     Random& random = random_[direction];
-    const bool is_chosen = random.below(100) < spec_.percent[direction];
+    const bool is_chosen = random.percentage() < spec_.percent[direction];
     // Version Negotiation has no integrity protection, so its receiver could not notice damage.
     const bool is_spared = spec_.corrupts && (payload.empty() || is_version_negotiation(payload));
     if (!is_chosen || is_spared || burst_[direction] >= spec_.longest_burst[direction]) {

@@ -14,6 +14,12 @@ class Random {
 
   uint64_t below(uint64_t limit) { return engine_() % limit; }
 
+  // From 0 up to 100. Its whole part is `below(100)`, so a seed keeps its losses at whole rates.
+  double percentage() {
+    const uint64_t drawn = engine_();
+    return drawn % 100 + drawn / 100 % 1'000'000'000 / 1e9;
+  }
+
  private:
   std::mt19937_64 engine_;
 };

@@ -90,6 +90,13 @@ class Options {
     return std::llround(bps);
   }
 
+  double percentage(const string& name) {
+    const string value = text(name);
+    const double percent = quantity(value, {{"", 1}, {"%", 1}});
+    if (!(percent >= 0 && percent <= 100)) reject(name, value, "a percentage from 0 to 100");
+    return percent;
+  }
+
   bool flag(const string& name) {
     if (!has(name)) return false;
     const string value = text(name);
@@ -113,7 +120,7 @@ string towards(const string& stem, Direction direction) {
 RandomDamageSpec read_random_damage(Options& options, bool corrupts) {
   RandomDamageSpec spec{corrupts, {}, {UINT64_MAX, UINT64_MAX}};
   for (const Direction direction : kDirections) {
-    spec.percent[direction] = options.integer(towards("rate", direction), 0, 100);
+    spec.percent[direction] = options.percentage(towards("rate", direction));
     if (const string burst = towards("burst", direction); options.has(burst)) {
       spec.longest_burst[direction] = options.integer(burst, 0, UINT32_MAX);
     }

@@ -21,7 +21,7 @@ struct LinkSpec {
 
 struct RandomDamageSpec {
   bool corrupts;
-  PerDirection<uint64_t> percent;
+  PerDirection<double> percent;
   PerDirection<uint64_t> longest_burst;
 };
 

@@ -22,9 +22,9 @@ TEST_CASE("quantities take the units of ns-3") {
 
 TEST_CASE("each direction has its own options") {
   const auto damage = effect_of<RandomDamageSpec>(
-      "corrupt-rate", "--rate_to_server=30 --rate_to_client=5 --burst_to_server=3");
+      "corrupt-rate", "--rate_to_server=30% --rate_to_client=0.1 --burst_to_server=3");
   CHECK(damage.corrupts);
-  CHECK(damage.percent == PerDirection<uint64_t>{5, 30});
+  CHECK(damage.percent == PerDirection<double>{0.1, 30});
   CHECK(damage.longest_burst == PerDirection<uint64_t>{UINT64_MAX, 3});
   const auto list = effect_of<DropListSpec>("droplist", "--drops_to_server=7,2");
   CHECK(list.positions[kToServer] == std::set<uint64_t>{2, 7});

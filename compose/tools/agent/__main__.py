@@ -28,6 +28,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         network.probe_tcp_server,
         network.protocol_counters,
         network.renew_namespace,
+        processes.has_service_ended,
         processes.run_in_turn,
         processes.start_service,
         processes.start_side_by_side,

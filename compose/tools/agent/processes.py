@@ -64,6 +64,10 @@ def start_service(command: list[str], output: str = "") -> None:
         raise RuntimeError(f"{command[0]} did not start: {stop_service()}")
 
 
+def has_service_ended() -> bool:
+    return any(process.poll() is not None for process, _ in _services)
+
+
 def stop_service() -> str:
     """Returns what went wrong with the program, or nothing if it ended well."""
     if not _services:

@@ -57,6 +57,8 @@ def parse_cpus(text: str) -> tuple[int, ...]:
         if not first <= last <= _MAX_CPU:
             raise ValueError(f"{part!r} is not a CPU's number, or a range such as 2-5")
         cpus += range(first, last + 1)
+        if len(cpus) > _MAX_CPU + 1:
+            raise ValueError(f"it names more than the limit of {_MAX_CPU + 1:,} CPUs")
     return tuple(dict.fromkeys(cpus))
 
 

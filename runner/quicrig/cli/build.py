@@ -17,7 +17,7 @@ from quicrig.cli.common import (
 )
 from quicrig.stacks.entries import stacks_of, with_sources
 from quicrig.stacks.images import Builder, all_recipes, publish, repository_in, to_publish
-from quicrig.stacks.stack_files import load_entries
+from quicrig.stacks.stack_files import load_entries, spelt_as_in
 
 _FOR_EVERY_RUN = ("tools", "sim")
 
@@ -40,14 +40,15 @@ def build(
     entries = {name: entry for name, entry in known.items() if entry.is_built_in}
     recipes = all_recipes(entries)
     recipes |= {name: recipes[stack.entry.name] for name, stack in stacks_of(entries).items()}
-    wanted = items(names) or (*_FOR_EVERY_RUN, *entries)
+    asked = [spelt_as_in(recipes, name) for name in items(names)]
+    wanted = asked or (*_FOR_EVERY_RUN, *entries)
     for name in wanted:
         if name not in recipes:
             raise unknown("stack or image", name, recipes)
     docker, progress = session(debug)
     if push is not None:
         repository = repository_in(push, "--push")
-        named = [recipes[name] for name in items(names)]
+        named = [recipes[name] for name in asked]
         if any(recipe.name in entries for recipe in named):
             named += [recipes[name] for name in _FOR_EVERY_RUN]
         chosen = to_publish(named or filter(lambda r: r.is_publishable, recipes.values()))

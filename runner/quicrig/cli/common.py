@@ -9,7 +9,9 @@ from typing import Annotated
 from rich.console import Console
 from typer import Option
 
+from quicrig.basics.inputs import typed_path
 from quicrig.basics.progress import Progress
+from quicrig.basics.typed_files import split_list
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
 from quicrig.stacks.images import REGISTRY_VARIABLE, repository_in
@@ -72,15 +74,13 @@ def session(debug: bool = False) -> tuple[Docker, Progress]:
 
 
 def items(values: Iterable[str] | None) -> tuple[str, ...]:
-    return tuple(
-        item.strip() for value in values or () for item in value.split(",") if item.strip()
-    )
+    return tuple(item for value in values or () for item in split_list(value))
 
 
 def absolute_sources(sources: Words) -> tuple[str, ...]:
     """A run may be resumed from another directory."""
     pairs = (item.partition("=") for item in sources or ())
     return tuple(
-        f"{name.strip().casefold()}={Path(folder).expanduser().absolute()}" if folder else name
+        f"{name.strip().casefold()}={typed_path(folder).absolute()}" if folder else name
         for name, _, folder in pairs
     )

@@ -14,6 +14,7 @@ from quicrig.basics.errors import HostError, QuicrigError, UsageError, unknown
 from quicrig.basics.notation import LOCAL, parse_host
 from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, Debug, ProfileName, Words, items, new_console, session
+from quicrig.cli.words import Command
 from quicrig.evidence import ROLES
 from quicrig.lanes.hardware.access import reach
 from quicrig.lanes.hardware.drafts import draft_from_hosts, draft_from_tum
@@ -21,6 +22,7 @@ from quicrig.lanes.hardware.inventory import list_ports
 from quicrig.lanes.hardware.survey import survey
 from quicrig.lanes.hardware.testbed import open_testbed, sides_by_host
 from quicrig.planning.profiles import load_profile, profile_file
+from quicrig.results.destinations import STANDARD_OUTPUT, require_writable, write_to
 from quicrig.stacks.entries import DATAPATHS
 
 app = typer.Typer(no_args_is_help=True, help="Discover, plan and restore a host's network cards.")
@@ -30,7 +32,7 @@ Hosts = Annotated[
 ]
 
 
-@app.command()
+@app.command(cls=Command)
 def discover(
     hosts: Hosts = None,
     tum: Annotated[
@@ -48,6 +50,12 @@ def discover(
     """
     if tum and (hosts or as_json):
         raise UsageError("--tum converts a file and asks no host. Leave out --host and --json.")
+    if output == STANDARD_OUTPUT:
+        output = None
+    if output:
+        require_writable(output, "-o")
+        if output.is_file():
+            raise UsageError(f"{output}: File exists. Choose another -o.")
     draft = draft_from_tum(tum) if tum else _list_and_draft(_names(hosts), as_json, debug)
     if draft is None:
         problem = "No profile is drafted: it takes two free ports, or one that offers two VFs."
@@ -55,17 +63,13 @@ def discover(
             raise HostError(problem)
         new_console(stderr=True).print(problem)
     elif output:
-        try:
-            with output.open("x", encoding="utf-8") as file:
-                file.write(draft)
-        except OSError as error:
-            raise UsageError(f"{output}: {error.strerror}. Choose another -o.") from None
+        write_to(output, draft)
         new_console(stderr=True).print(Text(f"Wrote {output}"))
     elif not as_json:
         print(draft, end="")
 
 
-@app.command()
+@app.command(cls=Command)
 def plan(
     profile: ProfileName = "local",
     datapaths: Annotated[
@@ -74,7 +78,7 @@ def plan(
     debug: Debug = False,
 ) -> None:
     """Print every change that a run would make to its hosts, and make none."""
-    wanted = items(datapaths) or tuple(DATAPATHS)
+    wanted = tuple(map(str.casefold, items(datapaths))) or tuple(DATAPATHS)
     for datapath in set(wanted) - set(DATAPATHS):
         raise unknown("datapath", datapath, DATAPATHS)
     if not (loaded := load_profile(profile)).is_on_cards:
@@ -93,7 +97,7 @@ def plan(
     print("Each change is undone afterwards, the last one first.")
 
 
-@app.command()
+@app.command(cls=Command)
 def restore(
     hosts: Hosts = None,
     profile: Annotated[

@@ -27,10 +27,13 @@ def report(
 ) -> None:
     """Write the dashboard, a static site, or add runs to one."""
     if runs or keep_logs is None:
-        for problem in write_site(runs or [], output):
+        written = write_site(runs or [], output, keep_logs)
+        pruned = written.pruned
+        for problem in written.unreadable:
             _remark(f"left out: {problem}")
-    if keep_logs is not None:
+    else:
         pruned = prune_site(output, keep_logs)
+    if keep_logs is not None:
         print(f"Removed the logs of {pruned} {'run' if pruned == 1 else 'runs'}")
     print(f"Open {(output / 'index.html').absolute().as_uri()}")
 

@@ -1,6 +1,7 @@
 """The commands that compare, join and convert recorded runs."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 from quicrig.basics.errors import UsageError
 from quicrig.basics.progress import printable
 from quicrig.cli.common import KnownFailures, new_console
+from quicrig.cli.words import read_percent
 from quicrig.planning.known_failures import load_known_failures
 from quicrig.reports.compare import comparison
 from quicrig.reports.compare.comparison_report import as_markdown, as_text
@@ -18,7 +20,8 @@ from quicrig.reports.convert.derived_runs import write_run
 from quicrig.reports.convert.importing import import_run
 from quicrig.reports.sample_table import samples_csv
 from quicrig.reports.tables import print_run
-from quicrig.results.model import RUN_FILE, folder_of, load_run
+from quicrig.results.destinations import STANDARD_OUTPUT, require_writable, write_to
+from quicrig.results.model import folder_of, load_run
 from quicrig.results.redaction import run_names
 from quicrig.results.significance import MIN_EFFECT
 
@@ -34,8 +37,8 @@ def compare(
     base: Annotated[Path, Argument(help="The earlier run's directory.")],
     new: Annotated[Path, Argument(help="The directory of the run to judge.")],
     min_effect: Annotated[
-        float, Option(min=0, max=100, metavar="PERCENT", help="The least loss that counts.")
-    ] = 100 * MIN_EFFECT,
+        str, Option(metavar="PERCENT", help="The least loss that counts.")
+    ] = f"{MIN_EFFECT:.0%}",
     known_failures: KnownFailures = None,
     markdown: Markdown = False,
     output: Annotated[
@@ -48,16 +51,26 @@ def compare(
 
     Example: quicrig compare runs/main runs/branch -o comment.md
     """
-    known = load_known_failures(known_failures)
-    found = comparison.compare(load_run(base), load_run(new), known, min_effect / 100)
-    print(as_markdown(found) if markdown else as_text(found), end="")
+    least = read_percent("--min-effect", min_effect) / 100
     if output:
-        _write(output, as_markdown(found))
+        require_writable(output, "-o", (base, new, known_failures))
+    known = load_known_failures(known_failures)
+    found = comparison.compare(load_run(base), load_run(new), known, least)
+    if output:
+        write_to(output, as_markdown(found))
+    if output != STANDARD_OUTPUT:
+        print(as_markdown(found) if markdown else as_text(found), end="")
     raise typer.Exit(found.exit_status)
 
 
 def merge(
-    runs: Runs, log_dir: NewRun, known_failures: KnownFailures = None, markdown: Markdown = False
+    runs: Runs,
+    log_dir: NewRun,
+    pool: Annotated[
+        bool, Option("--pool", help="Pool the samples of a cell that several runs have.")
+    ] = False,
+    known_failures: KnownFailures = None,
+    markdown: Markdown = False,
 ) -> None:
     """Join the shards of a matrix. Exit with 1 if a cell is missing or there twice.
 
@@ -66,10 +79,10 @@ def merge(
     Example: quicrig merge shards/* -l runs/whole
     """
     names = [str(location) for location in runs]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
+    if repeated := next((name for name, count in Counter(names).items() if count > 1), None):
         raise UsageError(f"{repeated} is named twice, so each of its cells would be a duplicate.")
     parts = {name: load_run(Path(name)) for name in names}
-    merged = merging.merge(parts, load_known_failures(known_failures))
+    merged = merging.merge(parts, load_known_failures(known_failures), pools=pool)
     omitted = write_run(merged.run, log_dir, merged.folders)
     print_run(merged.run, new_console(), markdown)
     for line in (*omitted, *merged.problems):
@@ -78,7 +91,10 @@ def merge(
 
 
 def import_(
-    file: Annotated[Path, Argument(help="A result.json of upstream's or of TUM's framework.")],
+    file: Annotated[
+        Path,
+        Argument(help="A result.json of upstream's or of TUM's framework, or a CSV of samples."),
+    ],
     log_dir: NewRun,
 ) -> None:
     """Turn another runner's results into a run, for `report` and `compare`.
@@ -88,6 +104,8 @@ def import_(
     run = import_run(file / "result.json" if file.is_dir() else file)
     write_run(run, log_dir)
     samples = sum(len(cell.samples) for cell in run.cells)
+    for note in run.notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
     print(printable(f"Recorded {len(run.cells)} cells and {samples} samples in {log_dir}"))
 
 
@@ -102,21 +120,11 @@ def export(
 
     Example: quicrig export runs/first runs/second -o samples.csv
     """
+    if output:
+        require_writable(output, "-o", runs)
     names = run_names([folder_of(location) for location in runs])
     loaded = list(zip(names, map(load_run, runs), strict=True))
-    if not (every_cell or any(cell.samples for _, run in loaded for cell in run.cells)):
-        print("quicrig: there are no samples. --every-cell gives the outcomes.", file=sys.stderr)
     text = samples_csv(loaded, every_cell)
-    if output:
-        _write(output, text)
-    else:
-        print(text, end="")
-
-
-def _write(file: Path, text: str) -> None:
-    if file.name == RUN_FILE:
-        raise UsageError(f"{file} is the name of a run's own record. Choose another -o.")
-    try:
-        file.write_text(text, encoding="utf-8", newline="")
-    except OSError as error:
-        raise UsageError(f"{file}: {error.strerror}. Choose another -o.") from None
+    if text.count("\n") == 1 and not every_cell:
+        print("quicrig: there are no samples. --every-cell gives the outcomes.", file=sys.stderr)
+    write_to(output or STANDARD_OUTPUT, text)

@@ -1,15 +1,20 @@
 """`quicrig run`."""
 
+import os
+import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
 
-from quicrig.basics.errors import UsageError, unknown
+from quicrig.basics.errors import HostError, UsageError, unknown
+from quicrig.basics.outputs import claimed, contents, require_unused
 from quicrig.basics.progress import Progress
-from quicrig.basics.units import format_duration
+from quicrig.basics.units import as_switch, format_duration
 from quicrig.cli.common import (
     Debug,
     Implementations,
@@ -28,13 +33,14 @@ from quicrig.cli.common import (
 from quicrig.cli.stopping import Stopped
 from quicrig.planning.experiments import experiment_file, load_selections
 from quicrig.planning.plan import make_plan
-from quicrig.planning.profiles import built_in_profiles
+from quicrig.planning.profiles import lasting_name
 from quicrig.planning.selection import choose
 from quicrig.reports.tables import attempt_line, print_run
-from quicrig.results.model import RUN_FILE, Collector, Selection
-from quicrig.results.recorder import require_unused
+from quicrig.results.destinations import STANDARD_OUTPUT, require_writable
+from quicrig.results.model import RUN_FILE, Collector, Options, Selection
 from quicrig.results.summary import run_status
-from quicrig.running.run import Request, perform
+from quicrig.running.resuming import resume_command, was_cut_short
+from quicrig.running.run import USE_RESUME, Request, perform
 
 
 def run(
@@ -85,7 +91,9 @@ def run(
     jobs: Annotated[
         int | None, Option(min=1, help="Simulated lanes at once. Default: 4 per CPU.")
     ] = None,
-    retries: Annotated[int, Option(min=0, help="Further attempts after a failure.")] = 0,
+    retries: Annotated[
+        int | None, Option(min=0, help="Further attempts after a failure. Default: 0.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in -l.")] = False,
     shard: Annotated[str, Option(metavar="I/N", help="Run only the Ith of N even parts.")] = "",
     pin: Annotated[
@@ -119,16 +127,17 @@ def run(
     collectors = tuple(dict.fromkeys(word.casefold() for word in items(collect)))
     for word in set(collectors) - set(get_args(Collector)):
         raise unknown("collector", word, get_args(Collector))
-    if profile and profile not in built_in_profiles() and Path(profile).exists():
-        profile = str(Path(profile).absolute())
-    options = {
+    saves_files = as_switch(save_files) if save_files else None
+    if save_files and saves_files is None:
+        raise UsageError(f"-f takes true or false, not {save_files!r}.")
+    selected = {
         "servers": items(server),
         "clients": items(client),
         "tests": items(test),
         "must_include": must_include.strip(),
         "settings": tuple(fixed or ()),
         "sweeps": tuple(sweep or ()),
-        "profile": profile,
+        "profile": profile and lasting_name(profile),
         "same_stack": same_stack,
         "collect": collectors,
         "implementations": str(implementations.absolute()) if implementations else "",
@@ -140,48 +149,69 @@ def run(
         "pin": str(pin.absolute()) if pin else "",
         "known_failures": str(known_failures.absolute()) if known_failures else "",
     }
-    given = Selection.model_validate({key: value for key, value in options.items() if value})
+    given = Selection.model_validate({key: value for key, value in selected.items() if value})
     parts = {"": given}
     if experiment is not None:
         parts = load_selections(experiment_file(experiment), given, quick)
     if json_file and len(parts) > 1:
         raise UsageError("-j takes one run, and each part of this experiment is one. Leave it out.")
+    is_json_printed = json_file == STANDARD_OUTPUT
+    chosen = {
+        "jobs": jobs,
+        "retries": retries,
+        "saves_files": saves_files,
+        "json_file": json_file and str(json_file if is_json_printed else json_file.absolute()),
+    }
+    options = Options.model_validate({k: value for k, value in chosen.items() if value is not None})
     directory = log_dir or Path(time.strftime("logs_%Y-%m-%dT%H:%M:%S"))
     docker, progress = session(debug)
-    if experiment or estimate:
-        _say_duration(parts, progress)
     if estimate:
+        if json_file and json_file.parent.resolve() != directory.resolve():
+            require_writable(json_file, "-j")
+        _say_duration(parts, progress, with_notes=True)
         return
-    if not resume:
-        require_unused(directory, ", or continue the run in it with --resume")
+    if experiment:
+        _say_duration(parts, progress, with_notes=False)
     statuses = []
-    for name, selection in parts.items():
-        is_begun = resume and (not name or (directory / name / RUN_FILE).exists())
-        request = Request(
-            selection, directory / name, is_begun, jobs, retries, bool(save_files), json_file
-        )
-        try:
+    with _requests(parts, directory, options, resume) as requests:
+        for request in requests:
             recorded = perform(request, docker, progress, attempt_line)
-        except Stopped:
-            if any(directory.glob(f"*/{RUN_FILE}" if name else RUN_FILE)):
-                how = (
-                    f"repeat this command with --resume -l {directory}"
-                    if name
-                    else f"quicrig run --resume -l {directory}"
-                )
-                progress.say(f"Finished cells are kept. To go on: {how}")
-            raise
-        print_run(recorded, new_console(), markdown)
-        progress.say(f"Recorded in {request.directory}")
-        statuses.append(run_status(recorded))
+            print_run(recorded, new_console(stderr=is_json_printed), markdown)
+            progress.say(f"Recorded in {request.directory}")
+            statuses.append(run_status(recorded))
     raise typer.Exit(max(statuses))
 
 
-def _say_duration(parts: dict[str, Selection], progress: Progress) -> None:
+@contextmanager
+def _requests(
+    parts: dict[str, Selection], directory: Path, options: Options, resume: bool
+) -> Iterator[list[Request]]:
+    """A run for each part. If they are cut short, the error says how to go on."""
+    try:
+        if "" in parts:
+            yield [Request(parts[""], directory, options, resume)]
+            return
+        with claimed(directory):
+            begun = {name for name in parts if (directory / name / RUN_FILE).exists()}
+            is_used = any(path.name not in parts or contents(path) for path in contents(directory))
+            if is_used and not (resume or was_cut_short(directory, parts)):
+                require_unused(directory, USE_RESUME)
+            yield [Request(own, directory / n, options, n in begun) for n, own in parts.items()]
+    except (Stopped, HostError, OSError) as error:
+        if any(os.path.lexists(directory / name / RUN_FILE) for name in parts):
+            how = f"repeat this command with --resume -l {shlex.quote(str(directory))}"
+            how = resume_command(directory) if "" in parts else how
+            error.add_note(f"finished cells are kept. To go on: {how}")
+        raise
+
+
+def _say_duration(parts: dict[str, Selection], progress: Progress, with_notes: bool) -> None:
     """Planning every part first also shows a mistake in the last before the first has run."""
     total_s = further_s = 0.0
-    for selection in parts.values():
-        cells = make_plan(choose(selection)).cells
+    for choice in [*map(choose, parts.values())]:
+        selection, cells = choice.selection, make_plan(choice).cells
+        for note in choice.notes if with_notes else ():
+            progress.say(f"note: {note}", "yellow")
         seconds = sum(cell.total_s for cell in cells)
         total_s += seconds
         further_s += sum(cell.most_further_s for cell in cells)

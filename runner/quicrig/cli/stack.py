@@ -16,10 +16,11 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
-from quicrig.basics.errors import UsageError, unknown
+from quicrig.basics.errors import unknown
+from quicrig.basics.outputs import claimed, require_unused
 from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, Debug, Registry, Words, items, new_console, session
-from quicrig.results.recorder import cannot_write
+from quicrig.cli.words import Command
 from quicrig.stacks.entries import DATAPATHS, ROLES_BY_WORD
 from quicrig.stacks.scaffold import write_stack
 from quicrig.tasks.conformance.examine import (
@@ -49,7 +50,7 @@ class Roles(StrEnum):
     CLIENT = "client"
 
 
-@app.command()
+@app.command(cls=Command)
 def new(
     name: Annotated[str, Argument(help="The stack's name, in lower case.")],
     output: Annotated[
@@ -67,13 +68,14 @@ def new(
     print(f"  quicrig run --implementations {printable(place)} {pairs} -t interop")
 
 
-@app.command()
+@app.command(cls=Command)
 def check(
     image: Annotated[
         str, Argument(metavar="IMAGE|DIR", help="An image, a stack's folder or a built-in stack.")
     ],
     role: Annotated[
-        Roles | None, Option(help="Default: what its manifest says, or else both.")
+        Roles | None,
+        Option(case_sensitive=False, help="Default: what its manifest says, or else both."),
     ] = None,
     datapaths: Annotated[
         Words,
@@ -103,23 +105,18 @@ def check(
     asked = [word.casefold() for word in items(datapaths)]
     for word in set(asked) - set(DATAPATHS):
         raise unknown("datapath", word, DATAPATHS)
-    if log_dir and log_dir.exists() and (not log_dir.is_dir() or any(log_dir.iterdir())):
-        raise UsageError(f"{log_dir} already exists. Name a new directory with -l.")
-    docker, progress = session(debug)
-    docker.engine_version()
-    entry = obtain(entry, docker, progress)
-    tried = granted([*names_by_datapath(entry)], asked, vouched)
-    if role:
-        entry = dataclasses.replace(entry, roles=ROLES_BY_WORD[role])
-    directory = log_dir or Path(tempfile.mkdtemp(prefix="quicrig-check-"))
+    directory, status = log_dir or Path(tempfile.mkdtemp(prefix="quicrig-check-")), 0
     try:
-        directory.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(error, directory) from None
-    status = 0
-    try:
-        points = Examination(entry, tried, directory, timeout, docker, progress).points()
-        status = exit_status(points)
+        with claimed(directory):
+            require_unused(directory)
+            docker, progress = session(debug)
+            docker.engine_version()
+            entry = obtain(entry, docker, progress)
+            tried = granted([*names_by_datapath(entry)], asked, vouched)
+            if role:
+                entry = dataclasses.replace(entry, roles=ROLES_BY_WORD[role])
+            points = Examination(entry, tried, directory, timeout, docker, progress).points()
+            status = exit_status(points)
     finally:
         if not (log_dir or status):
             shutil.rmtree(directory)

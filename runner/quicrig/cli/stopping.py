@@ -4,6 +4,8 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 
@@ -33,11 +35,26 @@ def _wake_main_thread(arrivals: int) -> None:
         time.sleep(_WAKING_PERIOD_S)
 
 
+def _exit(signal_number: int, _frame: FrameType | None) -> None:
+    with suppress(OSError):
+        os.write(2, b"quicrig: stopped.\n")
+    os._exit(128 + signal_number)
+
+
+def _handle_with(handler: Callable[[int, FrameType | None], None]) -> None:
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
+
+
+def exit_on_signals() -> None:
+    """For as long as there is nothing to clean up. An import might swallow an exception."""
+    _handle_with(_exit)
+
+
 def stop_on_signals() -> None:
     arrivals, announcements = os.pipe()
     os.set_blocking(announcements, False)
     signal.set_wakeup_fd(announcements, warn_on_full_buffer=False)
     threading.Thread(target=_wake_main_thread, args=(arrivals,), daemon=True).start()
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    _handle_with(_stop)

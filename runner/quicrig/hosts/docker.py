@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,9 @@ TIMEOUT_VARIABLE = "QUICRIG_DOCKER_TIMEOUT"
 PULL_TIMEOUT_S = 1800
 # Upstream's limit on the memory that an endpoint may lock.
 MEMLOCK_OPTION = "--ulimit=memlock=67108864"
+# A busy engine fails a command now and then.
+TRIES = 3
+PAUSE_S = 0.3
 
 Kind = Literal["container", "volume"]
 
@@ -34,6 +39,10 @@ class Image:
 
 
 class UnsupportedEngine(FatalHostError):
+    pass
+
+
+class Unreachable(FatalHostError):
     pass
 
 
@@ -92,9 +101,20 @@ class Docker:
             raise HostError(f"`docker {arguments[0]}` failed: {done.complaint}")
         return done.stdout.strip()
 
+    def _ask(self, *arguments: str) -> Completed:
+        """For a command that changes nothing, and so can be tried again."""
+        for _ in range(TRIES - 1):
+            with suppress(Unreachable):
+                if (done := self.attempt(*arguments)).status == 0 or _says_absent(done):
+                    return done
+            time.sleep(PAUSE_S)
+        return self.attempt(*arguments)
+
     def engine_version(self) -> str:
         """Raises if the engine does not answer, or is one that quicrig cannot run on."""
-        done = self.attempt("version", "--format", "{{.Server.Version}}")
+        # An engine that has never answered is most likely not there.
+        ask = self._ask if self._is_supported else self.attempt
+        done = ask("version", "--format", "{{.Server.Version}}")
         if done.status != 0:
             raise _unreachable(done.complaint)
         version = done.stdout.strip()
@@ -121,10 +141,12 @@ class Docker:
             return self._grants_memlock
 
     def container(self, name: str) -> dict[str, Any]:
-        return dict(json.loads(self.run("container", "inspect", name))[0])
+        if (done := self._ask("container", "inspect", name)).status != 0:
+            raise HostError(f"cannot inspect the container {name}: {done.complaint}")
+        return dict(json.loads(done.stdout)[0])
 
     def image(self, reference: str) -> Image | None:
-        done = self.attempt("image", "inspect", "--", reference)
+        done = self._ask("image", "inspect", "--", reference)
         if done.status != 0:
             return None
         found = json.loads(done.stdout)[0]
@@ -143,7 +165,7 @@ class Docker:
         columns = ["{{.Names}}" if kind == "container" else "{{.Name}}"]
         columns += [f'{{{{.Label "{name}"}}}}' for name in wanted]
         listing = ("ps", "--all") if kind == "container" else ("volume", "ls")
-        done = self.attempt(*listing, "--filter", f"label={label}", "--format", "\t".join(columns))
+        done = self._ask(*listing, "--filter", f"label={label}", "--format", "\t".join(columns))
         if done.status != 0:
             raise HostError(f"cannot list Docker's {kind}s: {done.complaint}")
         return [line.split("\t") for line in done.stdout.splitlines()]
@@ -210,8 +232,12 @@ def _raise_if_fatal(stderr: str) -> None:
         raise FatalHostError(f"Docker's disk is full ({said}). Free some space.")
 
 
+def _says_absent(done: Completed) -> bool:
+    return any(words in done.stderr.casefold() for words in ("no such", "invalid reference"))
+
+
 def _unreachable(said: str) -> FatalHostError:
-    return FatalHostError(
+    return Unreachable(
         f"the Docker engine is not running or cannot be reached ({said}). "
         "Start it (`sudo systemctl start docker`), or correct DOCKER_HOST."
     )

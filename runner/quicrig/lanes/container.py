@@ -1,13 +1,14 @@
 """One endpoint's container, from creation to removal."""
 
 import os
+import re
 import secrets
 import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
 
-from quicrig.basics.errors import FatalHostError
+from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.hosts import host
 from quicrig.hosts.docker import Docker, require_kept
 from quicrig.testcase import MiB
@@ -16,6 +17,11 @@ MAX_CONSOLE_BYTES = 1 * MiB
 # As upstream's.
 _GRACE_S = 10
 _FIRST_LOOK_S = 1
+# The runtime's words for an image whose entry point, user or working directory is amiss.
+_FAULT_OF_IMAGE = re.compile(
+    r'exec: "|exec format error|executable file|unable to find (user|group)|chdir to cwd'
+    r"|no matching entries in|exec user process|exec /"
+)
 
 
 class Console:
@@ -121,6 +127,15 @@ class Container:
         self._docker.remove("container", [self.name])
 
     def faults(self) -> tuple[str, bool]:
-        """Why the engine could not run the image's program, and whether memory ran out."""
+        """Why the image's program cannot be run, and whether memory ran out.
+
+        `docker start` passes on the program's exit status, but has one of its own when it fails.
+        """
         state = self._docker.container(self.name)["State"]
+        if not _FAULT_OF_IMAGE.search(state["Error"]) and self._follower:
+            has_run = state["Status"] != "created" and not state["Error"]
+            is_own = self.was_signalled or state["ExitCode"] == self.status
+            if not (has_run and is_own and not state["Running"]):
+                said = state["Error"] or self.console.text().strip().rpartition("\n")[2][-300:]
+                raise HostError(f"`docker start` failed for {self.name}: {said or self.status}")
         return state["Error"], state["OOMKilled"]

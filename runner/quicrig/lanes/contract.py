@@ -14,6 +14,7 @@ KEYLOG_FILE = "keys.log"
 REPORT_FILE = "report.json"
 # If the whole host runs out of memory, the kernel is to end the largest endpoint and nothing else.
 OOM_SCORE = 1000
+INHERITED_VARIABLES = ("SERVER_PARAMS", "CLIENT_PARAMS", "CRON")
 
 
 def variables(

@@ -47,6 +47,10 @@ class Holder:
             raise HostError(reply["error"])
         return bytes(received) if reply["result"] is None else reply["result"]
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def chunks(self, path: str, size: int, start: int = 0) -> Iterator[bytes]:
         for offset in range(start, size, _CHUNK_BYTES):
             length = min(_CHUNK_BYTES, size - offset)

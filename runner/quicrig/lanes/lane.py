@@ -2,17 +2,19 @@
 
 import secrets
 import string
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from quicrig.basics import resources
+from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.evidence import ROLES, Content
-from quicrig.hosts.docker import Docker, require_kept
+from quicrig.hosts.docker import PAUSE_S, TRIES, Docker, require_kept
 from quicrig.hosts.ownership import LANE_LABEL, OWNER_LABEL, RUN_LABEL, remove_labelled
 from quicrig.lanes.attach import Command, Place, Step, Wiring
 from quicrig.lanes.certificates import make_chain
-from quicrig.lanes.holder import Holder
+from quicrig.lanes.holder import Holder, HolderLost
 from quicrig.planning.addresses import hosts_file
 from quicrig.planning.cell import Cell
 from quicrig.planning.limits import LOG_FOLDER_BYTES, MAX_LOG_BYTES
@@ -72,6 +74,18 @@ class Lane:
         return self.engines["server"].docker is self.engines["client"].docker
 
     def start(self) -> None:
+        for _ in range(TRIES - 1):
+            try:
+                return self._start()
+            except FatalHostError:
+                raise
+            except HostError:
+                # Compose 1 cannot make a container anew, so each try begins with nothing.
+                self.close()
+                time.sleep(PAUSE_S)
+        return self._start()
+
+    def _start(self) -> None:
         spec = self._spec
         files = [resources.COMPOSE / file for file in self._files]
         variables = {
@@ -99,10 +113,16 @@ class Lane:
 
     def close(self) -> None:
         with ExitStack() as each:
-            for holder in self.holders.values():
-                each.callback(holder.close)
+            while self.holders:
+                each.callback(self.holders.popitem()[1].close)
             for engine in set(self.engines.values()):
                 each.callback(remove_labelled, engine.docker, LANE_LABEL, self.name)
+
+    def require_holders(self) -> None:
+        """It asks nothing of them, so it may be called while a transfer is measured."""
+        for place, holder in self.holders.items():
+            if holder.has_ended:
+                raise HolderLost(f"the {place}'s holder, {holder.container}, has stopped")
 
     def reset(self) -> dict[Place, int]:
         """Gives each holder a new namespace and empty folders. Returns their process IDs."""

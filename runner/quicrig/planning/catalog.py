@@ -8,6 +8,7 @@ from pathlib import Path
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
+from quicrig.planning.scenarios import scenario_problem
 from quicrig.testcase import TestCase
 
 SUITES: Mapping[str, Callable[[TestCase], bool]] = {
@@ -29,6 +30,8 @@ def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
             raise UsageError(f"{folder} holds no Python file. Name a folder of test case modules.")
         for file in files:
             for test in _tests_in(file):
+                if problem := _problem_with(test):
+                    raise UsageError(f"{file}: the test {test.name!r}: {problem}")
                 for other in tests.values():
                     if test.name == other.name or test.abbreviation == other.abbreviation:
                         raise UsageError(
@@ -37,6 +40,15 @@ def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
                         )
                 tests[test.name] = test
     return {test.name: test for test in sorted(tests.values(), key=_position)}
+
+
+def _problem_with(test: TestCase) -> str:
+    is_listed = isinstance(test.files, Iterable)
+    if not is_listed or not all(isinstance(size, int) and size >= 0 for size in test.files):
+        return "`files` must hold sizes in whole bytes, as in `(1024,)`."
+    if test.timeout_s <= 0 or (test.repetitions is not None and test.repetitions < 1):
+        return "`timeout_s` and `repetitions` must be above 0."
+    return "" if test.scenario is None else scenario_problem(test.scenario)
 
 
 def _position(test: TestCase) -> tuple[bool, int]:

@@ -8,18 +8,25 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
-from quicrig.basics.inputs import FormatNumber, Mistake, Strict, as_words, folded, load_yaml
+from quicrig.basics.inputs import typed_path
+from quicrig.basics.typed_files import (
+    FormatNumber,
+    Mistake,
+    Strict,
+    as_items,
+    as_words,
+    folded,
+    load_yaml,
+)
 from quicrig.planning.profiles import built_in_profiles
-from quicrig.planning.settings import combinations
+from quicrig.planning.settings import read_section
+from quicrig.planning.tum_config import advice_for
 from quicrig.results.model import Collector, Selection
 
+MAX_PARTS = 100
 
-def _as_items(value: object) -> object:
-    """As `as_words`, but the letter case of an imported stack's name counts."""
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
-
-
-Items = Annotated[tuple[str, ...], BeforeValidator(_as_items), Field(min_length=1)]
+# Not folded, since the letter case of an imported stack's name counts.
+Items = Annotated[tuple[str, ...], BeforeValidator(as_items), Field(min_length=1)]
 
 
 class Choices(Strict):
@@ -38,11 +45,10 @@ class Choices(Strict):
 
     @model_validator(mode="after")
     def _settings_are_valid(self) -> Self:
-        for key, value in self.settings.items():
-            _require_valid("settings", key, (value,))
-        for key, values in self.sweeps.items():
-            _require_valid("sweeps", key, values)
-            if key.casefold() in map(str.casefold, self.settings):
+        fixed = read_section({key: [text] for key, text in self.settings.items()}, "settings")
+        read_section(self.sweeps, "sweeps")
+        for key in self.sweeps:
+            if key.casefold() in fixed:
                 raise Mistake(["sweeps", key], "this is also under `settings`. Keep one of them")
         return self
 
@@ -55,14 +61,20 @@ class Experiment(Choices):
     format: FormatNumber
     title: str = ""
     # Each is a run of its own, since a run has one profile.
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Part, ...] = Field((), max_length=MAX_PARTS)
     # The settings that `--quick` puts in place of the others.
     quick: dict[str, str] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_ours(cls, data: object) -> object:
+        if isinstance(data, dict) and (advice := advice_for(data)):
+            raise ValueError(advice)
+        return data
+
     @model_validator(mode="after")
     def _parts_and_quick_are_valid(self) -> Self:
-        for key, value in (self.quick or {}).items():
-            _require_valid("quick", key, (value,))
+        read_section({key: [text] for key, text in (self.quick or {}).items()}, "quick")
         names = [part.name.casefold() for part in self.parts]
         for index, name in enumerate(names):
             if name in names[:index]:
@@ -70,25 +82,20 @@ class Experiment(Choices):
         return self
 
 
-def _require_valid(section: str, key: str, values: tuple[str, ...]) -> None:
-    try:
-        for value in values:
-            combinations([f"{key}={value}"], [])
-    except UsageError as error:
-        raise Mistake([section, key], str(error).removeprefix("--set ")) from None
-
-
 def built_in_experiments() -> dict[str, Path]:
     return {file.stem: file for file in sorted(resources.EXPERIMENTS.glob("*.yaml"))}
 
 
 def experiment_file(name_or_file: str) -> Path:
-    built_in, file = built_in_experiments(), Path(name_or_file)
+    built_in, file = built_in_experiments(), typed_path(name_or_file)
     if name_or_file.casefold() in built_in and not file.is_file():
         return built_in[name_or_file.casefold()]
     if file.is_file() or file.suffix or len(file.parts) > 1:
         return file
-    raise unknown("experiment", name_or_file, built_in)
+    raise UsageError(
+        f"{unknown('experiment', name_or_file, built_in)} If it is part of an option's list, "
+        "join that list with commas and no spaces, as in `-s quiche,picoquic`."
+    )
 
 
 def load_selections(file: Path, given: Selection, is_quick: bool) -> dict[str, Selection]:
@@ -144,5 +151,5 @@ def _selection(layers: list[Choices], file: Path, given: Selection) -> Selection
 def _profile_beside(file: Path, profile: str) -> str:
     if profile.casefold() in built_in_profiles():
         return profile.casefold()
-    beside = file.parent / profile
+    beside = file.parent / typed_path(profile)
     return str(beside.absolute()) if beside.suffix or beside.exists() else profile

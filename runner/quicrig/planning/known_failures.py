@@ -1,16 +1,16 @@
 """The file that lists the failures which should not stop a CI job."""
 
+import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
-from quicrig.basics.errors import UsageError
-from quicrig.basics.inputs import FormatNumber, Strict, as_words, load_yaml
-from quicrig.planning.settings import combinations
+from quicrig.basics.typed_files import FormatNumber, Strict, as_words, load_yaml
+from quicrig.planning.settings import read_section
 from quicrig.results.model import CellResult, Outcome
 
 
@@ -34,13 +34,13 @@ class KnownFailure(Strict):
     # Its cells may well pass.
     sometimes: bool = False
 
+    never_empty = ("server", "client", "when")
+
     @field_validator("settings")
     @classmethod
     def _in_standard_spelling(cls, settings: dict[str, str]) -> dict[str, str]:
-        try:
-            return dict(combinations([f"{key}={value}" for key, value in settings.items()], ())[0])
-        except UsageError as error:
-            raise ValueError(str(error).removeprefix("--set ")) from None
+        read = read_section({key: [text] for key, text in settings.items()})
+        return {key: value for key, [value] in read.items()}
 
     def covers(self, cell: CellResult) -> bool:
         fields = ((cell.server, self.server), (cell.client, self.client), (cell.test, self.test))
@@ -65,6 +65,26 @@ class _File(Strict):
 
 def load_known_failures(file: Path | str | None) -> tuple[KnownFailure, ...]:
     return load_yaml(Path(file), _File).failures if file else ()
+
+
+def misspelt_names(
+    known: Sequence[KnownFailure], stacks: Collection[str], tests: Collection[str]
+) -> Iterator[str]:
+    """A list may well name what only other runs have, so only a near miss gets a note."""
+    written = {
+        (kind, name): None
+        for entry in known
+        for kind, names in (("stack", entry.server + entry.client), ("test", entry.test))
+        for name in names
+    }
+    for kind, pattern in written:
+        names = [name.casefold() for name in (stacks if kind == "stack" else tests)]
+        is_idle = not any(_matches(name, pattern) for name in names)
+        if is_idle and (nearest := difflib.get_close_matches(pattern, names, 1, cutoff=0.8)):
+            yield (
+                f"a known failure names the {kind} {pattern!r}, and so excuses nothing. "
+                f"Did you mean {nearest[0]!r}?"
+            )
 
 
 def excuse_for(cell: CellResult, known: Sequence[KnownFailure]) -> str:

@@ -11,7 +11,7 @@ from quicrig.evidence import ROLES
 from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Attachment, Profile
 from quicrig.planning.selection import Choice
-from quicrig.planning.settings import SETTINGS, Settings, for_role, for_test
+from quicrig.planning.settings import SETTINGS, Choices, Settings, combinations, for_role, for_test
 from quicrig.planning.shards import cells_of
 from quicrig.results.keys import CellKey
 from quicrig.results.model import Collector
@@ -57,12 +57,12 @@ def make_plan(choice: Choice) -> Plan:
 def cells_for(
     pairs: Sequence[tuple[Stack, Stack]],
     tests: Iterable[TestCase],
-    combinations: Sequence[Settings],
+    choices: Choices,
     profile: Profile,
     collect: tuple[Collector, ...] = (),
 ) -> list[Cell]:
     """`pairs` holds servers with their clients."""
-    variants = [variant for test in tests for variant in _variants(test, combinations)]
+    variants = [variant for test in tests for variant in _variants(test, choices)]
     cells = []
     for (server, client), pair_folder in zip(pairs, _pair_folders(pairs), strict=True):
         for test, settings, test_folder in variants:
@@ -76,17 +76,13 @@ def cells_for(
     return cells
 
 
-def _variants(
-    test: TestCase, combinations: Sequence[Settings]
-) -> list[tuple[TestCase, Settings, str]]:
+def _variants(test: TestCase, choices: Choices) -> list[tuple[TestCase, Settings, str]]:
     """A sweep over a setting that does not concern the test leaves it one cell."""
-    distinct = [
-        dict(s) for s in dict.fromkeys(tuple(for_test(c, test).items()) for c in combinations)
-    ]
-    swept = [key for key in distinct[0] if len({settings[key] for settings in distinct}) > 1]
+    own = for_test(choices, test)
+    swept = [key for key, values in own.items() if len(values) > 1]
     return [
         (test, settings, folder_name(",".join([test.name, *(f"{k}={settings[k]}" for k in swept)])))
-        for settings in distinct
+        for settings in combinations(own)
     ]
 
 

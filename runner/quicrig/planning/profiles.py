@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from quicrig.basics import resources
 from quicrig.basics.errors import did_you_mean, unknown
-from quicrig.basics.inputs import FormatNumber, Mistake, Strict, load_yaml
+from quicrig.basics.inputs import typed_path
 from quicrig.basics.notation import LOCAL, parse_cpus, parse_host, parse_mac, parse_port
+from quicrig.basics.typed_files import FormatNumber, Mistake, Strict, load_yaml
 from quicrig.basics.units import parse_size
 from quicrig.evidence import ROLES, Role
 from quicrig.planning.addresses import ROUTED_IPV4
@@ -265,12 +266,18 @@ def built_in_profiles() -> dict[str, Path]:
 
 
 def profile_file(name_or_file: str) -> Path:
-    built_in, file = built_in_profiles(), Path(name_or_file)
-    if name_or_file in built_in:
-        return built_in[name_or_file]
+    built_in, file = built_in_profiles(), typed_path(name_or_file)
+    if name_or_file in built_in or (name_or_file.casefold() in built_in and not file.is_file()):
+        return built_in[name_or_file.casefold()]
     if file.is_file() or file.suffix or len(file.parts) > 1:
         return file
     raise unknown("profile", name_or_file, built_in)
+
+
+def lasting_name(name_or_file: str) -> str:
+    """What names the same profile from any directory."""
+    file = profile_file(name_or_file)
+    return file.stem if file in built_in_profiles().values() else str(file.absolute())
 
 
 def load_profile(name_or_file: str) -> Profile:

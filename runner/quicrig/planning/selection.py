@@ -1,8 +1,9 @@
 """Resolves the names on a command line into what they stand for, and a cell back into names."""
 
 import dataclasses
+import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from quicrig.basics.errors import UsageError, unknown
 from quicrig.evidence import Role
 from quicrig.planning.catalog import load_tests, select_tests
 from quicrig.planning.cell import Cell
+from quicrig.planning.known_failures import KnownFailure, load_known_failures, misspelt_names
 from quicrig.planning.profiles import Profile, load_profile
-from quicrig.planning.settings import Settings, combinations, for_test
+from quicrig.planning.settings import Choices, for_test, read_choices
 from quicrig.results.keys import Shard, parse_shard
-from quicrig.results.model import Selection
+from quicrig.results.model import Selection, StackInfo
 from quicrig.stacks.entries import (
     DATAPATHS,
     Entry,
@@ -22,8 +24,12 @@ from quicrig.stacks.entries import (
     tuned_labels,
     with_sources,
 )
-from quicrig.stacks.stack_files import load_entries
+from quicrig.stacks.pinning import load_pins
+from quicrig.stacks.stack_files import load_entries, spelt_as_in
 from quicrig.testcase import TestCase
+
+# Starts of the endpoints in one run, with all its shards. The record of more would be too large.
+MAX_ATTEMPTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,16 +54,13 @@ class Choice:
     entries: Mapping[str, Entry]
     lineup: Lineup
     tests: list[TestCase]
-    # A set for each combination of the swept values.
-    settings: Sequence[Settings]
+    settings: Choices
     profile: Profile
     shard: Shard
-
-    @property
-    def idle_settings(self) -> list[str]:
-        """Those that concern none of the tests."""
-        concerning = {key for test in self.tests for key in for_test(self.settings[0], test)}
-        return [key for key in self.settings[0] if key not in concerning]
+    known: Sequence[KnownFailure]
+    pins: Mapping[str, StackInfo | None]
+    # On what was written, and has no effect.
+    notes: Sequence[str]
 
     def with_entries(self, entries: Mapping[str, Entry]) -> "Choice":
         """For when their images have told what they offer."""
@@ -67,33 +70,72 @@ class Choice:
 def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> Choice:
     """It asks Docker for nothing, so a mistake shows at once."""
     entries = entries_of(selection) if entries is None else entries
+    every_test = load_tests(map(Path, selection.testcases))
+    lineup, tests = _line_up(selection, entries), select_tests(selection.tests, every_test)
+    settings = read_choices(selection.settings, selection.sweeps)
+    _require_within_limit(len(lineup.pairs) * sum(_attempts(test, settings) for test in tests))
+    known = load_known_failures(selection.known_failures)
     return Choice(
         selection,
         entries,
-        _line_up(selection, entries),
-        select_tests(selection.tests, load_tests(map(Path, selection.testcases))),
-        combinations(selection.settings, selection.sweeps),
+        lineup,
+        tests,
+        settings,
         load_profile(selection.profile),
         parse_shard(selection.shard) if selection.shard else Shard(),
+        known,
+        load_pins(selection, entries),
+        [*_idle_settings(settings, tests), *misspelt_names(known, stacks_of(entries), every_test)],
     )
+
+
+def _idle_settings(settings: Choices, tests: Sequence[TestCase]) -> Iterator[str]:
+    concerning = {key for test in tests for key in for_test(settings, test)}
+    for key in settings:
+        if key not in concerning:
+            yield f"the setting {key} concerns none of the selected tests"
+
+
+def _attempts(test: TestCase, settings: Choices) -> int:
+    """For one pair, worked out without making the cells."""
+    own = for_test(settings, test)
+    counts = [int(count) for count in own.pop("repetitions", [str(test.repetitions or 1)])]
+    most = [int(count) for count in own.get("max_repetitions", ()) if "precision" in own]
+    warmups = max(map(int, own.get("warmup", ())), default=0)
+    return math.prod(map(len, own.values())) * sum(max([n, *most]) + warmups for n in counts)
+
+
+def _require_within_limit(attempts: int) -> None:
+    if attempts > MAX_ATTEMPTS:
+        raise UsageError(
+            f"this run would start its endpoints {attempts:,} times or more, and the limit is "
+            f"{MAX_ATTEMPTS:,}. Select fewer stacks, tests, swept values or repetitions."
+        )
 
 
 def _line_up(selection: Selection, entries: Mapping[str, Entry]) -> Lineup:
     stacks = stacks_of(entries)
-    servers = select_stacks("server", selection.servers, stacks, selection.must_include)
-    clients = select_stacks("client", selection.clients, stacks, selection.must_include)
-    pairs = [(server, client) for client in clients for server in servers]
-    if selection.same_stack and not (pairs := [(s, c) for s, c in pairs if s.name == c.name]):
+    wanted = spelt_as_in(stacks, selection.must_include)
+    if wanted and wanted not in stacks:
+        raise unknown("stack", wanted, stacks)
+    servers = select_stacks("server", selection.servers, stacks, wanted)
+    clients = select_stacks("client", selection.clients, stacks, wanted)
+    by_name = {server.name: [server] for server in servers}
+
+    def servers_for(client: Stack) -> list[Stack]:
+        is_open = wanted in ("", client.name)
+        if selection.same_stack:
+            return by_name.get(client.name, []) if is_open else []
+        return servers if is_open else by_name.get(wanted, [])
+
+    _require_within_limit(count := sum(len(servers_for(client)) for client in clients))
+    if not count and wanted:
+        raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
+    if not count and selection.same_stack:
         raise UsageError("no stack is both a server and a client here, so none can meet itself.")
-    if wanted := selection.must_include:
-        if wanted not in stacks:
-            wanted = next((name for name in stacks if name.casefold() == wanted.casefold()), wanted)
-        if wanted not in stacks:
-            raise unknown("stack", wanted, stacks)
-        pairs = [pair for pair in pairs if wanted in (stack.name for stack in pair)]
-        if not pairs:
-            raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
-    return Lineup(servers, clients, pairs)
+    return Lineup(
+        servers, clients, [(s, client) for client in clients for s in servers_for(client)]
+    )
 
 
 def select_stacks(

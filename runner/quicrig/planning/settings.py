@@ -2,16 +2,28 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeVar
 
 from quicrig.basics.errors import UsageError, did_you_mean, unknown
-from quicrig.basics.units import format_size, parse_size
+from quicrig.basics.typed_files import Mistake, split_list
+from quicrig.basics.units import as_switch, format_size, parse_seconds, parse_size, split_unit
 from quicrig.evidence import ROLES, Role
 from quicrig.testcase import MiB, TestCase
 
 # Keys as the user gave them, with any role prefix, and values in their standard spelling.
 Settings = Mapping[str, str]
+# The values that each key takes in turn.
+Choices = Mapping[str, Sequence[str]]
+
+_T = TypeVar("_T")
+
+MAX_COMBINATIONS = 10_000
+# Beside a value with a unit, a smaller number than this is unlikely to mean bytes.
+_LEAST_PLAUSIBLE_BYTES = 1000
 
 
 def _one_of(*words: str) -> Callable[[str], str]:
@@ -23,28 +35,22 @@ def _one_of(*words: str) -> Callable[[str], str]:
     return read
 
 
+def _switch(*others: str) -> Callable[[str], str]:
+    words = _one_of(*others, "on", "off")
+    return lambda text: words({True: "on", False: "off", None: text}[as_switch(text)])
+
+
 def _whole_number(lowest: int, highest: int) -> Callable[[str], str]:
     def read(text: str) -> str:
-        if not (text.isascii() and text.isdigit() and lowest <= int(text) <= highest):
+        if not (re.fullmatch(r"[0-9]{1,20}", text) and lowest <= int(text) <= highest):
             raise ValueError(f"expected a whole number from {lowest} to {highest}")
         return str(int(text))
 
     return read
 
 
-def _number(text: str, unit: str) -> float:
-    """What is no number lies in no range."""
-    try:
-        return float(text.removesuffix(unit))
-    except ValueError:
-        return math.nan
-
-
 def _seconds(text: str) -> str:
-    seconds = _number(text, "s")
-    if not 0 < seconds < 1e6:
-        raise ValueError("expected a number of seconds above 0, such as 90")
-    return f"{seconds:g}"
+    return f"{parse_seconds(text):g}"
 
 
 def _size(text: str) -> str:
@@ -58,10 +64,10 @@ def _memory(text: str) -> str:
 
 
 def _percentage(text: str) -> str:
-    percent = _number(text, "%")
-    if not (text.endswith("%") and 0 < percent < 100):
+    percent, unit = split_unit(text) or (0, "")
+    if not (unit == "%" and 0 < percent < 100):
         raise ValueError("expected a percentage above 0 and below 100, such as 2%")
-    return f"{percent:g}%"
+    return f"{float(percent):g}%"
 
 
 def _core(text: str) -> str:
@@ -86,8 +92,8 @@ class Setting:
     is_size: bool = False
 
 
-_SWITCH = _one_of("auto", "on", "off")
-_ON_OR_OFF = _one_of("on", "off")
+_SWITCH = _switch("auto")
+_ON_OR_OFF = _switch()
 _FOR_BOTH_ALIKE = ("http", "version", "mtu")
 
 SETTINGS: Mapping[str, Setting] = {
@@ -126,14 +132,23 @@ def name_of(key: str) -> str:
     return key.rpartition(".")[2]
 
 
-def combinations(fixed: Sequence[str], swept: Sequence[str]) -> list[Settings]:
-    """Every combination of the swept values, each together with the fixed ones."""
+def read_choices(fixed: Sequence[str], swept: Sequence[str]) -> Choices:
+    """Takes the items of `--set` and of `--sweep`."""
     choices: dict[str, list[str]] = {}
     for flag, items in (("--set", fixed), ("--sweep", swept)):
         for item in items:
             key, values = _read_item(flag, item)
             if choices.setdefault(key, values) != values:
                 raise UsageError(f"the setting {key!r} is given twice. Keep one of them.")
+    if (count := math.prod(map(len, choices.values()))) > MAX_COMBINATIONS:
+        raise UsageError(
+            f"the sweeps make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}. "
+            "Sweep fewer settings in one run."
+        )
+    return choices
+
+
+def combinations(choices: Choices) -> list[Settings]:
     return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
 
 
@@ -142,24 +157,61 @@ def _read_item(flag: str, item: str) -> tuple[str, list[str]]:
     if not equals:
         example = "gso=on,off" if flag == "--sweep" else "size=256MiB"
         raise UsageError(f"{flag} takes KEY=VALUE, such as `{flag} {example}`, not {item!r}.")
+    try:
+        return read_setting(key, split_list(text) if flag == "--sweep" else [text])
+    except ValueError as error:
+        raise UsageError(f"{flag} {key}: {str(error).rstrip('.')}.") from None
+
+
+def read_setting(key: str, texts: Sequence[str]) -> tuple[str, list[str]]:
+    """The key and its values in their standard spelling, wherever they were typed."""
     prefix, _, name = (key := key.casefold()).rpartition(".")
     if name not in SETTINGS:
-        raise unknown("setting", name, SETTINGS)
-    if prefix and prefix not in ROLES:
-        raise unknown("role", prefix, ROLES)
+        raise ValueError(unknown("setting", name, SETTINGS))
+    if prefix not in ROLES and key != name:
+        raise ValueError(unknown("role", prefix, ROLES))
     is_per_role = name == "core" or (prefix in SETTINGS[name].roles and name not in _FOR_BOTH_ALIKE)
     if prefix and not is_per_role:
-        raise UsageError(f"{name!r} cannot be set for the {prefix} alone. Write {name}={text}.")
-    values = []
-    for value in text.split(",") if flag == "--sweep" else [text]:
+        raise ValueError(f"{name!r} cannot be set for the {prefix} alone. Leave out `{prefix}.`")
+    if not texts:
+        raise ValueError("it has no value")
+    read, values = SETTINGS[name].read, {}
+    for text in dict.fromkeys(map(str.strip, texts)):
         try:
-            values.append(SETTINGS[name].read(value.strip()))
+            values[text] = read(text)
         except ValueError as error:
-            raise UsageError(f"{flag} {key}={value.strip()}: {error}.") from None
-    return key, list(dict.fromkeys(values))
+            advice = ". A setting takes one value, and a sweep several" * ("," in text)
+            raise ValueError(f"{text!r}: {error}{advice}") from None
+    _require_own_units(values)
+    return key, list(dict.fromkeys(values.values()))
 
 
-def for_test(settings: Settings, test: TestCase) -> Settings:
+def read_section(given: Choices, *section: str) -> Choices:
+    """For a validator. `section` leads from the value that it checks to the settings."""
+    choices: dict[str, list[str]] = {}
+    for key, texts in given.items():
+        try:
+            choices.update([read_setting(key, texts)])
+        except ValueError as error:
+            raise Mistake([*section, key], str(error)) from None
+    return choices
+
+
+def _require_own_units(texts: Iterable[str]) -> None:
+    """In `1,2,4MiB` the unit may be meant for all three, and `1,5GiB` may be one and a half."""
+    quantities = {text: found for text in texts if (found := split_unit(text))}
+    # A bare number is bytes or seconds, so beside those units it can mean nothing else.
+    scaled = [number for number, unit in quantities.values() if unit not in ("", "b", "s", "sec")]
+    least = max(Fraction(_LEAST_PLAUSIBLE_BYTES), 4 * max(scaled) + 1) if scaled else 0
+    for text, (number, unit) in quantities.items():
+        if not unit and number < least:
+            raise ValueError(
+                f"{text} is ambiguous beside a value with a unit. Give each value its own unit, "
+                "as in 512B,2MiB or 30s,2min, and write a fraction as 1.5"
+            )
+
+
+def for_test(settings: Mapping[str, _T], test: TestCase) -> dict[str, _T]:
     return {key: value for key, value in settings.items() if SETTINGS[name_of(key)].concerns(test)}
 
 

@@ -2,10 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from quicrig.basics.progress import printable
 from quicrig.evidence import ROLES
+from quicrig.results.conditions import flattened, setup_of
 from quicrig.results.model import CellResult, Run, StackInfo
 from quicrig.results.redaction import redacted
 
@@ -15,19 +16,6 @@ _LEADING_COLUMNS = (
     *("sample", "goodput_mbps", "bytes", "duration_s", "clock", "verified", "limit"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
-# An imported run has only the defaults of these.
-_OURS_TO_KNOW = {"tier", "datapath"}
-
-
-def flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:
-    """Nested keys are joined with dots."""
-    flat: dict[str, object] = {}
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            flat |= flattened(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value
-    return flat
 
 
 def samples_csv(runs: Iterable[tuple[str, Run]], every_cell: bool = False) -> str:
@@ -43,14 +31,18 @@ def samples_csv(runs: Iterable[tuple[str, Run]], every_cell: bool = False) -> st
 
 
 def _rows(name: str, run: Run, every_cell: bool) -> Iterator[dict[str, object]]:
-    for cell in run.cells:
-        shared = flattened({"format": CSV_FORMAT, "run": name, **_circumstances(run, cell)})
+    header = {"format": CSV_FORMAT, "run": name, "conditions": setup_of(run)}
+    for place, cell in enumerate((*run.cells, *run.unfinished)):
+        shared = flattened(header | _circumstances(run, cell))
+        if place >= len(run.cells):
+            shared["outcome"] = "unfinished"
         for number, sample in enumerate(cell.samples, 1):
             values = sample.model_dump()
             # A role's own report must not take the column of the stack's name.
             values["report"] = {role: values.pop(role) for role in ROLES}
             yield flattened(values) | shared | {"sample": number}
-        if every_cell and not cell.samples:
+        # An imported mean is all the figure that its cell has.
+        if not cell.samples and (every_cell or cell.average or cell.figure):
             yield shared
 
 
@@ -58,17 +50,18 @@ def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
     own = {"server", "client", "test", "outcome", "reason", "settings", "link", "hardware"}
     stacks = zip(ROLES, (cell.server, cell.client), strict=True)
     return {
-        **cell.model_dump(include={*own, "average", "known_failure"}),
+        **cell.model_dump(include={*own, "average", "figure", "known_failure"}),
         "start_time": run.start_time,
         "profile": run.profile,
+        "imported_from": run.imported_from,
         "host": (cell.host or run.host).model_dump(),
-        "stack": {
-            role: run.stacks.get(name, StackInfo()).model_dump(
-                include={"image_id", "version"} | (set() if run.imported_from else _OURS_TO_KNOW)
-            )
-            for role, name in stacks
-        },
+        "stack": {role: _stack(run.stacks.get(name, StackInfo())) for role, name in stacks},
     }
+
+
+def _stack(stack: StackInfo) -> dict[str, object]:
+    known = {"image_id", "version", *(() if stack.source else ("tier", "datapath"))}
+    return stack.model_dump(include=known)
 
 
 def _field(value: object) -> object:

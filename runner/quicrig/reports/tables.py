@@ -75,6 +75,8 @@ def matrices(run: Run) -> Iterator[Matrix]:
 
 
 def _measured(cell: CellResult) -> str:
+    if cell.outcome == Outcome.PASSED and cell.figure:
+        return cell.figure.text
     if cell.outcome != Outcome.PASSED or not cell.samples:
         return f"{rate(cell)} (mean)" if cell.average else cell.outcome
     remarks = [] if all(sample.verified for sample in cell.samples) else ["unverified"]

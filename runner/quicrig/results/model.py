@@ -3,9 +3,9 @@
 import statistics
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
 
 from quicrig.basics.errors import UsageError
 from quicrig.basics.inputs import load_json, validated
@@ -77,6 +77,8 @@ class Sample(Record):
     costs: dict[str, Cost] = {}
     # "server", "client", "both", "link" or "neither"; empty if there is no telling.
     limit: str = ""
+    # The other columns of its row, in a run imported from a table.
+    columns: dict[str, str] = {}
 
 
 class CpuProfile(Record):
@@ -163,7 +165,18 @@ class Average(Record):
     """All that upstream's result file keeps of a measurement."""
 
     mean_mbps: float
-    deviation_mbps: float
+    deviation_mbps: float | None = None
+
+
+class Figure(Record):
+    """An imported measurement's result that is no goodput."""
+
+    # As the file has it. The others are known only if it is a number with a unit.
+    text: str
+    mean: float | None = None
+    deviation: float | None = None
+    unit: str = ""
+    values: tuple[float, ...] = ()
 
 
 class CellResult(Record):
@@ -193,6 +206,7 @@ class CellResult(Record):
     known_failure: str = ""
     # In place of samples, in a run imported from upstream.
     average: Average | None = None
+    figure: Figure | None = None
     # In place of the run's, in a run merged from machines that differ.
     host: HostInfo | None = None
 
@@ -232,8 +246,10 @@ class StackInfo(Record):
     # Its digests in the registries that it came from, as `docker pull` takes them.
     image_digests: tuple[str, ...] = ()
     image_created: str = ""
-    tier: Literal["stock", "tuned"] = "stock"
+    tier: Literal["stock", "tuned", "unknown"] = "stock"
     datapath: str = "udp"
+    # As a run's `imported_from`. Stacks of different sources share no more than a name.
+    source: str = ""
     url: str = ""
     version: str = ""
     # Who published the library's source, such as "a third party's copy in ...".
@@ -276,6 +292,16 @@ class Selection(Record):
     experiment: str = ""
 
 
+class Options(Record):
+    """How the selection is run. `--resume` keeps each, unless it is given anew."""
+
+    jobs: int | None = None
+    retries: int = 0
+    saves_files: bool = False
+    # A further place for upstream's result file.
+    json_file: str = ""
+
+
 class Run(Record):
     format: int = FORMAT
     id: str = ""
@@ -287,12 +313,14 @@ class Run(Record):
     planned_cells: int | None = None
     # In a shard and in a merge of shards: the name of every cell of the whole matrix.
     matrix: tuple[str, ...] = ()
-    # "upstream" or "tum", if `quicrig import` made the run.
+    # "upstream", "tum" or "table", if `quicrig import` made the run.
     imported_from: str = ""
     seed: int | None = None
     profile: str = ""
-    # What the profile said, without its defaults.
+    # What the profile said, without its defaults, or what an imported file says of its conditions.
     profile_values: dict[str, JsonValue] = {}
+    # What else the results depend on, such as the simulator's image and each test's definition.
+    apparatus: dict[str, str] = {}
     host: HostInfo = HostInfo()
     # What one kernel TCP flow reaches on the profile's link, where the link carries TCP.
     tcp_ceiling_mbps: float | None = None
@@ -306,9 +334,18 @@ class Run(Record):
     # Remarks on the whole run, such as that a stack fails with every peer.
     notes: tuple[str, ...] = ()
     selection: Selection | None = None
+    options: Options | None = None
     cells: tuple[CellResult, ...]
     # Cells with repetitions or retries still to come. Their outcome is not final.
     unfinished: tuple[CellResult, ...] = ()
+
+    @model_validator(mode="after")
+    def _nothing_assumed_of_imported_stacks(self) -> Self:
+        """No imported file says how a stack was built or sends its packets."""
+        told = {"source": self.imported_from, "tier": "unknown", "datapath": "unknown"}
+        for name in (*self.servers, *self.clients) if self.imported_from else ():
+            self.stacks[name] = self.stacks.get(name, StackInfo()).model_copy(update=told)
+        return self
 
     @property
     def lacking_cells(self) -> int:

@@ -208,7 +208,9 @@ def _paths_in(run: Run) -> Iterator[str]:
     """A merged run has no selection, but its commands name the same files."""
     lines = {cell.command.partition(" --")[2] for cell in (*run.cells, *run.unfinished)}
     words = [word for line in lines for word in _words_of_command(line)]
-    words += (text for _, text in _texts(run.selection.model_dump() if run.selection else {}))
+    words += (
+        text for _, text in _texts([r.model_dump() for r in (run.selection, run.options) if r])
+    )
     for word in words:
         if found := re.fullmatch(r"(?:[^=/]*=)?(/.+?)/*", word):
             yield found[1]

@@ -68,12 +68,15 @@ def is_slow_link(cell: CellResult) -> bool:
 
 def figure(cell: CellResult) -> str:
     """Mean and standard deviation, in upstream's form."""
+    if cell.figure:
+        return _without_tags(cell.figure.text)
     scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
     rates = cell.sampled_mbps
     average = cell.average or Average(
         mean_mbps=statistics.mean(rates), deviation_mbps=statistics.stdev(rates) if rates[1:] else 0
     )
-    return f"{average.mean_mbps * scale:.0f} (± {average.deviation_mbps * scale:.0f}) {unit}"
+    spread = "" if average.deviation_mbps is None else f" (± {average.deviation_mbps * scale:.0f})"
+    return f"{average.mean_mbps * scale:.0f}{spread} {unit}"
 
 
 def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
@@ -126,7 +129,7 @@ def _details(cells: Sequence[CellResult]) -> str:
     return "; ".join(
         figure(cell) + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
         for cell in cells
-        if cell.outcome == Outcome.PASSED and (cell.samples or cell.average)
+        if cell.outcome == Outcome.PASSED and (cell.samples or cell.average or cell.figure)
     )
 
 

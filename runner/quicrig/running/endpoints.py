@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from quicrig.basics.errors import HostError
 from quicrig.evidence import ROLES, Received, Role
 from quicrig.hosts.docker import MEMLOCK_OPTION
 from quicrig.lanes import contract
@@ -73,10 +74,13 @@ class Endpoints:
 
     def are_done(self) -> bool:
         """One has exited, or forks without end and takes the CPU from the other lanes."""
+        self._lane.require_holders()
         if any(container.status is not None for container in self.containers.values()):
             return True
         if self._cell.is_direct or time.monotonic() < self._next_look:
             return False
+        if (simulator := self._lane.holders["sim"]).call("has_service_ended"):
+            raise HostError(f"the simulator has stopped: {simulator.call('stop_service')}")
         if any(map(self._was_refused_a_process, ROLES)):
             return True
         self._next_look = time.monotonic() + _LIMIT_PERIOD_S
@@ -84,6 +88,7 @@ class Endpoints:
 
     def stop(self) -> dict[Role, Ending]:
         endings = {}
+        self._lane.require_holders()
         for role in reversed(ROLES):
             container = self.containers[role]
             container.stop()

@@ -10,13 +10,13 @@ from quicrig.planning.plan import Plan
 from quicrig.planning.selection import Choice
 from quicrig.stacks.entries import Entry
 from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
-from quicrig.stacks.pinning import load_pins, pinned
+from quicrig.stacks.pinning import pinned
 from quicrig.stacks.pulling import inspected
 
 
 def with_their_images(choice: Choice, docker: Docker, progress: Progress) -> Choice:
     """Those of the whole matrix: shards that saw different labels would divide different ones."""
-    pins, used = load_pins(choice.selection, choice.entries), choice.lineup.entries
+    pins, used = choice.pins, choice.lineup.entries
     docker.engine_version()
     _ = docker.compose_command
     entries = pinned(choice.entries, pins, used, docker, lambda note: progress.say(f"note: {note}"))

@@ -1,71 +1,90 @@
 """One run from start to end. `perform` is its steps, in order."""
 
 import functools
+import os
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from quicrig.basics.outputs import claimed, require_unused
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
 from quicrig.lanes.preparation import prepare_lanes, testbed_for
-from quicrig.planning.known_failures import load_known_failures
 from quicrig.planning.plan import make_plan
 from quicrig.planning.selection import choose, command_for
-from quicrig.results.model import Run, Selection
+from quicrig.results.destinations import require_writable
+from quicrig.results.exports import JUNIT_FILE
+from quicrig.results.model import Options, Run, Selection
 from quicrig.results.recorder import Recorder
-from quicrig.running import record
+from quicrig.running import record, resuming
 from quicrig.running.execute import Conditions
 from quicrig.running.provision import with_our_images, with_their_images
 from quicrig.running.scheduler import Policy, Scheduler, Wording
+
+USE_RESUME = ", or continue the run in it with --resume"
 
 
 @dataclass(frozen=True)
 class Request:
     selection: Selection
     directory: Path
+    # Only those that were given are set.
+    options: Options
     resume: bool = False
-    jobs: int | None = None
-    retries: int = 0
-    saves_files: bool = False
-    # A further place for upstream's result file.
-    json_file: Path | None = None
 
 
 def perform(request: Request, docker: Docker, progress: Progress, wording: Wording) -> Run:
-    # Select. Every mistake of the user's shows before Docker is asked for anything.
-    record.require_folder_for(request.json_file, request.directory)
-    earlier = record.earlier_run(request.directory, request.selection, request.resume)
-    selection = (earlier and earlier.selection) or request.selection
-    known = load_known_failures(selection.known_failures)
-    choice = choose(selection)
-    for key in choice.idle_settings:
-        progress.say(f"note: the setting {key} concerns none of the selected tests", "yellow")
+    # Claim. A build takes minutes, and no other run may begin in the directory meanwhile.
+    with claimed(directory := request.directory):
+        # Select. Every mistake of the user's shows before Docker is asked for anything.
+        earlier = _earlier_run(request, progress)
+        selection = (earlier and earlier.selection) or request.selection
+        kept = (earlier and earlier.options) or Options()
+        options = kept.model_copy(update=request.options.model_dump(exclude_unset=True))
+        if options.json_file:
+            inputs = (selection.implementations, selection.known_failures, selection.pin)
+            spared = (*inputs, selection.profile, directory / JUNIT_FILE)
+            require_writable(Path(options.json_file), "-j", spared)
+        choice = choose(selection)
+        run = record.outline(choice, options, os.environ)
+        if earlier:
+            resuming.require_same_conditions(earlier, run)
+        for note in choice.notes:
+            progress.say(f"note: {note}", "yellow")
 
-    # Plan. Only its labels tell what somebody else's image can do, so those images come first.
-    plan = make_plan(with_their_images(choice, docker, progress))
+        # Plan. Only its labels tell what somebody else's image can do, so those images come first.
+        plan = make_plan(with_their_images(choice, docker, progress))
 
-    # Attach. The cards are checked before our images, which may take a quarter of an hour to build.
-    with testbed_for(plan, docker) as testbed:
-        plan = with_our_images(plan, docker, progress)
-        run_id = earlier.id if earlier else record.new_id()
-        machine, carriers = prepare_lanes(plan, run_id, testbed, docker, progress)
+        # Attach. The cards are checked before our images, which may take long to build.
+        with testbed_for(plan, docker) as testbed:
+            plan = with_our_images(plan, docker, progress)
+            machine, carriers = prepare_lanes(plan, (earlier or run).id, testbed, docker, progress)
 
-        # Execute and judge each attempt, and record it as soon as it ends.
-        run = record.header(run_id, plan, machine, docker.engine_version())
-        recorder = Recorder(request.directory, record.continued(earlier, run) if earlier else run)
-        try:
+            # Execute and judge each attempt, and record it as soon as it ends.
+            run = record.header(run, plan, machine, docker.engine_version())
+            recorder = Recorder(directory, resuming.continued(earlier, run) if earlier else run)
             record.add_unrunnable(recorder, plan)
-            policy = Policy(
-                jobs=request.jobs or machine.default_jobs,
-                retries=request.retries,
-                seed=recorder.header.seed or 0,
-                command_for=functools.partial(command_for, selection),
-                wording=wording,
-            )
-            conditions = Conditions(request.saves_files, threading.Event())
-            waiting = [cell for cell in plan.runnable if not recorder.has_finished(cell.key)]
-            Scheduler(recorder, progress, conditions, policy).run(waiting, carriers)
-        finally:
-            # An interrupted run is concluded too, so that what it has can be read.
-            run = record.conclude(recorder, plan, known, request.json_file)
+            try:
+                policy = Policy(
+                    jobs=options.jobs or machine.default_jobs,
+                    retries=options.retries,
+                    seed=recorder.header.seed or 0,
+                    command_for=functools.partial(command_for, selection),
+                    wording=wording,
+                )
+                conditions = Conditions(options.saves_files, threading.Event())
+                waiting = [cell for cell in plan.runnable if not recorder.has_finished(cell.key)]
+                Scheduler(recorder, progress, conditions, policy).run(waiting, carriers)
+            finally:
+                # An interrupted run is concluded too, so that what it has can be read.
+                run = record.conclude(recorder, plan)
     return run
+
+
+def _earlier_run(request: Request, progress: Progress) -> Run | None:
+    if not request.resume:
+        if not resuming.was_cut_short(request.directory, {"": request.selection}):
+            require_unused(request.directory, USE_RESUME)
+            return None
+        progress.say(f"{request.directory} holds this run, cut short. It goes on from there.")
+    return resuming.earlier_run(request.directory, request.selection)

@@ -22,23 +22,20 @@ from quicrig.lanes.lane import Lane
 from quicrig.planning.cell import Cell
 from quicrig.results.keys import CellKey
 from quicrig.results.model import Attempt, CellResult, Outcome, Sample
-from quicrig.results.recorder import Recorder, cannot_write
+from quicrig.results.recorder import Recorder
 from quicrig.results.summary import name_of
 from quicrig.running.execute import Conditions, Execution, Interrupted, Result
 from quicrig.running.measuring.ceiling import tcp_ceiling_mbps
-from quicrig.running.tally import (
-    Trial,
-    blank_result,
-    concluded,
-    round_of,
-    trials_left,
-    with_attempt,
-)
+from quicrig.running.tally import Tally, Trial, blank_result, round_of
 from quicrig.testcase import Verdict
 
 # Starting a lane costs a few seconds, so it must have at least this much to do.
 _LEAST_WORK_PER_LANE_S = 6
 _MAX_LISTED_FILES = 12
+# Saving takes longer as the record grows. Beyond this, it gets a fixed share of the time.
+_NEGLIGIBLE_SAVE_S = 0.02
+_REST_PER_SAVE = 50
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 # The line that tells of an attempt, and its style.
 Wording = Callable[[CellResult, Attempt, Sample | None], tuple[str, str]]
@@ -76,33 +73,43 @@ class Scheduler:
         self._queue: deque[Trial] = deque()
         self._deferred: list[Trial] = []
         self._running: Counter[CellKey] = Counter()
+        self._tallies: dict[CellKey, Tally] = {}
+        # The cells that the recorder has not been told the latest of.
+        self._changed: set[CellKey] = set()
+        self._next_save = 0.0
         # Lanes that all start at once are all late, and the longest cells with them.
         self._turns_to_start = threading.Semaphore(os.cpu_count() or 1)
 
     def run(self, cells: Sequence[Cell], carriers: Carriers) -> None:
+        for cell in cells:
+            self._tallies[cell.key] = Tally(
+                cell, self._policy.retries, self._recorder.begun(cell.key)
+            )
+        self._changed = {key for key, tally in self._tallies.items() if tally.is_decided}
+        try:
+            self._phases(
+                [t for tally in self._tallies.values() for t in tally.trials_left()], carriers
+            )
+        finally:
+            self._tell_recorder()
+
+    def _phases(self, trials: Sequence[Trial], carriers: Carriers) -> None:
         simulated, direct = carriers
-        trials = [trial for cell in cells for trial in self._trials_left(cell)]
         self._deferred = [t for t in trials if t.needs_quiet]
         longest_first = sorted(
             (t for t in trials if not t.cell.is_direct and not t.needs_quiet),
             key=lambda trial: -trial.cell.expected_s,
         )
         self._phase("Simulated link", longest_first, simulated, self._policy.jobs)
-        deferred, self._deferred = self._deferred, []
+        deferred = [*filter(self._is_wanted, self._deferred)]
         self._phase("Again, alone", deferred, simulated, 1)
         # Interleaved, so that drift hits all cells alike.
         if measured := sorted((t for t in trials if t.cell.is_direct), key=round_of):
             with _host_to_ourselves(self._progress), direct.borrowed():
                 self._phase("Direct link", measured, direct, 1)
 
-    def _trials_left(self, cell: Cell) -> list[Trial]:
-        left = trials_left(cell, self._result_of(cell), self._policy.retries)
-        if not left:
-            self._recorder.add(self._result_of(cell))
-        return left
-
-    def _result_of(self, cell: Cell) -> CellResult:
-        return self._recorder.unfinished.get(cell.key) or blank_result(cell)
+    def _is_wanted(self, trial: Trial) -> bool:
+        return not self._tallies[trial.cell.key].is_decided
 
     def _phase(self, title: str, trials: Sequence[Trial], carrier: Carrier, jobs: int) -> None:
         if not trials:
@@ -151,8 +158,14 @@ class Scheduler:
             if not self._queue or self._conditions.stop.is_set():
                 return None
             trial = self._queue.popleft()
+            self._drop_unwanted()
             self._running[trial.cell.key] += 1
             return trial
+
+    def _drop_unwanted(self) -> None:
+        """The trials of a decided cell go when their turn comes."""
+        while self._queue and not self._is_wanted(self._queue[0]):
+            self._progress.add(-1, -self._queue.popleft().cell.expected_s)
 
     def _attempt(self, carrier: Carrier, lane: Lane, trial: Trial, is_alone: bool) -> bool:
         """Returns whether the lane can be used again."""
@@ -167,12 +180,8 @@ class Scheduler:
         except (FatalHostError, Interrupted):
             raise
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (
-                errno.ENOSPC,
-                errno.EDQUOT,
-                errno.EROFS,
-            ):
-                raise cannot_write(error, self._recorder.directory) from None
+            if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
+                raise FatalHostError(f"cannot write to {directory}: {error.strerror}.") from None
             if self._conditions.stop.is_set():
                 raise Interrupted from None
             for engine in set(lane.engines.values()):
@@ -196,46 +205,51 @@ class Scheduler:
         return is_sound
 
     def _record(self, trial: Trial, attempt: Attempt, result: Result, is_alone: bool) -> None:
-        cell = trial.cell
-        tallied = with_attempt(self._result_of(cell), attempt, result.verdict)
-        # The command is to show a failure again, so it takes the seed of the first.
-        telling = next(
-            (a for a in tallied.attempts if a.outcome == Outcome.FAILED), tallied.attempts[0]
+        cell, collected = trial.cell, result.collected
+        called = self._tallies[cell.key].add(
+            attempt,
+            result.verdict,
+            link=result.link,
+            hardware=result.hardware,
+            cpu_profiles=collected.cpu_profiles,
+            gaps=collected.gaps,
         )
-        command = self._policy.command_for(cell, telling.seed or 0)
-        carried = {
-            "link": result.link,
-            "hardware": result.hardware or tallied.hardware,
-            "cpu_profiles": result.collected.cpu_profiles or tallied.cpu_profiles,
-            "gaps": result.collected.gaps or tallied.gaps,
-        }
-        tallied = tallied.model_copy(update={**carried, "command": command})
-        left = trials_left(cell, tallied, self._policy.retries)
-        if not left:
-            tallied = concluded(cell, tallied)
-            dropped = [queued for queued in self._queue if queued.cell is cell]
-            for queued in dropped:
-                self._queue.remove(queued)
-            self._deferred = [queued for queued in self._deferred if queued.cell is not cell]
-            self._progress.add(-len(dropped), -len(dropped) * cell.expected_s)
-        # A repetition that `precision` calls for waits its turn behind those of the other cells.
-        if left and cell.is_direct and trial.purpose == "result":
-            known = {round_of(trial), *(round_of(t) for t in self._queue if t.cell is cell)}
-            further = [more for more in left if round_of(more) not in known]
-            self._queue.extend(further)
-            self._progress.add(len(further), len(further) * cell.expected_s)
-        for again in (again for again in left if round_of(again) == round_of(trial)):
-            if again.needs_quiet and not is_alone:
-                self._deferred.append(again)
-            else:
-                self._queue.appendleft(again)
-                self._progress.add(1, cell.expected_s)
+        for further in called:
+            if further.needs_quiet and not is_alone:
+                self._deferred.append(further)
+                continue
+            # A repetition that `precision` calls for waits behind those of the other cells.
+            is_retry = round_of(further) == round_of(trial)
+            (self._queue.appendleft if is_retry else self._queue.append)(further)
+            self._progress.add(1, cell.expected_s)
+        self._drop_unwanted()
         self._running -= Counter([cell.key])
-        self._recorder.add(tallied, is_finished=not left and not self._running[cell.key])
-        self._recorder.save()
+        self._changed.add(cell.key)
+        if time.monotonic() >= self._next_save:
+            self._save()
 
-        line, style = self._policy.wording(tallied, attempt, result.verdict.sample)
+        line, style = self._policy.wording(blank_result(cell), attempt, result.verdict.sample)
         self._progress.finished(line, cell.expected_s, style)
+
+    def _save(self) -> None:
+        began = time.thread_time()
+        self._tell_recorder()
+        self._recorder.save()
+        if (took_s := time.thread_time() - began) > _NEGLIGIBLE_SAVE_S:
+            self._next_save = time.monotonic() + _REST_PER_SAVE * took_s
+
+    def _tell_recorder(self) -> None:
+        for key in self._changed:
+            tally = self._tallies[key]
+            result = tally.result()
+            # The command is to show a failure again, so it takes the seed of the first.
+            telling = min(result.attempts, key=lambda made: made.outcome != Outcome.FAILED)
+            command = self._policy.command_for(tally.cell, telling.seed or 0)
+            self._recorder.add(
+                result.model_copy(update={"command": command}),
+                is_finished=tally.is_decided and not self._running[key],
+            )
+        self._changed.clear()
 
 
 def _main_files(folder: Path) -> tuple[str, ...]:

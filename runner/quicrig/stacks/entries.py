@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
-from quicrig.basics.inputs import FormatNumber, Strict, as_words, folded, load_yaml
+from quicrig.basics.typed_files import FormatNumber, Strict, as_words, folded, load_yaml
 from quicrig.evidence import ROLES, Role
 from quicrig.hosts.docker import Image
 

@@ -9,7 +9,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.results.model import Selection, StackInfo, load_run
 from quicrig.stacks.entries import DATAPATHS, Entry, Stack
 from quicrig.stacks.images import LOCAL_PREFIX
-from quicrig.stacks.stack_files import require_image_name
+from quicrig.stacks.stack_files import require_image_name, spelt_as_in
 
 
 def registry_digests(digests: Iterable[str]) -> tuple[str, ...]:
@@ -34,7 +34,9 @@ def load_pins(selection: Selection, entries: Mapping[str, Entry]) -> dict[str, S
     for name, stack in recorded.items():
         for reference in (stack.image_id, *stack.image_digests):
             require_image_name(reference, f"{selection.pin}: the stack {name!r}")
-    replaced = {item.rpartition("=")[0].strip() for item in selection.replacements}
+    replaced = {
+        spelt_as_in(entries, item.rpartition("=")[0].strip()) for item in selection.replacements
+    }
     return {
         name: next(filter(None, (recorded.get(Stack(entry, d).name) for d in DATAPATHS)), None)
         for name, entry in entries.items()

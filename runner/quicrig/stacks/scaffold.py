@@ -5,6 +5,7 @@ from pathlib import Path
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError
+from quicrig.basics.outputs import changing, claimed
 from quicrig.stacks.entries import MANIFEST_FILE
 from quicrig.stacks.stack_files import name_problem
 
@@ -28,11 +29,10 @@ def write_stack(name: str, folder: Path) -> list[str]:
             "Name another folder with -o."
         )
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for file, source in _SOURCES.items():
-            text = (resources.IMPLEMENTATIONS / source).read_text(encoding="utf-8")
-            with (folder / file).open("x", encoding="utf-8") as opened:
-                opened.write(text.replace("@NAME@", name))
+        with claimed(folder), changing(folder) as draft:
+            for file, source in _SOURCES.items():
+                text = (resources.IMPLEMENTATIONS / source).read_text(encoding="utf-8")
+                draft.file(folder / file).write_text(text.replace("@NAME@", name), encoding="utf-8")
     except OSError as error:
         raise UsageError(
             f"cannot write into {folder}: {error.strerror}. Name another folder with -o."

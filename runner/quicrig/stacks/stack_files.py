@@ -1,13 +1,15 @@
 """The stacks that a user brings: upstream's JSON, folders with a manifest, and swapped images."""
 
 import dataclasses
+import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, did_you_mean, unknown
-from quicrig.basics.inputs import load_json, load_yaml
+from quicrig.basics.inputs import load_json
+from quicrig.basics.typed_files import load_yaml
 from quicrig.stacks.entries import (
     DATAPATHS,
     MANIFEST_FILE,
@@ -19,6 +21,7 @@ from quicrig.stacks.entries import (
 
 _SHAPE = 'Write {"NAME": {"image": "...", "url": "...", "role": "both"}}.'
 _REPOSITORY = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*")
+_KEYS = {"image", "url", "role"}
 _MAX_NAME = 64
 # They name a stack's other datapaths, and the stages of a built-in stack's build.
 _TAKEN_ENDINGS = tuple(f"-{word}" for word in (*DATAPATHS, "library", "builder"))
@@ -49,11 +52,17 @@ def load_entries(
         name, _, image = (part.strip() for part in item.rpartition("="))
         if not (name and image):
             raise UsageError(f"-r takes NAME=IMAGE, such as `-r quiche=my/image`, not {item!r}.")
-        if name not in entries:
+        if (name := spelt_as_in(entries, name)) not in entries:
             raise unknown("stack", name, entries)
         require_image_name(image, f"-r {name}")
         entries[name] = Entry(name, image, entries[name].url, entries[name].roles)
     return entries
+
+
+def spelt_as_in(names: Collection[str], word: str) -> str:
+    """Letter case counts only where it tells two names apart."""
+    alike = (name for name in names if name.casefold() == word.casefold())
+    return word if word in names else next(alike, word)
 
 
 def _upstream_entries(built_in: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -157,9 +166,11 @@ def _json_entry(file: Path, name: str, value: object) -> Entry:
 
 def _texts(fields: Mapping[str, object], where: str) -> dict[str, str]:
     """The three keys that count. Upstream ignores others, and forks have added some."""
-    texts = {}
+    texts, unused = {}, _KEYS - {key.strip().casefold() for key in fields}
     for written, value in fields.items():
-        if (key := written.strip().casefold()) not in ("image", "url", "role"):
+        if (key := written.strip().casefold()) not in _KEYS:
+            if meant := difflib.get_close_matches(key, unused, 1, cutoff=0.7):
+                raise UsageError(f"{where} has the unknown key {key!r}. Did you mean {meant[0]!r}?")
             continue
         if key in texts:
             raise UsageError(f"{where} has the key {key!r} twice. Keep one of them.")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from quicrig.basics.errors import FatalHostError
-from quicrig.basics.inputs import load_yaml
+from quicrig.basics.typed_files import load_yaml
 from quicrig.hosts.docker import Docker
 from quicrig.planning.catalog import load_tests
 from quicrig.planning.experiments import Experiment, built_in_experiments

@@ -14,6 +14,7 @@ from unittest import mock
 import pytest
 
 from quicrig import cli as command_line
+from quicrig.cli import ending
 
 COMMAND = [sys.executable, "-m", "quicrig"]
 
@@ -65,7 +66,8 @@ def invoke(*arguments, env=None, cwd=None):
     """As `quicrig`, in this process, which saves half a second. It leaves the signals alone."""
     stdout, stderr = io.StringIO(), io.StringIO()
     with (
-        mock.patch.object(command_line, "stop_on_signals"),
+        mock.patch.object(command_line, "exit_on_signals"),
+        mock.patch.object(ending, "stop_on_signals"),
         mock.patch.object(sys, "argv", ["quicrig", *map(str, arguments)]),
         mock.patch.dict(os.environ, env or {}),
         contextlib.chdir(cwd or "."),

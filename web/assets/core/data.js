@@ -61,7 +61,9 @@ async function loadRun(key) {
   const entry = runEntry(key);
   if (!entry) throw new MissingData(`This link names the run ${key}, which is not in this site.`);
   const prepare = (outline) => prepareRun(entry, outline);
-  return await loadData(`runs/${key}/run.js`, entry.revision, entry.name, prepare);
+  // What sets a run apart changes with the site's other runs.
+  const revision = `${entry.revision}-${entry.variant.length}-${Object.keys(entry.labels).length}`;
+  return await loadData(`runs/${key}/run.js`, revision, entry.name, prepare);
 }
 
 /**

@@ -131,6 +131,7 @@ function conditionsOf(cells) {
   const ceiling = (cell) => isDirect(cell) && cell.run.tcp_ceiling_mbps;
   return [
     ["Profile", all((cell) => isDirect(cell) && cell.profile)],
+    ["Set up with", all((cell) => (isDirect(cell) || cell.server.source) && formatSettings(cell.run.setup))],
     ["Link", all(linkOf) || "not recorded"],
     ["Kernel TCP on this link", all((cell) => ceiling(cell) && `${formatFigure(ceiling(cell))} Mbit/s`)],
     ["Hardware", all(hardwareOf) || "not recorded"],

@@ -13,7 +13,7 @@ const OUTCOMES = new Map([
   ["unfinished", { symbol: "…", meaning: "attempts are still to come" }],
 ]);
 const FINAL_OUTCOMES = [...OUTCOMES.keys()].filter((outcome) => outcome !== "unfinished");
-const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk", "DPDK"]]);
+const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk", "DPDK"], ["unknown", "Datapath unknown"]]);
 const DAY_S = 86_400;
 const NONE = Object.freeze([]);
 
@@ -29,12 +29,20 @@ const addressOf = (cell) => `${cell.run.key}/${cell.id}`;
 const cellsOf = (runs) => runs.flatMap((run) => run.cells);
 
 /**
+ * A profile's name, with what sets its conditions apart from those of its namesakes in the site.
+ * @param {{profile: string, variant: string}} entry
+ */
+const profileOf = ({ profile, variant }) => joinKnown([profile, variant && `(${variant})`], " ");
+
+/**
  * Links each cell to its run, stacks and test, and gives it the defaults that it left out.
  * @param {RunEntry} runentry @param {any} outline @returns {Run}
  */
-function prepareRun({ key, name, revision }, outline) {
-  const run = { ...outline, key, name, revision };
-  run.stacks = new Map(outline.stacks.map((stack) => [stack.name, prepareStack(stack, run)]));
+function prepareRun({ key, name, revision, variant = "", labels = {} }, outline) {
+  const run = { setup: NONE, ...outline, key, name, revision, profile: profileOf({ profile: outline.profile, variant }) };
+  const labelled = new Map(Object.entries(labels));
+  run.stacks = new Map(outline.stacks.map((stack) =>
+    [stack.name, prepareStack({ ...stack, label: labelled.get(stack.name) ?? stack.name }, run)]));
   run.tests = new Map(outline.tests.map((test, position) => [test.name, { ...test, position }]));
   run.cells = outline.cells.map((cell) => ({
     id: cell.id,
@@ -49,9 +57,10 @@ function prepareRun({ key, name, revision }, outline) {
     flaky: cell.flaky ?? false,
     link: cell.link ?? "",
     hardware: cell.hardware ?? null,
-    profile: cell.hardware?.profile || run.profile,
+    profile: profileOf({ profile: cell.hardware?.profile || outline.profile, variant }),
     samples: cell.samples ?? NONE,
     average: cell.average ?? null,
+    figure: cell.figure ?? null,
     host: cell.host ?? run.host,
     knownFailure: cell.known_failure ?? "",
     marks: cell.marks ?? NONE,
@@ -70,7 +79,7 @@ function prepareStack(info, run) {
   const built = Date.parse(info.image_created) / 1000 || null;
   // At the time of the run, so that it does not change while the page lies on a server.
   const ageDays = built && run.start_time ? Math.floor((run.start_time - built) / DAY_S) : null;
-  const unknown = { image: "", image_id: "", image_created: "", url: "", version: "", origin: "" };
+  const unknown = { image: "", image_id: "", image_created: "", url: "", version: "", origin: "", source: "" };
   return { ...unknown, libraries: NONE, ...info, datapath, kernelName, built, ageDays };
 }
 
@@ -109,15 +118,15 @@ const plannedCount = (run) => Math.max(run.planned_cells, run.cells.length);
 const isComplete = (run) => finishedCount(run) === plannedCount(run);
 
 /**
- * For each stack's name, the cells in which it has either role.
+ * For each stack's label, the cells in which it has either role.
  * @param {Cell[]} cells
  */
 function cellsByStack(cells) {
-  const byStack = groupBy(cells, (cell) => cell.server.name);
+  const byStack = groupBy(cells, (cell) => cell.server.label);
   for (const cell of cells) {
     if (cell.client === cell.server) continue;
-    if (!byStack.has(cell.client.name)) byStack.set(cell.client.name, []);
-    byStack.get(cell.client.name).push(cell);
+    if (!byStack.has(cell.client.label)) byStack.set(cell.client.label, []);
+    byStack.get(cell.client.label).push(cell);
   }
   return byStack;
 }

@@ -47,8 +47,8 @@ function jsonText(columns, rows) {
   return `${JSON.stringify({ format: EXPORT_FORMAT, rows: rows.map(record) }, null, 1)}\n`;
 }
 
-/** XML has no way to hold most control characters. */
-const withoutControls = (text) => text.replace(/[^\P{Cc}\t\n]/gu, "\ufffd");
+/** XML has no way to hold most control characters, half a surrogate pair, U+FFFE or U+FFFF. */
+const withoutControls = (text) => text.replace(/[^\P{Cc}\t\n]|[\p{Cs}\ufffe\uffff]/gu, "\ufffd");
 const svgText = (svg) => withoutControls(new XMLSerializer().serializeToString(svg));
 
 /**

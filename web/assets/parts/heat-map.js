@@ -30,7 +30,7 @@ function tileText(cell) {
     const goodput = goodputOf(cell);
     return [formatFigure(goodput.median), formatSpread(goodput), comparisonOf(cell)].filter(Boolean);
   }
-  const headline = `${OUTCOMES.get(cell.outcome).symbol} ${cell.outcome === "passed" ? "no samples" : cell.outcome}`;
+  const headline = `${OUTCOMES.get(cell.outcome).symbol} ${cell.outcome === "passed" ? shorten(cell.figure?.text ?? "no samples", 24) : cell.outcome}`;
   const isUnderWay = cell.outcome === "unfinished" && cell.samples.length > 0;
   return isUnderWay ? [headline, `${formatFigure(medianOf(ratesOf(cell)))} so far`] : [headline];
 }

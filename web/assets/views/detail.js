@@ -12,7 +12,7 @@ const PURPOSES = new Map([["warmup", "warm-up"], ["perf", "for the CPU profile"]
 function detailView(cell, close) {
   const { run, test, server, client } = cell;
   const section = (title, ...content) => el("section", {}, el("h3", {}, title), content);
-  const overTimeLink = fragmentOfView("history", { server: server.name, client: client.name, test: test.name });
+  const overTimeLink = fragmentOfView("history", { server: server.label, client: client.label, test: test.name });
   return el("div", { class: "sheet" },
     el("header", {},
       el("div", {},
@@ -26,6 +26,9 @@ function detailView(cell, close) {
     cell.knownFailure && notice("Known failure", cell.knownFailure),
     cell.warnings.map((warning) => notice("Warning", warning)),
     hasFigure(cell) && goodputHeadline(cell),
+    cell.figure && el("div", { class: "headline" },
+      el("p", {}, el("strong", {}, cell.figure.text)),
+      cell.figure.values && el("p", {}, cell.figure.values.map(formatFigure).join("; "))),
     test.description && el("p", { class: "muted" }, test.description),
     cell.command && section("Run it again", commandBlock(cell.command)),
     cell.samples.length > 0 && section("Samples", samplesTable(cell)),

@@ -5,6 +5,7 @@ const GOODPUT_COLUMNS = [
   ...IDENTITY_COLUMNS,
   ...["median", "min", "max"].map((key) => ({ name: `${key}_mbps`, value: (cell) => goodputOf(cell)?.[key] })),
   { name: "samples_mbps", value: (cell) => (cell.average ? null : ratesOf(cell)) },
+  { name: "other_figure", value: (cell) => cell.figure?.text },
   { name: "speed_up", value: speedUpOf },
   { name: "limit", value: (cell) => limitOf(cell)?.side },
   MARKS_COLUMN,

@@ -32,17 +32,17 @@ function overviewView(runs, state) {
 /** @param {Run[]} runs @param {Cell[]} cells */
 function stackSummaries(runs, cells) {
   const byStack = cellsByStack(cells);
-  const appearances = groupBy(runs.flatMap((run) => sortByDatapath([...run.stacks.values()])), (stack) => stack.name);
+  const appearances = groupBy(runs.flatMap((run) => sortByDatapath([...run.stacks.values()])), (stack) => stack.label);
   return [...appearances].map(([name, images]) => {
     const own = byStack.get(name) ?? [];
     const counts = countOutcomes(own);
-    const bestAs = (role, group) => largest(group.filter((cell) => cell[role].name === name), medianGoodput);
+    const bestAs = (role, group) => largest(group.filter((cell) => cell[role].label === name), medianGoodput);
     const bests = directGroups(own).map((group) => ({
       where: group[0],
       server: bestAs("server", group),
       client: bestAs("client", group),
     }));
-    const isWhole = runs.filter((run) => run.stacks.has(name)).every(isComplete);
+    const isWhole = runs.filter((run) => images.includes(run.stacks.get(images[0].name))).every(isComplete);
     return { name, images, counts, rate: passRateOf(counts, isWhole), bests };
   });
 }
@@ -109,12 +109,13 @@ function stackCard({ name, images, counts, rate, bests }) {
     factList([
       ["Version", lines(values((image) => formatVersion(image.version)))],
       ["Image", lines(values(formatImageAge))],
+      ["Imported from", lines(values((image) => image.source))],
       ["Origin", lines(values((image) => image.origin))],
       ["Project", lines(values((image) => image.url).map(webLink))],
     ]),
     el("footer", {},
-      el("a", { href: fragmentOfView("interop", { stack: name }) }, "Interop"),
-      el("a", { href: fragmentOfView("goodput", { stack: name }) }, "Goodput"),
+      el("a", { href: fragmentOfView("interop", { stack: images[0].name }) }, "Interop"),
+      el("a", { href: fragmentOfView("goodput", { stack: images[0].name }) }, "Goodput"),
       badge && el("a", { href: `badges/${badge}` }, "Badge")));
 }
 

@@ -11,7 +11,7 @@ function runsView(runs) {
     { name: "run", label: "Run", value: (entry) => entry.name, show: (_, entry) => runToggle(entry, keys) },
     { name: "started", label: "Started", value: (entry) => formatTime(entry.start_time) },
     { name: "experiment", label: "Experiment", value: (entry) => entry.experiment },
-    { name: "profile", label: "Profile", value: (entry) => entry.profile },
+    { name: "profile", label: "Profile", value: profileOf },
     { name: "hardware", label: "Hardware", value: (entry) => formatHost(entry.host) },
     numberColumn("stacks", "Stacks", (entry) => entry.stack_count, formatCount),
     { label: "Results", value: (entry) => new Map(Object.entries(entry.outcomes)), show: outcomeCounts },

@@ -7,7 +7,7 @@ const SIDES = ["a", "b"];
 /** @param {URLSearchParams} state @param {HistoryIndex} index */
 async function sideBySide(state, index) {
   const newest = site.runs.at(-1);
-  const isAlike = (entry) => entry.profile === newest.profile && entry.experiment === newest.experiment;
+  const isAlike = (entry) => profileOf(entry) === profileOf(newest) && entry.experiment === newest.experiment;
   const earlier = site.runs.slice(0, -1);
   const keys = [state.get("a") ?? (earlier.findLast(isAlike) ?? earlier.at(-1)).key, state.get("b") ?? newest.key];
   const runs = await Promise.all(keys.map(loadRun));

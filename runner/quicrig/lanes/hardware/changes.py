@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from quicrig.basics.errors import FatalHostError, HostError
-from quicrig.basics.inputs import Strict
+from quicrig.basics.typed_files import Strict
 from quicrig.lanes.attach import Command
 from quicrig.lanes.hardware.netdev import Netdev, corrections, interfaces_by_device, read_netdev
 from quicrig.lanes.hardware.system import DEVICES, System, last_part

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from quicrig.basics.errors import QuicrigError
-from quicrig.basics.inputs import Mistake, locate
 from quicrig.basics.notation import format_cpus
+from quicrig.basics.typed_files import Mistake, locate
 from quicrig.evidence import ROLES
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.findings import Finding, check_engine

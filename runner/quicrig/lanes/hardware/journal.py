@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from quicrig.basics.errors import FatalHostError, HostError
-from quicrig.basics.inputs import Strict
+from quicrig.basics.typed_files import Strict
 from quicrig.lanes.hardware.changes import Change, Gone
 from quicrig.lanes.hardware.steps import Step
 from quicrig.lanes.hardware.system import System

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from quicrig.basics.inputs import Strict
+from quicrig.basics.typed_files import Strict
 from quicrig.lanes.attach import Command
 from quicrig.lanes.hardware.ethtool import GROUPS, Values
 from quicrig.lanes.hardware.system import System, last_part

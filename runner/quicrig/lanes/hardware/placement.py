@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from quicrig.basics.errors import did_you_mean
-from quicrig.basics.inputs import Mistake
 from quicrig.basics.notation import format_cpus
+from quicrig.basics.typed_files import Mistake
 from quicrig.evidence import ROLES
 from quicrig.lanes.attach import Place, worst_first
 from quicrig.lanes.hardware.facts import Facts, Function

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from quicrig.basics.errors import did_you_mean
-from quicrig.basics.inputs import Mistake
+from quicrig.basics.typed_files import Mistake
 from quicrig.basics.units import format_size
 from quicrig.lanes.hardware.facts import Facts, cpufreq_file
 from quicrig.lanes.hardware.hugepages import pools_of

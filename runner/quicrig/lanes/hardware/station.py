@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from quicrig.basics.inputs import Mistake
+from quicrig.basics.typed_files import Mistake
 from quicrig.lanes.attach import Place
 from quicrig.lanes.hardware import steps
 from quicrig.lanes.hardware.journal import Journal

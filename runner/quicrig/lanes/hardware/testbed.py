@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.basics.errors import FatalHostError, HostError, QuicrigError, UsageError
-from quicrig.basics.inputs import Mistake, locate
+from quicrig.basics.typed_files import Mistake, locate
 from quicrig.evidence import ROLES
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled

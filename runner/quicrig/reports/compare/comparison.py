@@ -24,6 +24,7 @@ class Kind(Enum):
     ERROR = "Not judged, through a fault of quicrig or the host"
     NO_BASE = "Not judged, since the base has no verdict"
     UNCLEAR = "Too few samples to tell"
+    OTHER_FIGURE = "Another figure, which is no goodput and is not judged"
     KNOWN = "Known failures"
     FIXED = "Now passing"
     FASTER = "Faster"
@@ -157,6 +158,8 @@ def _change(
         # A pass cannot be worse than what the error hid, but a figure can.
         is_open = base.outcome == Outcome.ERROR and cell.rates_mbps
         return Change(Kind.NO_BASE if is_open else Kind.FIXED, cell, base, new)
+    if base.figure != cell.figure:
+        return Change(Kind.OTHER_FIGURE, cell, base, new)
     if not (base.samples or base.average or cell.samples or cell.average):
         return Change(Kind.UNCHANGED, cell, base, new)
     found = shift(base.rates_mbps, cell.rates_mbps, measured_cells, min_effect)

@@ -88,6 +88,7 @@ def _verdict(comparison: Comparison) -> str:
     further = {
         "not judged": comparison.unjudged,
         "with too few samples to tell": comparison.of(Kind.UNCLEAR),
+        "with another figure": comparison.of(Kind.OTHER_FIGURE),
         "failing that did not pass before": failing,
         "with new warnings": [change for change in comparison.changes if change.new_warnings],
     }
@@ -99,6 +100,8 @@ def _verdict(comparison: Comparison) -> str:
 def _state(cell: CellResult | None) -> str:
     if cell is None:
         return "missing"
+    if cell.outcome == Outcome.PASSED and cell.figure:
+        return cell.figure.text
     if cell.outcome != Outcome.PASSED or not (cell.samples or cell.average):
         return cell.outcome
     return f"{rate(cell)}, " + (f"n={len(cell.samples)}" if cell.samples else "a mean")

@@ -1,6 +1,7 @@
 """Joins the shards of a matrix into one run. No I/O."""
 
 import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,9 @@ from pathlib import PurePosixPath
 
 from quicrig.basics.errors import UsageError
 from quicrig.planning.known_failures import KnownFailure, marked, stale_entries
-from quicrig.results.keys import CellKey, Shard, key_name, key_of, parse_shard
+from quicrig.reports.convert.pooling import Copy, pooled, require_distinct
+from quicrig.results.conditions import changed_conditions
+from quicrig.results.keys import CellKey, Shard, cell_key, key_name, key_of, parse_shard
 from quicrig.results.model import CellResult, Run, StackInfo
 from quicrig.results.summary import FAILS_EVERYWHERE, notes, run_status, shows_nothing, worst
 
@@ -41,23 +44,28 @@ class Merged:
         return 3 if run_status(self.run) == 3 or shows_nothing(self.run) else 0
 
 
-def merge(parts: Mapping[str, Run], known: Sequence[KnownFailure] = ()) -> Merged:
-    """`parts` are by name. Every cell comes whole from one of them, so no samples are pooled."""
-    runs = list(parts.values())
-    setting = _setting(parts)
-    chosen, duplicates = _chosen(parts)
+def merge(
+    parts: Mapping[str, Run], known: Sequence[KnownFailure] = (), *, pools: bool = False
+) -> Merged:
+    """`parts` are by name. Unless it `pools`, every cell comes whole from one of them."""
+    runs, numbers = list(parts.values()), {name: n for n, name in enumerate(parts, 1)}
+    setting = _setting(parts, pools)
+    _require_distinct_stacks(parts)
+    if pools:
+        require_distinct(parts)
+    chosen, duplicates = _chosen(parts, pools)
     matrix = tuple(dict.fromkeys(name for run in runs for name in run.matrix))
     places = {name: index for index, name in enumerate(matrix)}
     folders: dict[PurePosixPath, LogFolder] = {}
     cells = []
-    for key in sorted(chosen, key=lambda key: places.get(key_name(key), len(places))):
-        name, cell = chosen[key]
+    for copies in sorted(chosen, key=lambda c: places.get(key_name(key_of(c[0][1])), len(places))):
+        moved = [(name, _moved(cell, name, numbers[name], folders)) for name, cell in copies]
+        name, cell = moved[0][0], pooled(moved, parts) if moved[1:] else moved[0][1]
         host = cell.host or parts[name].host
         cell = cell.model_copy(update={"host": None if host == setting.get("host") else host})
-        cell = _moved(cell, name, [*parts].index(name) + 1, folders)
         cells.append(marked(cell, known) if known else cell)
 
-    present = {key_name(key) for key in chosen}
+    present = {key_name(key_of(cell)) for copies in chosen for _, cell in copies}
     missing = [f"missing: {name}" for name in matrix if name not in present]
     lacking = {name: count for name, run in parts.items() if (count := _unnamed_gaps(run)) > 0}
     unfinished = [f"missing: {count} cells that {name} planned" for name, count in lacking.items()]
@@ -86,6 +94,7 @@ def merge(parts: Mapping[str, Run], known: Sequence[KnownFailure] = ()) -> Merge
         "notes": _union(remarks),
         # Resuming it would add this machine's cells under another's name.
         "selection": None,
+        "options": None,
         "cells": cells,
     }
     return Merged(Run.model_validate(fields), problems, tuple(folders.values()))
@@ -101,35 +110,54 @@ def _agreed(runs: Sequence[Run], fields: Iterable[str]) -> dict[str, object]:
 
 
 def _is_measured(cell: CellResult) -> bool:
-    return bool(cell.samples or cell.average)
+    return bool(cell.samples or cell.average or cell.figure)
 
 
-def _setting(parts: Mapping[str, Run]) -> dict[str, object]:
+def _setting(parts: Mapping[str, Run], pools: bool) -> dict[str, object]:
     """The merged run claims a machine or a profile only if all its figures come from that."""
-    measuring = {name: run for name, run in parts.items() if any(map(_is_measured, run.cells))}
-    setting = _agreed([*(measuring or parts).values()], _SETTING_FIELDS)
-    if measuring and not {"profile", "profile_values"} <= setting.keys():
-        listed = ", ".join(f"{name} ({run.profile or 'none'})" for name, run in measuring.items())
-        raise UsageError(
-            f"these runs measured on different hardware profiles, so their figures cannot share "
-            f"one run: {listed}. `quicrig report` shows them side by side."
-        )
+    bound = {n: run for n, run in parts.items() if pools or any(map(_is_measured, run.cells))}
+    for (name, run), (other, next_run) in itertools.pairwise(bound.items()):
+        if changes := changed_conditions(run, next_run):
+            raise UsageError(
+                f"{name} and {other} measured under different conditions, so their figures cannot "
+                f"share one run: {'; '.join(changes)}. `quicrig report` shows them side by side."
+            )
+    setting = _agreed([*(bound or parts).values()], _SETTING_FIELDS)
+    # They may differ in what is no condition, such as the profile's description.
+    setting |= {"profile_values": next(iter(bound.values())).profile_values} if bound else {}
     return setting if "host" in setting else setting | {"tcp_ceiling_mbps": None}
 
 
-def _chosen(parts: Mapping[str, Run]) -> tuple[dict[CellKey, tuple[str, CellResult]], list[str]]:
+def _require_distinct_stacks(parts: Mapping[str, Run]) -> None:
+    first_with: dict[str, tuple[str, str]] = {}
+    for part, run in parts.items():
+        for name in (*run.servers, *run.clients):
+            source = run.stacks.get(name, StackInfo()).source
+            other_part, other_source = first_with.setdefault(name, (part, source))
+            if other_source != source:
+                raise UsageError(
+                    f"{other_part} and {part} come from different runners, so their two stacks "
+                    f"named {name} cannot share one run. `quicrig report` shows them side by side."
+                )
+
+
+def _chosen(parts: Mapping[str, Run], pools: bool) -> tuple[list[list[Copy]], list[str]]:
     """Of duplicates the first with the worst outcome stays, so that no failure is lost."""
-    found: dict[CellKey, list[tuple[str, CellResult]]] = defaultdict(list)
+    found: dict[CellKey, list[Copy]] = defaultdict(list)
     for name, run in parts.items():
         for cell in run.cells:
-            found[key_of(cell)].append((name, cell))
-    chosen, duplicates = {}, []
+            settings = cell.essential_settings if pools else cell.settings
+            found[cell_key(cell.server, cell.client, cell.test, settings)].append((name, cell))
+    if pools:
+        return [*found.values()], []
+    chosen, duplicates = [], []
     for key, copies in found.items():
         outcome = worst(cell for _, cell in copies)
-        chosen[key] = next(copy for copy in copies if copy[1].outcome == outcome)
+        chosen.append([kept := next(copy for copy in copies if copy[1].outcome == outcome)])
         if len(copies) > 1:
             names = " and ".join(name for name, _ in copies)
-            duplicates.append(f"duplicate: {key_name(key)} is in {names}; kept {chosen[key][0]}'s")
+            advice = ". --pool keeps the samples of all" * bool(kept[1].samples)
+            duplicates.append(f"duplicate: {key_name(key)} is in {names}; kept {kept[0]}'s{advice}")
     return chosen, duplicates
 
 

@@ -4,18 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
+from quicrig.basics.outputs import Draft
 from quicrig.reports.site.manifest import RunEntry
 from quicrig.reports.site.outline import Data
 from quicrig.reports.site.run_folder import write_run
 from quicrig.reports.site.sources import CellFiles
-from quicrig.results.model import RUN_FILE, Outcome, Run
+from quicrig.results.model import Outcome, Run
 
 
-def converted(entry: RunEntry, folder: Path) -> RunEntry:
+def converted(entry: RunEntry, folder: Path, draft: Draft) -> RunEntry:
     """The key and the cells' ids stay, and so every permalink. A damaged run stays as it is."""
-    if (folder / RUN_FILE).exists():
-        # An interrupted conversion came this far.
-        return entry
     try:
         outline = _data_in(folder / "run.js")
         details = {
@@ -25,7 +23,7 @@ def converted(entry: RunEntry, folder: Path) -> RunEntry:
         run, files = _run_of(outline, cells), {cell["id"]: _files_of(cell) for cell in cells}
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return entry
-    written = write_run(run, entry.name, None, files, folder)
+    written = write_run(run, entry.name, None, files, folder, draft)
     return written.model_copy(update={"has_logs": entry.has_logs})
 
 

@@ -10,12 +10,12 @@ from quicrig.reports.site.outline import (
     stack_names,
     telling_settings,
 )
-from quicrig.results.model import CellResult, Outcome, Run
+from quicrig.results.model import CellResult, Outcome, Run, StackInfo
 
 
 class Row(NamedTuple):
     cell: str
-    # Empty on a simulated link, which is the same under every profile.
+    # Empty on our simulated link, which is the same under every profile.
     profile: str
     server: str
     client: str
@@ -42,6 +42,8 @@ def digest_of(run: Run) -> Digest:
         test = tests[cell.test]
         is_direct = test["is_measurement"] and test["simulated_mbps"] is None
         profile = (cell.hardware and cell.hardware.profile) or run.profile
+        if source := run.stacks.get(cell.server, StackInfo()).source:
+            profile, is_direct = profile or f"an import ({source})", True
         # The samples of a cell that failed are no result.
         rates = cell.rates_mbps if cell.outcome == Outcome.PASSED else []
         return Row(

@@ -26,7 +26,7 @@ def follow(runs: Sequence[Path], site: Path, say: Callable[[str], None]) -> NoRe
         if versions and versions != reported:
             reported = versions
             try:
-                problems = write_site(list(versions), site)
+                problems = write_site(list(versions), site).unreadable
             except UsageError as error:
                 problems = [str(error)]
             for problem in problems:

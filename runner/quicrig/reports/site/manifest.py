@@ -6,6 +6,7 @@ from pydantic import Field
 
 from quicrig.basics.errors import UsageError
 from quicrig.basics.inputs import load_json, validated
+from quicrig.basics.outputs import contents
 from quicrig.results.model import MAX_RESULT_BYTES, HostInfo, Record
 
 SITE_FORMAT = 3
@@ -29,6 +30,13 @@ class RunEntry(Record):
     stack_count: int
     outcomes: dict[str, int]
     has_logs: bool = True
+    conditions: dict[str, str] = Field(default_factory=dict)
+    # The source of each stack that was imported.
+    imported: dict[str, str] = Field(default_factory=dict)
+    # These two depend on the site's other runs. They say how its conditions differ from those of
+    # others with its profile's name, and what a stack is called whose name another source uses.
+    variant: str = ""
+    labels: dict[str, str] = Field(default_factory=dict)
 
 
 class _Versioned(Record):
@@ -59,7 +67,7 @@ def load_manifest(site: Path) -> Manifest:
     """The manifest of an existing site, or an empty one for an empty folder."""
     file = site / MANIFEST_FILE
     if not file.exists():
-        if any(site.iterdir()):
+        if contents(site):
             raise UsageError(
                 f"{site} is not empty and is not a quicrig site. Name a new or empty folder."
             )

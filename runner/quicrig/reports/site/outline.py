@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from quicrig.results.conditions import setup_of
 from quicrig.results.model import CellResult, Run, TestInfo
 
 Data = dict[str, Any]
@@ -13,13 +14,22 @@ _UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
 _UPSTREAM_LINK_MBPS = 10
 _BANDWIDTH = re.compile(r"--bandwidth=(\d+(?:\.\d+)?)([kmg])bps", re.IGNORECASE)
 _MBPS_PER_UNIT = {"k": 0.001, "m": 1, "g": 1000}
-_NOT_IN_HEADER = {"cells", "unfinished", "stacks", "tests", "selection", "matrix"}
+_NOT_IN_HEADER = {
+    "cells",
+    "unfinished",
+    "stacks",
+    "tests",
+    "selection",
+    "matrix",
+    "options",
+    "apparatus",
+}
 _ONLY_IN_DETAIL: Data = {
     "attempts": True,
     "command": True,
     "duration_s": True,
     "warmups": True,
-    "samples": {"__all__": {"server", "client", "checks", "bytes", "duration_s"}},
+    "samples": {"__all__": {"server", "client", "checks", "bytes", "duration_s", "columns"}},
 }
 
 
@@ -50,13 +60,13 @@ def described_tests(run: Run) -> dict[str, Data]:
     cells: dict[str, list[CellResult]] = defaultdict(list, {name: [] for name in run.tests})
     for cell in (*run.cells, *run.unfinished):
         cells[cell.test].append(cell)
-    tests = {}
+    tests, may_simulate = {}, run.imported_from in ("", "upstream")
     for name, own in cells.items():
         is_known = name in ("bulkgoodput", *_UPSTREAM_MEASUREMENTS)
         has_rates = any(cell.rates_mbps for cell in own)
         guess = TestInfo(abbreviation=name, is_measurement=is_known or has_rates)
         info = run.tests.get(name, guess)
-        link_mbps = _simulated_mbps(name, own) if info.is_measurement else None
+        link_mbps = _simulated_mbps(name, own) if info.is_measurement and may_simulate else None
         tests[name] = {**info.model_dump(), "name": name, "simulated_mbps": link_mbps}
     return tests
 
@@ -99,4 +109,5 @@ def outline(run: Run, cells: Mapping[str, CellResult]) -> Data:
         {**(run.stacks[name].model_dump() if name in run.stacks else {}), "name": name}
         for name in stack_names(run)
     ]
+    header["setup"] = [*setup_of(run).items()]
     return {**header, "stacks": stacks, "tests": list(tests.values()), "cells": rows}

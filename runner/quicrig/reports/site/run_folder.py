@@ -3,49 +3,63 @@
 import functools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import xxhash
 
 from quicrig import results
+from quicrig.basics.outputs import Draft
 from quicrig.reports.site.digest import Digest, Row, digest_of
-from quicrig.reports.site.files import compact_json, data_script, replacing_folder, short_hash
+from quicrig.reports.site.files import compact_json, data_script, short_hash
 from quicrig.reports.site.manifest import RunEntry
 from quicrig.reports.site.outline import Data, identified, outline, stack_names
-from quicrig.reports.site.sources import CellFiles, Sources, read_sources, write_sources
-from quicrig.results.model import Run
-from quicrig.results.recorder import write_whole
+from quicrig.reports.site.sources import (
+    CATALOGUE_FILE,
+    CellFiles,
+    Sources,
+    read_sources,
+    write_sources,
+)
+from quicrig.results.conditions import conditions_of
+from quicrig.results.model import RUN_FILE, Run
 
 _DIGEST_FILE = "digest.json"
 _DETAILS = {"attempts", "command", "duration_s", "samples", "warmups"}
 
 
 def write_run(
-    run: Run, name: str, origin: Path | None, before: Mapping[str, CellFiles], folder: Path
+    run: Run,
+    name: str,
+    origin: Path | None,
+    before: Mapping[str, CellFiles],
+    folder: Path,
+    draft: Draft,
 ) -> RunEntry:
     """`origin` is the run's own directory, and the name of `folder` is the run's key."""
-    with replacing_folder(folder) as draft:
-        sources = write_sources(run, origin, folder, before, draft)
-        _work_out(sources, draft)
-    return _entry(sources.run, name, folder)
+    sources = write_sources(run, origin, folder, before, draft.folder(folder))
+    _work_out(sources, folder, draft)
+    return _entry(sources.run, name, folder.name, _revision(_files_in(draft.latest(folder))))
 
 
-def up_to_date(entry: RunEntry, folder: Path) -> RunEntry:
+def up_to_date(entry: RunEntry, folder: Path, draft: Draft) -> RunEntry:
     """Works out the run anew, unless this very code has done so and nothing has changed since."""
-    if entry.revision == _revision(folder):
+    if entry.revision == _revision(_files_in(draft.latest(folder))):
         return entry
     sources = read_sources(folder)
-    _work_out(sources, folder)
-    return _entry(sources.run, entry.name, folder).model_copy(update={"has_logs": entry.has_logs})
+    _work_out(sources, folder, draft)
+    kept = (folder / RUN_FILE, folder / CATALOGUE_FILE)
+    revision = _revision([*kept, *_files_in(draft.latest(folder))])
+    renewed = _entry(sources.run, entry.name, entry.key, revision)
+    return renewed.model_copy(update={"has_logs": entry.has_logs})
 
 
-def read_digest(folder: Path) -> Digest:
-    data = json.loads((folder / _DIGEST_FILE).read_bytes())
+def read_digest(folder: Path, draft: Draft) -> Digest:
+    data = json.loads(draft.latest(folder / _DIGEST_FILE).read_bytes())
     return Digest(data["images"], list(map(Row._make, data["rows"])), data["is_complete"])
 
 
-def _work_out(sources: Sources, folder: Path) -> None:
+def _work_out(sources: Sources, folder: Path, draft: Draft) -> None:
     run = sources.run
     cells = identified((*run.cells, *run.unfinished))
     data = outline(run, cells)
@@ -68,17 +82,17 @@ def _work_out(sources: Sources, folder: Path) -> None:
             scripts[stack["details"]] = details
     scripts["run.js"] = data
     for name, content in scripts.items():
-        write_whole(folder / name, data_script(content))
+        draft.file(folder / name).write_text(data_script(content), encoding="ascii")
     for file in folder.glob("*.js"):
         if file.name not in scripts:
-            file.unlink()
-    write_whole(folder / _DIGEST_FILE, compact_json(vars(digest_of(run))))
+            draft.remove(file)
+    draft.file(folder / _DIGEST_FILE).write_text(compact_json(vars(digest_of(run))), "ascii")
 
 
-def _entry(run: Run, name: str, folder: Path) -> RunEntry:
+def _entry(run: Run, name: str, key: str, revision: str) -> RunEntry:
     return RunEntry(
-        key=folder.name,
-        revision=_revision(folder),
+        key=key,
+        revision=revision,
         name=name,
         start_time=run.start_time,
         profile=run.profile,
@@ -86,12 +100,17 @@ def _entry(run: Run, name: str, folder: Path) -> RunEntry:
         host=run.host,
         stack_count=len(stack_names(run)),
         outcomes=Counter(cell.outcome.value for cell in run.cells),
+        conditions=conditions_of(run),
+        imported={name: stack.source for name, stack in run.stacks.items() if stack.source},
     )
 
 
-def _revision(folder: Path) -> str:
-    files = sorted((*folder.glob("*.js"), *folder.glob("*.json")))
-    return short_hash([_code(), [(file.name, _digest(file)) for file in files]])
+def _files_in(folder: Path) -> list[Path]:
+    return [*folder.glob("*.js"), *folder.glob("*.json")]
+
+
+def _revision(files: Iterable[Path]) -> str:
+    return short_hash([_code(), sorted((file.name, _digest(file)) for file in files)])
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from quicrig.basics.errors import UsageError
-from quicrig.reports.site.files import locked
+from quicrig.basics.outputs import unchanged
 from quicrig.reports.site.opening import RefusedError, open_inside
 from quicrig.reports.site.writer import SITE_SCRIPT
 
@@ -49,8 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(self.path.partition("?")[0], errors="surrogateescape")
         relative = PurePosixPath(path.lstrip("/") or "index.html")
         try:
-            # A report swaps whole folders, and in between they are missing.
-            with locked(self.server.site, shared=True):
+            with unchanged(self.server.site):
                 file = open_inside(self.server.site, relative)
         except (RefusedError, FileNotFoundError):
             self.send_error(HTTPStatus.NOT_FOUND)

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import json
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,16 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.basics.errors import HostError, UsageError
+from quicrig.basics.outputs import Draft, changing, claimed, remove
 from quicrig.basics.resources import WEB
 from quicrig.reports.site.badges import badge, badge_file
 from quicrig.reports.site.conversion import converted
-from quicrig.reports.site.files import (
-    data_script,
-    locked,
-    remove_folder,
-    replacing_folder,
-    short_hash,
-)
+from quicrig.reports.site.digest import Digest
+from quicrig.reports.site.files import data_script, short_hash
 from quicrig.reports.site.history import History
 from quicrig.reports.site.manifest import (
     CONVERTED_FORMAT,
@@ -29,14 +26,24 @@ from quicrig.reports.site.manifest import (
     load_manifest,
     require_site,
 )
+from quicrig.reports.site.namesakes import as_labelled, told_apart
 from quicrig.reports.site.run_folder import read_digest, up_to_date, write_run
 from quicrig.reports.site.sources import LOGS, files_in
 from quicrig.reports.site.standing import FirstView, Status
 from quicrig.results.model import RUN_FILE, Run, folder_of, load_run
-from quicrig.results.recorder import write_whole
 from quicrig.results.redaction import Redactor, last_part
 
 SITE_SCRIPT = "site.js"
+# The first release swapped a folder in two steps, by way of these names.
+_SWAPPED = re.compile(r"\.([0-9a-f]{12}|assets|badges|history)\.(old|new)")
+
+
+@dataclass(frozen=True)
+class Report:
+    # One message for each run that could not be read.
+    unreadable: list[str]
+    # How many runs lost their logs.
+    pruned: int
 
 
 @dataclass(frozen=True)
@@ -46,48 +53,43 @@ class _Source:
     folder: Path
 
 
-def write_site(runs: Sequence[Path], site: Path) -> list[str]:
-    """Adds the runs to the site, and returns one message for each run that could not be read."""
+def write_site(runs: Sequence[Path], site: Path, keep_logs: int | None = None) -> Report:
+    """Adds the runs to the site. With `keep_logs`, only so many of the newest keep their logs."""
     unreadable: list[str] = []
     sources = _read_runs(with_parts(runs), unreadable)
     first = next(sources, None)
     if first is None:
         raise UsageError("\n".join(unreadable) or "no run to report. Name a run's directory.")
-    with _opened(site) as manifest:
-        written = [_added(source, site) for source in itertools.chain([first], sources)]
+    with _opened(site) as (manifest, draft):
+        written = [_added(source, site, draft) for source in itertools.chain([first], sources)]
         entries = {entry.key: entry for entry in (*manifest.runs, *written)}.values()
         redactor = Redactor(folders=[*map(Path.absolute, runs)])
         problems = [*map(redactor.text, unreadable)]
-        unreadable += _publish(site, entries, {entry.key for entry in written}, problems)
-    return unreadable
+        manifest = _publish(site, draft, entries, {entry.key for entry in written}, problems)
+        unreadable += manifest.unreadable[len(problems) :]
+        return Report(unreadable, _save(site, draft, manifest, keep_logs))
 
 
-def _added(source: _Source, site: Path) -> RunEntry:
+def _added(source: _Source, site: Path, draft: Draft) -> RunEntry:
     run, origin, folder = source.run, source.folder, site / "runs" / source.key
     # Many experiments have a part of the same name.
     is_part = run.experiment.endswith(f": {origin.name}")
     name = "/".join(last_part(str(path)) for path in (*[origin.parent] * is_part, origin))
-    return write_run(run, name, origin, files_in(folder), folder)
+    return write_run(run, name, origin, files_in(folder), folder, draft)
 
 
 def start_site(site: Path) -> None:
     """Makes a site without runs, unless there is a site."""
-    with _opened(site) as manifest:
+    with _opened(site) as (manifest, draft):
         if not manifest.runs:
-            _publish(site, (), (), ())
+            _save(site, draft, _publish(site, draft, (), (), ()))
 
 
 def prune_site(site: Path, keep_logs: int) -> int:
     """Removes the logs of all but the newest runs, and returns how many runs lost theirs."""
     require_site(site)
-    with _opened(site) as manifest:
-        old = manifest.runs[: max(0, len(manifest.runs) - keep_logs)]
-        pruned = tuple(entry.model_copy(update={"has_logs": False}) for entry in old)
-        # The page must stop linking to the logs before they go.
-        _save(site, manifest.model_copy(update={"runs": pruned + manifest.runs[len(old) :]}))
-        for entry in old:
-            remove_folder(site / "runs" / entry.key / LOGS)
-    return sum(entry.has_logs for entry in old)
+    with _opened(site) as (manifest, draft):
+        return _save(site, draft, manifest, keep_logs)
 
 
 def with_parts(locations: Sequence[Path]) -> list[Path]:
@@ -126,82 +128,106 @@ def _read_runs(locations: Sequence[Path], unreadable: list[str]) -> Iterator[_So
 
 
 @contextmanager
-def _opened(site: Path) -> Iterator[Manifest]:
-    try:
-        site.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(
-            f"cannot make the folder {site}: {error.strerror}. Name another."
-        ) from None
-    try:
-        with locked(site):
+def _opened(site: Path) -> Iterator[tuple[Manifest, Draft]]:
+    """Two reports at once would each drop the other's runs from the manifest, so one waits."""
+    with claimed(site, waits=True):
+        try:
             manifest = load_manifest(site)
             if manifest.format == CONVERTED_FORMAT:
-                entries = [converted(entry, site / "runs" / entry.key) for entry in manifest.runs]
-                _publish(site, entries, manifest.latest, map(Redactor().text, manifest.unreadable))
-                manifest = load_manifest(site)
-            # First of all, so that an interrupted report leaves a folder that the next accepts.
-            _save(site, manifest)
-            yield manifest
-    except OSError as error:
-        raise HostError(f"cannot write the site {site}: {error}") from None
+                _convert(site, manifest)
+            with changing(site) as draft:
+                yield load_manifest(site), draft
+        except OSError as error:
+            raise HostError(f"cannot write the site {site}: {error}") from None
+
+
+def _convert(site: Path, manifest: Manifest) -> None:
+    for path in (*site.glob(".*"), *site.glob("runs/.*")):
+        if found := _SWAPPED.fullmatch(path.name):
+            is_only_copy = found[2] == "old" and not path.with_name(found[1]).exists()
+            if is_only_copy:
+                path.rename(path.with_name(found[1]))
+            remove(path)
+    with changing(site) as draft:
+        entries = [converted(entry, site / "runs" / entry.key, draft) for entry in manifest.runs]
+        problems = map(Redactor().text, manifest.unreadable)
+        _save(site, draft, _publish(site, draft, entries, manifest.latest, problems))
 
 
 def _publish(
-    site: Path, listed: Iterable[RunEntry], reported: Collection[str], problems: Iterable[str]
-) -> list[str]:
-    """Works out everything from the runs' sources. Returns a message for each that is damaged."""
-    entries, damaged = sorted(listed, key=lambda entry: entry.start_time or 0), []
-    history, first_view, status = History([entry.key for entry in entries]), FirstView(), Status()
-    for position, entry in reversed(list(enumerate(entries))):
-        folder = site / "runs" / entry.key
+    site: Path,
+    draft: Draft,
+    listed: Iterable[RunEntry],
+    reported: Collection[str],
+    problems: Iterable[str],
+) -> Manifest:
+    """Works out everything from the runs' sources."""
+    entries, damaged = [], {}
+    for entry in sorted(listed, key=lambda entry: entry.start_time or 0):
         try:
-            entries[position] = up_to_date(entry, folder)
+            entry = up_to_date(entry, site / "runs" / entry.key, draft)
         except UsageError:
-            damaged.append(f"the site's copy of {entry.name} is damaged. Report it again.")
-            continue
-        digest = read_digest(folder)
-        history.add(entry.key, digest)
+            damaged[entry.key] = f"the site's copy of {entry.name} is damaged. Report it again."
+        entries.append(entry)
+
+    def digests() -> Iterator[tuple[RunEntry, Digest]]:
+        whole = (entry for entry in reversed(entries) if entry.key not in damaged)
+        return ((entry, read_digest(site / "runs" / entry.key, draft)) for entry in whole)
+
+    asked = digests() if any(entry.imported for entry in entries) else ()
+    entries = told_apart(
+        entries, {n for e, digest in asked for n in digest.images.keys() - e.imported}
+    )
+    history, first_view, status = History([entry.key for entry in entries]), FirstView(), Status()
+    for entry, plain in digests():
+        history.add(entry.key, digest := as_labelled(plain, entry))
         status.offer(digest)
         if entry.key in reported:
             first_view.offer(entry.key, entry.experiment, digest)
-    with replacing_folder(site / "history") as folder:
-        for name, part in history.parts():
-            (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
-    with replacing_folder(site / "badges") as folder:
-        for stack, outcomes in status.outcomes.items():
-            picture = badge(stack, outcomes, stack not in status.incomplete)
-            (folder / badge_file(stack)).write_text(picture, encoding="utf-8")
-    _copy_page(site)
-    manifest = Manifest(
+    folder = draft.folder(site / "history")
+    for name, part in history.parts():
+        (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
+    folder = draft.folder(site / "badges")
+    for stack, outcomes in status.outcomes.items():
+        picture = badge(stack, outcomes, stack not in status.incomplete)
+        (folder / badge_file(stack)).write_text(picture, encoding="utf-8")
+    _copy_page(site, draft)
+    return Manifest(
         runs=tuple(entries),
         revision=short_hash([[entry.key, entry.revision] for entry in entries]),
         latest=tuple(reversed(first_view.keys)),
-        unreadable=(*problems, *damaged),
+        unreadable=(*problems, *damaged.values()),
         badges=tuple((stack, badge_file(stack)) for stack in status.outcomes),
     )
-    _save(site, manifest)
-    return damaged
 
 
-def _copy_page(site: Path) -> None:
+def _copy_page(site: Path, draft: Draft) -> None:
     # Importing plotly would take a second, and only its file is wanted.
     plotly = importlib.util.find_spec("plotly")
     if plotly is None or plotly.origin is None:
         raise HostError("the package plotly, which draws the charts, is missing. Install it.")
-    with replacing_folder(site / "assets") as assets:
-        library = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
-        shutil.copyfile(library, assets / library.name)
-        # Contents alone: an installed package's folders may be read-only.
-        for file in filter(Path.is_file, (WEB / "assets").rglob("*")):
-            copy = assets / file.relative_to(WEB / "assets")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-    write_whole(site / "index.html", (WEB / "index.html").read_text(encoding="utf-8"))
+    assets = draft.folder(site / "assets")
+    library = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
+    shutil.copyfile(library, assets / library.name)
+    # Contents alone: an installed package's folders may be read-only.
+    for file in filter(Path.is_file, (WEB / "assets").rglob("*")):
+        shutil.copyfile(file, draft.file(site / file.relative_to(WEB)))
+    shutil.copyfile(WEB / "index.html", draft.file(site / "index.html"))
     # Or GitHub Pages leaves out the logs of a stack whose name starts with an underscore.
-    write_whole(site / ".nojekyll", "")
+    draft.file(site / ".nojekyll").touch()
 
 
-def _save(site: Path, manifest: Manifest) -> None:
-    write_whole(site / MANIFEST_FILE, json.dumps(manifest.model_dump(), indent=1) + "\n")
-    write_whole(site / SITE_SCRIPT, data_script(manifest.model_dump()))
+def _save(site: Path, draft: Draft, manifest: Manifest, keep_logs: int | None = None) -> int:
+    """Returns how many runs lose their logs. A run that is not listed goes whole."""
+    old = manifest.runs[: 0 if keep_logs is None else max(0, len(manifest.runs) - keep_logs)]
+    for entry in old:
+        draft.remove(site / "runs" / entry.key / LOGS)
+    listed = {entry.key for entry in manifest.runs}
+    for folder in site.glob(f"runs/{'[0-9a-f]' * 12}"):
+        if folder.name not in listed:
+            draft.remove(folder)
+    pruned = tuple(entry.model_copy(update={"has_logs": False}) for entry in old)
+    data = manifest.model_copy(update={"runs": pruned + manifest.runs[len(old) :]}).model_dump()
+    draft.file(site / MANIFEST_FILE).write_text(json.dumps(data, indent=1) + "\n", "ascii")
+    draft.file(site / SITE_SCRIPT).write_text(data_script(data), "ascii")
+    return sum(entry.has_logs for entry in old)

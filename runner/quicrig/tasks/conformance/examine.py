@@ -14,7 +14,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.lanes.contract import KEYLOG_FILE
 from quicrig.planning.settings import SETTINGS
 from quicrig.reports.tables import attempt_line
-from quicrig.results.model import CellResult, Outcome, Selection, load_run
+from quicrig.results.model import CellResult, Options, Outcome, Selection, load_run
 from quicrig.running.run import Request, perform
 from quicrig.stacks.entries import MANIFEST_FILE, ROLES_BY_WORD, Entry, built_in_entries, stacks_of
 from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
@@ -136,7 +136,7 @@ class Examination:
             implementations=str(self._implementations),
             testcases=tuple(cases.__path__),
         )
-        request = Request(selection, self.directory / name, saves_files=True)
+        request = Request(selection, self.directory / name, Options(saves_files=True))
         perform(request, self.docker, self.progress, attempt_line)
         cells = load_run(request.directory).cells
         return {

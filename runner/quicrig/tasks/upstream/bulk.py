@@ -17,7 +17,7 @@ from quicrig.planning.catalog import load_tests
 from quicrig.planning.cell import Cell
 from quicrig.planning.plan import cells_for
 from quicrig.planning.profiles import load_profile
-from quicrig.planning.settings import SETTINGS, combinations, name_of
+from quicrig.planning.settings import SETTINGS, combinations, name_of, read_choices
 from quicrig.results.model import Outcome, Record
 from quicrig.running.execute import SAMPLING_PERIOD_S
 from quicrig.running.judge import judge_evidence
@@ -41,7 +41,8 @@ class _RouterLog(Record):
 class Bulk:
     def __init__(self, settings: Sequence[str], www: Path, call_agent: CallAgent) -> None:
         """`www` is an empty folder, in which the file stays for the whole run."""
-        [self._settings] = combinations(settings, ())
+        self._choices = read_choices(settings, ())
+        [self._settings] = combinations(self._choices)
         for key in self._settings:
             name = name_of(key)
             if name == "mtu" or not (name in _OWN_SETTINGS or SETTINGS[name].roles):
@@ -57,7 +58,7 @@ class Bulk:
     def choose(self, server: Stack, client: Stack) -> Cell:
         """Upstream does not tell a test which pair it is for."""
         [self.cell] = cells_for(
-            [(server, client)], [self._test], [self._settings], load_profile("local")
+            [(server, client)], [self._test], self._choices, load_profile("local")
         )
         return self.cell
 

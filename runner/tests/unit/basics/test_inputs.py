@@ -51,7 +51,7 @@ def test_a_profile_reads_the_same_however_it_was_saved(tmp_path, text, encoding)
         (PROFILE + "mtu: 1500\nmtu: 9000\n", "p.yaml:8: the key 'mtu' appears twice"),
         (PROFILE.replace("format: 1", "format: 2\nnovelty: 1"), "reads format 1, not 2"),
         (PROFILE.replace("3]", "3"), "not valid YAML"),
-        ("", "format: Field required"),
+        ("", "format: this key is missing"),
         ("- a\n", "expected keys with values"),
         ("a: &a [*a]\n", "nested too deeply"),
         ("#" * (2 << 20), "larger than the limit"),

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import typer
 
-from quicrig.cli import app
+from quicrig.cli.app import app
 
 MAIN = typer.main.get_command(app)
 

@@ -8,7 +8,7 @@ from quicrig.planning.experiments import built_in_experiments, load_selections
 from quicrig.planning.plan import make_plan
 from quicrig.planning.selection import choose
 from quicrig.results.model import Attempt, Outcome, Sample, Selection
-from quicrig.running.tally import blank_result, concluded, trials_left, with_attempt
+from quicrig.running.tally import Tally
 from quicrig.testcase import Verdict
 from support import cli
 from support.cells import one_cell
@@ -36,7 +36,7 @@ def loaded(tmp_path, text, is_quick=False, **given):
 def test_every_cell_of_a_built_in_experiment_can_run(name, is_quick):
     for selection in load_selections(built_in_experiments()[name], Selection(), is_quick).values():
         plan = make_plan(choose(selection))
-        assert len(plan.cells) > 1 and not plan.choice.idle_settings
+        assert len(plan.cells) > 1 and not plan.choice.notes
         assert {cell.skip_reason for cell in plan.cells} == {""}
 
 
@@ -86,9 +86,9 @@ def test_an_estimate_says_what_precision_can_add():
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("8GiB", "big", "e.yaml:5: settings.size: size=big"),
+        ("8GiB", "big", "e.yaml:5: settings.size: 'big'"),
         ("GSO", "gos", "e.yaml:5: settings.gos: unknown setting 'gos'. Did you mean 'gso'"),
-        ("[on, off]", "[on, maybe]", "e.yaml:8: parts.0.sweeps.gso: gso=maybe"),
+        ("[on, off]", "[on, maybe]", "e.yaml:8: parts.0.sweeps.gso: 'maybe'"),
         ("collect", "colect", "e.yaml:8: parts.0.colect: unknown key. Did you mean 'collect'"),
         ("name: lab", "name: SWEPT", "e.yaml:9: parts.1.name: another part has this name"),
         ("name: lab", "name: ../up", "e.yaml:9: parts.1.name"),
@@ -110,13 +110,13 @@ def test_an_estimate_needs_no_docker_and_makes_no_directory(tmp_path):
 
 def played(cell, rates):
     """The folders of the trials in the order in which they are called for, and the result."""
-    result, folders, rates = blank_result(cell), [], iter(rates)
-    while left := trials_left(cell, result, 0):
+    tally, folders, rates = Tally(cell, retries=0), [], iter(rates)
+    while left := tally.trials_left():
         trial = left[0]
         folders.append(trial.folder.rpartition("/")[2])
         made = Attempt(outcome=Outcome.PASSED, purpose=trial.purpose, repetition=trial.repetition)
-        result = with_attempt(result, made, Verdict(sample=Sample(goodput_mbps=next(rates))))
-    return folders, concluded(cell, result)
+        tally.add(made, Verdict(sample=Sample(goodput_mbps=next(rates))))
+    return folders, tally.result()
 
 
 def test_warming_up_and_collecting_give_no_sample():

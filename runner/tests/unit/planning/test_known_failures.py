@@ -73,8 +73,8 @@ def test_the_list_reads_the_same_however_it_was_saved(tmp_path):
     ("old", "new", "message"),
     [
         ("server", "sever", "known.yaml:3: failures.0.sever: unknown key. Did you mean 'server'?"),
-        ("    reason: stalls\n", "", "known.yaml:6: failures.1.reason: Field required"),
-        ("gso: on", "gso: of", "known.yaml:8: failures.1.settings: gso=of: no such value"),
+        ("    reason: stalls\n", "", "known.yaml:6: failures.1.reason: this key is missing"),
+        ("gso: on", "gso: of", "known.yaml:8: failures.1.settings.gso: 'of': no such value"),
         ("[ecn, handshake]", "[]", "expected a name"),
         ("yet\n", "yet\n    when: (\n", "known.yaml:6: failures.0.when: Input should be a valid"),
         ("format: 1", "format: 2", "reads format 1, not 2"),

@@ -41,7 +41,7 @@ def test_the_site_takes_a_further_run_and_keeps_its_own_with_its_links_and_logs(
     [old] = listed_runs(site)
     outline, logs = script_data(site / "runs" / old["key"] / "run.js"), copied_logs(site)
     later = run_of(result("failed", server="otter", client="otter"), start_time=2e9)
-    assert write_site([saved(tmp_path / "later", later)], site) == []
+    assert write_site([saved(tmp_path / "later", later)], site).unreadable == []
 
     kept, _ = listed_runs(site)
     assert (kept["key"], kept["name"], kept["outcomes"]) == (old["key"], "run", old["outcomes"])
@@ -75,7 +75,7 @@ def test_a_conversion_that_was_interrupted_is_finished_by_the_next_report(tmp_pa
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(writer, "History", mock.Mock(side_effect=KeyboardInterrupt))
         write_site([later], site)
-    assert write_site([later], site) == []
+    assert write_site([later], site).unreadable == []
     assert copied_logs(site) == logs and len(listed_runs(site)) == 2
 
 

@@ -126,9 +126,8 @@ def test_it_says_what_else_changed():
     assert compare(base, base).notes == ()
     assert compare(base, run("sha256:new", "EPYC", "4.2", profile_values={"mtu": 9000})).notes == (
         "the image of b changed: sha256:old to sha256:new",
-        "the hardware changed: cpu from Xeon to EPYC",
-        "the hardware changed: server.firmware from 4.1 to 4.2",
-        "the hardware profile changed: mtu from the default to 9000",
+        "the conditions changed: mtu from the default to 9000",
+        "the hardware changed: cpu from Xeon to EPYC; server.firmware from 4.1 to 4.2",
     )
     moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host)
     assert compare(base, moved).notes == ("the hardware changed: cpu from Xeon to EPYC",)

@@ -94,7 +94,7 @@ def test_tums_values_all_become_samples(tmp_path):
         200.25,
         "def",
         "north to south",
-        {"server_implementation_params": {"rmem_value": 9}},
+        {"server_implementation_params": {"rmem_value": 9}, "file_bytes": 1 << 30},
     )
 
 
@@ -106,7 +106,7 @@ def test_our_own_result_file_comes_back(tmp_path):
     )
     failed, swept = imported(tmp_path, upstream_result(ours, "logs")).cells
     assert (failed.outcome, swept.outcome, swept.average) == ("failed", "passed", None)
-    assert "4100 (± 141) Mbps with gso=on" in swept.warnings[0]
+    assert "4100 (± 141) Mbps with gso=on" in swept.figure.text
 
 
 def test_a_result_reads_the_same_however_it_was_saved(tmp_path):
@@ -144,7 +144,7 @@ def tum_with(**changes):
         (UPSTREAM | {"results": [handshake("fine")] * 6}, "results.0.0.result"),
         (UPSTREAM | {"results": [handshake(None) * 2] * 6}, "'handshake' appears twice"),
         (tum_with(server="s2"), "stands in the row of s1 and c1"),
-        (tum_with(average="3 (± 1) ms"), "does not give the values' unit"),
+        (tum_with(average="3 (± 1)"), "does not give the values' unit"),
         (tum_with(details=[float("nan")]), "details.0"),
         (tum_with(details=[-1]), "details.0"),
     ],

@@ -49,7 +49,8 @@ def test_a_duplicate_is_named_and_neither_pooled_nor_hidden():
     assert ([s.goodput_mbps for s in bulk.samples], bulk.host) == ([1, 2], XEON)
     assert (handshake.outcome, handshake.host) == ("failed", EPYC)
     assert merged.problems == (
-        "duplicate: bulkgoodput, server a, client b is in x and y; kept x's",
+        "duplicate: bulkgoodput, server a, client b is in x and y; kept x's. "
+        "--pool keeps the samples of all",
         "duplicate: handshake, server a, client b is in x and y; kept y's",
     )
 
@@ -64,7 +65,7 @@ def test_each_figure_keeps_its_hardware():
     run = merge({"x": first, "y": run_of(result(), host=EPYC)}).run
     assert ([c.host for c in run.cells], run.host, run.notes) == ([None, EPYC], XEON, ())
 
-    with pytest.raises(UsageError, match=r"different hardware profiles.*y \(lab\)"):
+    with pytest.raises(UsageError, match=r"different conditions.*profile from none to lab"):
         merge({"x": first, "y": second.model_copy(update={"profile": "lab"})})
 
 

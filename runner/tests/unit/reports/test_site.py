@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from quicrig.basics.errors import HostError, UsageError
+from quicrig.basics.errors import UsageError
 from quicrig.reports.site import prune_site, serving, write_site
 from quicrig.reports.site.flame_graphs import inert_svg
 from quicrig.reports.site.opening import RefusedError
@@ -75,7 +75,7 @@ def site(tmp_path):
 
 
 def test_adding_a_run_keeps_the_earlier_ones(tmp_path, site):
-    assert write_site([make_run(tmp_path / "monday")], site) == []
+    assert write_site([make_run(tmp_path / "monday")], site).unreadable == []
     before = contents(site / "runs")
     write_site([make_run(tmp_path / "tuesday") / "run.json"], site)
     monday, tuesday = listed_runs(site)
@@ -114,7 +114,7 @@ def test_reports_at_the_same_time_lose_no_run(tmp_path, site):
 def test_each_unreadable_run_gets_one_message(tmp_path, site):
     (tmp_path / "cut.json").write_text('{"format": 1, "cel')
     runs = [tmp_path / "cut.json", make_run(tmp_path / "good"), tmp_path / "absent"]
-    cut, absent = write_site(runs, site)
+    cut, absent = write_site(runs, site).unreadable
     assert "cut.json:1: not valid JSON" in cut
     assert "absent: No such file" in absent
     assert [entry["name"] for entry in listed_runs(site)] == ["good"]
@@ -145,17 +145,8 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, site, name, text, mes
 
 def test_a_file_cannot_be_the_site(tmp_path):
     run = make_run(tmp_path / "run")
-    with pytest.raises(UsageError, match="cannot make the folder"):
+    with pytest.raises(UsageError, match="is no directory"):
         write_site([run], run / "run.json")
-
-
-def test_a_site_that_cannot_be_written_is_the_hosts_fault(tmp_path, site):
-    run = make_run(tmp_path / "run")
-    write_site([run], site)
-    (site / "index.html").unlink()
-    (site / "index.html").mkdir()
-    with pytest.raises(HostError, match="cannot write the site"):
-        write_site([run], site)
 
 
 def test_every_file_of_an_attempt_is_copied_or_named(tmp_path, site):
@@ -267,7 +258,7 @@ def test_no_copy_has_a_name_that_means_anything_to_a_server(tmp_path, site):
 def test_an_experiments_directory_stands_for_its_parts(tmp_path, site):
     for part in ("sockets", "dpdk"):
         make_run(tmp_path / "offloads" / part, experiment=f"Offloads: {part}")
-    assert write_site([tmp_path / "offloads"], site) == []
+    assert write_site([tmp_path / "offloads"], site).unreadable == []
     assert first_view(site) == ["offloads/dpdk", "offloads/sockets"]
 
 
@@ -314,7 +305,7 @@ def test_a_shift_must_be_large_significant_and_on_one_profile(
 def test_a_damaged_copy_of_a_run_is_named_by_the_next_report(tmp_path, site):
     write_site([make_run(tmp_path / "old")], site)
     shutil.rmtree(site / "runs")
-    [message] = write_site([make_run(tmp_path / "new")], site)
+    [message] = write_site([make_run(tmp_path / "new")], site).unreadable
     assert "copy of old is damaged" in message
     assert first_view(site) == ["new"]
 
@@ -331,7 +322,7 @@ def test_all_but_the_records_and_logs_is_worked_out_again(tmp_path, site, damage
     for file in before:
         if file.name not in sources and "logs" not in file.parts:
             damage(file)
-    assert write_site([new], site) == []
+    assert write_site([new], site).unreadable == []
     assert contents(site) == before
 
 

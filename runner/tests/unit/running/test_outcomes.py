@@ -12,7 +12,7 @@ from quicrig.results import model
 from quicrig.results.model import Attempt, CellResult, Outcome, Run, Sample
 from quicrig.results.summary import notes, run_status, upstream_result
 from quicrig.running.judge import Ending, judge_endings, with_endings
-from quicrig.running.tally import blank_result, trials_left, with_attempt
+from quicrig.running.tally import Tally
 from quicrig.testcase import Verdict
 from support.cells import one_cell
 
@@ -102,10 +102,10 @@ def test_a_server_that_crashes_has_no_clean_pass(server, outcome, said):
 
 
 def test_a_warning_stands_once_although_its_figure_varies():
-    result = blank_result(one_cell())
+    tally = Tally(one_cell(), retries=0)
     for warnings in (("wrote 3.5 MiB", "frame 1", "frame 2"), ("wrote 1,024.0 MiB", "other")):
-        result = with_attempt(result, Attempt(outcome="passed"), Verdict(warnings=warnings))
-    assert result.warnings == ("wrote 3.5 MiB", "frame 1", "frame 2", "other")
+        tally.add(Attempt(outcome="passed"), Verdict(warnings=warnings))
+    assert tally.result().warnings == ("wrote 3.5 MiB", "frame 1", "frame 2", "other")
 
 
 def test_a_flooded_console_keeps_its_start_and_its_end():
@@ -119,15 +119,15 @@ def test_a_flooded_console_keeps_its_start_and_its_end():
 
 def after(cell, *outcomes, retries=0):
     """Takes the next trial for each outcome. Returns the result and the trials still left."""
-    result = blank_result(cell)
+    tally = Tally(cell, retries)
     for word in outcomes:
-        trial = trials_left(cell, result, retries)[0]
+        trial = tally.trials_left()[0]
         outcome = Outcome.ERROR if word == "unfaithful" else Outcome(word)
         attempt = Attempt(
             outcome=outcome, repetition=trial.repetition, unfaithful=word == "unfaithful"
         )
-        result = with_attempt(result, attempt, Verdict(outcome, sample=Sample(goodput_mbps=1)))
-    return result, trials_left(cell, result, retries)
+        tally.add(attempt, Verdict(outcome, sample=Sample(goodput_mbps=1)))
+    return tally.result(), tally.trials_left()
 
 
 def test_a_retry_gets_a_new_seed_and_folder_and_makes_the_cell_flaky():

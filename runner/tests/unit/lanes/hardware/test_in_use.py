@@ -2,7 +2,7 @@
 
 import pytest
 
-from quicrig.basics.inputs import Mistake
+from quicrig.basics.typed_files import Mistake
 from quicrig.lanes.hardware.drafts import draft_from_hosts
 from quicrig.lanes.hardware.inventory import list_ports
 from quicrig.lanes.hardware.placement import sides_of

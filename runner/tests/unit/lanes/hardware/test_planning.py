@@ -5,7 +5,7 @@ from ipaddress import IPv4Interface, IPv6Interface
 
 import pytest
 
-from quicrig.basics.inputs import Mistake
+from quicrig.basics.typed_files import Mistake
 from quicrig.lanes.hardware import ethtool
 from quicrig.lanes.hardware.drafts import draft_from_hosts
 from quicrig.lanes.hardware.survey import survey

@@ -1,0 +1,87 @@
+"""When two results were got under the same conditions, and what differs if not. No I/O.
+
+`compare`, `merge`, `--resume`, the CSV and the site all ask here.
+"""
+
+import json
+from collections.abc import Mapping
+
+from quicrig.results.model import CellResult, HostInfo, Run, StackInfo
+from quicrig.results.redaction import PRIVATE_FIELDS
+
+Facts = dict[str, str]
+
+OWN_RUNNER = "quicrig"
+# These keys of a profile change nothing about a transfer.
+_IDLE_KEYS = ("format", "description", "allow_shared_port", "allow_port_in_use")
+_SHORT_ID = len("sha256:") + 12
+
+
+def flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """Nested keys are joined with dots."""
+    flat: dict[str, object] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _facts(values: Mapping[str, object]) -> Facts:
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in flattened(values).items()
+        if value not in (None, "")
+    }
+
+
+def setup_of(run: Run) -> Facts:
+    """What was asked of the hosts and the link. A key that is absent had its default."""
+    values = _facts(run.profile_values).items()
+    return {key: value for key, value in values if key.rpartition(".")[2] not in _IDLE_KEYS}
+
+
+def conditions_of(run: Run) -> Facts:
+    """Runs that differ in these are no repeats of each other."""
+    return {"runner": run.imported_from or OWN_RUNNER, "profile": run.profile, **setup_of(run)}
+
+
+def changed_conditions(before: Run, after: Run) -> list[str]:
+    old, new = conditions_of(before), conditions_of(after)
+    defaults = dict.fromkeys((*old, *new), "the default")
+    return differences(*(defaults | {k: v or "none" for k, v in own.items()} for own in (old, new)))
+
+
+def machine_of(host: HostInfo, cell: CellResult | None = None) -> Facts:
+    cards = cell.hardware.model_dump(exclude={"profile"}) if cell and cell.hardware else {}
+    return _facts({**((cell and cell.host) or host).model_dump(), **cards})
+
+
+def method_of(cell: CellResult) -> Facts:
+    first = cell.samples[0].model_dump(include={"clock", "bytes"}) if cell.samples else {}
+    return _facts({"link": cell.link, **first}) if first else {}
+
+
+def changed_image(before: StackInfo, after: StackInfo) -> list[str]:
+    """Two engines may give one image different ids, but never different digests."""
+    has_same_id = before.image_id and before.image_id == after.image_id
+    if has_same_id or set(before.image_digests) & set(after.image_digests):
+        return []
+    facts = (
+        (before.image_id[:_SHORT_ID], after.image_id[:_SHORT_ID]),
+        (before.image, after.image),
+        (before.version, after.version),
+    )
+    return [f"{old} to {now}" for old, now in facts if old and now and old != now]
+
+
+def differences(before: Facts, after: Facts) -> list[str]:
+    """What one side did not record is no difference."""
+    return [
+        f"another {key}"
+        if key.rpartition(".")[2] in PRIVATE_FIELDS
+        else f"{key} from {old} to {after[key]}"
+        for key, old in before.items()
+        if after.get(key, old) != old
+    ]
