@@ -3,6 +3,7 @@
 import sys
 
 from bench.dashboard import dashboard
+from bench.inputs import growth, refusals
 from bench.placement import placement
 from bench.runner import cell_cost, judging, memory, parallel
 from bench.speed import speed
@@ -10,7 +11,7 @@ from bench.steadiness import back_to_back, large_file
 from quicrig.basics.errors import unknown
 
 OF_ENDPOINTS = (speed, placement, large_file, back_to_back)
-OF_RUNNER = (cell_cost, judging, parallel, memory, dashboard)
+OF_RUNNER = (cell_cost, judging, parallel, memory, refusals, growth, dashboard)
 PARTS = {part.__name__: part for part in (*OF_ENDPOINTS, *OF_RUNNER)}
 
 

@@ -55,6 +55,18 @@ def require_keys(evidence: Evidence) -> None:
         )
 
 
+def unlogged(label: str) -> str:
+    return f"neither endpoint wrote the connection's {label} to SSLKEYLOGFILE"
+
+
+def unreadable(problem: str, searched: Trace, *types: PacketType) -> Judgement:
+    """A secret that nobody logged is a lack of the endpoints. Any other cause may be ours."""
+    labels = {packet.lacking_secret for _, packet in searched.packets(*types)} - {""}
+    if labels:
+        return Unsupported(f"{problem}, since {unlogged(min(labels))}")
+    return Inconclusive(problem)
+
+
 def missing(reason: str, beside: Role, searched: Trace, *types: PacketType) -> Judgement:
     """The judgement to raise when something was not found in these packets.
 
@@ -63,7 +75,9 @@ def missing(reason: str, beside: Role, searched: Trace, *types: PacketType) -> J
     unread = [datagram for datagram, packet in searched.packets(*types) if packet.is_undecrypted]
     if not unread:
         return Failed(reason)
-    return Inconclusive(
+    return unreadable(
         f"cannot tell whether {reason}: {len(unread):,} of the packets that would show it "
-        f"could not be decrypted ({cite(beside, unread[0], unread[-1])})"
+        f"could not be decrypted ({cite(beside, unread[0], unread[-1])})",
+        searched,
+        *types,
     )

@@ -1,13 +1,13 @@
 """The rules that nearly every test shares."""
 
-from quicrig.checks.captures import cite, require_captures, sent
+from quicrig.checks.captures import cite, require_captures, sent, unreadable
 from quicrig.checks.carriage import loads_of, require_carried
 from quicrig.checks.closes import close_warnings, require_no_error
 from quicrig.checks.completion import require_completed
 from quicrig.checks.files import require_files
 from quicrig.checks.pairing import connections_of, established
 from quicrig.evidence import Evidence, Role
-from quicrig.testcase import Failed, Inconclusive
+from quicrig.testcase import Failed
 from quicrig.trace import VERSION_1, VERSION_2, PacketType, Tls, TlsMessage, Trace, version_name
 
 
@@ -77,8 +77,10 @@ def require_tls(connection: Trace, role: Role, message: TlsMessage) -> Tls:
     tls = connection.tls(role)
     if message not in tls.messages:
         name = message.name.title().replace("_", "")
-        raise Inconclusive(
+        raise unreadable(
             f"could not decrypt or reassemble the {role}'s {name} on the connection "
-            f"that begins at frame {connection.datagrams[0].frame_number}"
+            f"that begins at frame {connection.datagrams[0].frame_number}",
+            connection.sent_by(role),
+            PacketType.HANDSHAKE,
         )
     return tls

@@ -4,18 +4,12 @@ tshark follows RFC 9001, so what it decrypts is authentic. Two different images 
 each other's packets, by accepting them. Two copies of one image do not.
 """
 
-from quicrig.checks.captures import cite
+from quicrig.checks.captures import cite, unlogged
 from quicrig.checks.pairing import Connection
 from quicrig.evidence import Evidence, Role
 from quicrig.testcase import Failed, Inconclusive, Judgement, Unsupported
 from quicrig.trace import PacketType, TlsMessage, Trace
-
-_HANDSHAKE_SECRETS = {"CLIENT_HANDSHAKE_TRAFFIC_SECRET", "SERVER_HANDSHAKE_TRAFFIC_SECRET"}
-_SECRETS = {
-    PacketType.HANDSHAKE: _HANDSHAKE_SECRETS,
-    PacketType.ZERO_RTT: {"CLIENT_EARLY_TRAFFIC_SECRET"},
-    PacketType.ONE_RTT: _HANDSHAKE_SECRETS | {"CLIENT_TRAFFIC_SECRET_0", "SERVER_TRAFFIC_SECRET_0"},
-}
+from quicrig.trace.keylog import NEEDED_SECRETS
 
 
 def unread(trace: Trace, *types: PacketType) -> Trace:
@@ -30,8 +24,9 @@ def excuse(evidence: Evidence, connection: Connection, role: Role, kind: PacketT
         initials = connection.sent("client").holding(PacketType.INITIAL)
         is_rightly_protected = not unread(initials, PacketType.INITIAL)
         return "tshark cannot put the ClientHello together" if is_rightly_protected else ""
-    if lacking := _SECRETS.get(kind, set()) - evidence.secrets.get(hello.random, frozenset()):
-        return f"neither endpoint wrote the connection's {min(lacking)} to SSLKEYLOGFILE"
+    logged = evidence.secrets.get(hello.random, frozenset())
+    if lacking := NEEDED_SECRETS.get(kind, frozenset()) - logged:
+        return unlogged(min(lacking))
     first_address = connection.left.datagrams[0].destination
     packets = unread(connection.received("client"), kind).packets(kind)
     is_moved = all(d.source != first_address and not p.dcid for d, p in packets)

@@ -11,8 +11,8 @@ from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, session
 from quicrig.reports.site import follow, prune_site, require_site, serving, start_site, write_site
 from quicrig.stacks.images import INFRASTRUCTURE, Builder
-from quicrig.tasks.inspection import dissect_file, require_readable
-from quicrig.trace import describe, summarise
+from quicrig.tasks.inspection import inspect_capture, opened
+from quicrig.trace import describe
 
 
 def report(
@@ -63,19 +63,16 @@ def _remark(text: str) -> None:
 
 
 def inspect(
-    capture: Annotated[Path, Argument(help="A pcap or pcapng file.")],
+    capture: Annotated[Path, Argument(help="A pcap or pcapng file, or - for standard input.")],
     keylog: Annotated[
         Path | None, Option(metavar="FILE", help="TLS secrets, in NSS format.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Summarise the QUIC connections in a capture."""
-    require_readable(capture, keylog)
-    docker, progress = session()
-    docker.engine_version()
-    tools = Builder(docker, progress).ensure([INFRASTRUCTURE["tools"]])["tools"]
-    trace, complaint = dissect_file(docker, tools.id, capture, keylog)
-    if complaint:
-        progress.say(f"warning: {complaint}", "yellow")
-    summary = summarise(trace)
+    with opened(capture, keylog) as content:
+        docker, progress = session()
+        docker.engine_version()
+        tools = Builder(docker, progress).ensure([INFRASTRUCTURE["tools"]])["tools"]
+        summary = inspect_capture(docker, tools.id, content)
     print(summary.model_dump_json(indent=2) if as_json else describe(summary))

@@ -1,9 +1,7 @@
 """Brings a cell's logs out of its lane, and turns what was left there into evidence."""
 
 import json
-import re
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from quicrig.lanes.lane import Lane, time_for
 from quicrig.planning.limits import MAX_LOG_BYTES
 from quicrig.testcase import MiB
 from quicrig.trace import Trace, TraceParser, superseded_frames, tshark_command, with_second_reading
+from quicrig.trace.keylog import clean_keylog
 
 MAX_LOG_FILES = 1000
 MAX_LOG_DEPTH = 8
@@ -29,7 +28,6 @@ _DISSECTION_TIMEOUT_S = 300
 _SKIMMED_FRAMES = 500
 # The kernel holds dumpcap's last packets for up to two of its timeouts of 250 ms.
 _CAPTURE_LAG_S = 0.75
-_KEYLOG_LINE = re.compile(rb"[A-Z_0-9]+ [0-9a-fA-F]{64} [0-9a-fA-F]+")
 
 
 def copy_logs(holder: Holder, folder: Path) -> list[str]:
@@ -93,19 +91,7 @@ def read_report(logs: Path) -> tuple[EndpointReport | None, str]:
 
 def read_keylog(folder: Path) -> str:
     """Both endpoints' secrets together, since either may have been cut short."""
-    lines = (
-        line.strip() for role in ROLES for line in _head(folder / role / KEYLOG_FILE).splitlines()
-    )
-    return "".join(
-        f"{line.decode()}\n" for line in dict.fromkeys(filter(_KEYLOG_LINE.fullmatch, lines))
-    )
-
-
-def logged_secrets(keylog: str) -> dict[bytes, frozenset[str]]:
-    labels: defaultdict[bytes, frozenset[str]] = defaultdict(frozenset)
-    for label, random, _ in map(str.split, keylog.splitlines()):
-        labels[bytes.fromhex(random)] |= {label}
-    return dict(labels)
+    return clean_keylog(*(_head(folder / role / KEYLOG_FILE) for role in ROLES))
 
 
 def _head(file: Path) -> bytes:

@@ -20,6 +20,7 @@ from quicrig.running.measuring.costs import with_costs
 from quicrig.running.measuring.instruments import Collected, Instruments
 from quicrig.running.tally import Trial
 from quicrig.testcase import Verdict
+from quicrig.trace.keylog import logged_secrets, with_lacking_secrets
 
 # What is still on its way when a server exits may complete the client's download.
 LAST_PACKETS_S = 3
@@ -240,7 +241,7 @@ class Execution:
                 files=files,
                 downloads=downloads,
                 has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
-                secrets=collect.logged_secrets(keylog),
+                secrets=logged_secrets(keylog),
                 link=link,
                 server=self._endpoint("server", instruments),
                 client=self._endpoint("client", instruments),
@@ -251,7 +252,8 @@ class Execution:
                 is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
             )
             if not cell.is_direct:
-                left, right = collect.dissect(holders["sim"], cell.test.skims_right_capture)
+                traces = collect.dissect(holders["sim"], cell.test.skims_right_capture)
+                left, right = (with_lacking_secrets(each, evidence.secrets) for each in traces)
                 evidence = dataclasses.replace(evidence, left=left, right=right)
             verdict = with_endings(judge_evidence(cell, evidence), endings, waited_s)
             if cell.is_direct and verdict.sample:

@@ -36,11 +36,35 @@ class Flows:
         self._by_tshark_number: dict[str, int] = {}
         self._latest_at: dict[Address, int] = {}
         self._stray_ids: set[bytes] = set()
+        # Who sends to each connection ID. None if both do.
+        self._sender_to: dict[bytes, Sender | None] = {}
 
     def sender(
         self, source: Address, destination: Address, size: int, packets: tuple[Packet, ...]
     ) -> Sender | None:
         """None if nothing suggests that the datagram is QUIC."""
+        if not (packets and source.port == destination.port):
+            return self._by_address(source, destination, size, packets)
+        # Captures from DPDK programs may show the same addresses in both directions.
+        leading = packets[0]
+        sender = self._sender_to.get(leading.dcid)
+        sender = sender or self._by_address(source, destination, size, packets)
+        if sender and leading.version is not None:
+            peer: Sender = "client" if sender == "server" else "server"
+            if self._sender_to.setdefault(leading.scid, peer) != peer:
+                self._sender_to[leading.scid] = None
+        return sender
+
+    def is_reversed(self, sender: Sender, source: Address) -> bool:
+        """Whether the capture gives a datagram the addresses of the other direction."""
+        own, other = self._clients, self._servers
+        if sender == "server":
+            own, other = other, own
+        return source in other and source not in own
+
+    def _by_address(
+        self, source: Address, destination: Address, size: int, packets: tuple[Packet, ...]
+    ) -> Sender | None:
         sender: Sender
         if destination in self._servers:
             sender = "client"
@@ -51,7 +75,7 @@ class Flows:
         elif source.port == _HTTPS_PORT:
             sender = "server"
         elif packets and _shows_quic(packets[0], size):
-            sender = "server" if packets[0].type is PacketType.RETRY else "client"
+            sender = _first_sender(source, destination, size, packets[0])
         else:
             return None
         self._clients.add(source if sender == "client" else destination)
@@ -110,6 +134,24 @@ class Flows:
         if packet.scid:
             self._by_server_id[packet.scid] = attempt
         return attempt
+
+
+def sender_by_port(source: Address, destination: Address) -> Sender:
+    """For want of better evidence. A client's port is usually an ephemeral one, and so higher."""
+    return "server" if source.port < destination.port else "client"
+
+
+def _first_sender(source: Address, destination: Address, size: int, packet: Packet) -> Sender:
+    """Only a client's Initial can be decrypted with nothing seen before it."""
+    if packet.number is not None or packet.type in (
+        PacketType.ZERO_RTT,
+        PacketType.UNKNOWN_VERSION,
+    ):
+        return "client"
+    is_unpadded = packet.type is PacketType.INITIAL and size < _MIN_INITIAL_DATAGRAM_BYTES
+    if is_unpadded or packet.type is PacketType.RETRY:
+        return "server"
+    return sender_by_port(source, destination)
 
 
 def _shows_quic(packet: Packet, datagram_size: int) -> bool:

@@ -67,6 +67,8 @@ class Packet:
     has_bad_tag: bool = False
     # The simulator says that it changed one of its bytes, so its receiver could not read it.
     is_damaged: bool = False
+    # Of an undecrypted packet: the label of a secret that it needs, and that no key log has.
+    lacking_secret: str = ""
 
     @property
     def space(self) -> PacketType:
@@ -104,6 +106,8 @@ class Datagram:
     connection: int | None = None
     # The TLS messages whose last bytes arrived in this datagram.
     tls: Tls | None = None
+    # The bytes of its frame that the capture kept, if those are not all.
+    cut_at: int | None = None
 
     def holds(self, *types: PacketType) -> bool:
         return any(packet.type in types for packet in self.packets)

@@ -36,7 +36,8 @@ def is_reserved_version(version: int) -> bool:
 
 def _is_known_version(version: int) -> bool:
     is_ietf_draft = version >> 8 == 0xFF0000
-    return version in (VERSION_1, VERSION_2) or is_ietf_draft
+    is_of_mvfst = version >> 4 == 0xFACEB00
+    return version in (VERSION_1, VERSION_2) or is_ietf_draft or is_of_mvfst
 
 
 @dataclass(slots=True)
@@ -76,8 +77,7 @@ def read_packets(row: Row, datagram_size: int) -> tuple[Packet, ...]:
             drafts.append(_short_header(row, size, first_byte))
     _deal_frames(row, [draft for draft in drafts if draft.room is not None])
     # With an empty connection ID, tshark takes zeros after the last packet for one more.
-    if len(drafts) > 1 and drafts[-1].first_byte == 0 and not drafts[-1].frames:
-        drafts.pop()
+    drafts[1:] = [draft for draft in drafts[1:] if draft.first_byte or draft.frames]
     return tuple(map(_finish, drafts))
 
 

@@ -11,6 +11,8 @@ COLUMNS = {
     "frame_number": "frame.number",
     "time": "frame.time_epoch",
     "comment": "frame.comment",
+    "frame_bytes": "frame.len",
+    "captured_bytes": "frame.cap_len",
     "ipv4_source": "ip.src",
     "ipv4_destination": "ip.dst",
     "ipv4_ecn": "ip.dsfield.ecn",
@@ -22,6 +24,7 @@ COLUMNS = {
     "udp_length": "udp.length",
     # Enough for a long header's version and two connection IDs of 20 bytes.
     "datagram_start": "udp.payload[0:47]",
+    "datagram_first_byte": "udp.payload[0:1]",
     "connection": "quic.connection.number",
     "reset_token": "quic.stateless_reset_token",
     # Packet headers.
@@ -100,16 +103,22 @@ def tshark_command(
     *,
     data: bool = True,
     without: Sequence[int] = (),
+    splitter: str | None = None,
 ) -> list[str]:
     """A pass over a capture, whose output `parse_trace` reads.
 
     Without `data` it keeps one byte of each STREAM frame, so a huge capture still fits in memory.
-    tshark never sees the frames in `without`, and numbers the others anew.
+    tshark never sees the frames in `without`, and numbers the others anew. `splitter` is a file
+    with a script from `batches`.
     """
     command = ["tshark", "-n", "-r", "-" if without else capture, "-Y", "udp", "-T", "fields"]
     # tshark's own guess misses unknown versions, greased QUIC bits and ports that it knows
     # from other protocols. So it takes all UDP for QUIC, and the parser drops what is not.
-    command += ["-d", "udp.port==1-65535,quic"]
+    command += ["-d", f"udp.port==1-65535,{'batches' if splitter else 'quic'}"]
+    if splitter:
+        command += ["-X", f"lua_script:{splitter}"]
+    # tshark splits a GSO batch wherever its connection ID recurs. A shorter one recurs by chance.
+    command += ["-o", "quic.gso_heur_min_dcid_len:5"]
     for protocol in _DISABLED_PROTOCOLS:
         command += ["--disable-protocol", protocol]
     if keylog is not None:

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from quicrig.evidence import Direction, LinkReport
+from quicrig.planning.scenarios import scenario_problem
 from support.cli import docker, try_docker
 
 DRIVER = Path(__file__).parent / "simulator" / "driver.py"
@@ -22,6 +23,21 @@ CLIENT = {4: "193.167.0.100", 6: "fd00:cafe:cafe::100"}
 SERVER = {4: "193.167.100.100", 6: "fd00:cafe:cafe:100::100"}
 SHORT_HEADER = "41"
 GOOD_CHECKSUM = "1"
+DELAYS = "0 .5s 1e3us 2min 25h -1ms 1MS 1d"
+BANDWIDTHS = "1.5MB/s 2Kibps 9600 0bps 101Gbps 10Mbit 1mbps"
+EFFECTS = (
+    "drop-rate --rate_to_client=0.1 --rate_to_server=2% --burst_to_client=0",
+    "corrupt-rate --rate_to_client=100.5 --rate_to_server=0",
+    "drop-rate --rate_to_client=1",
+    "droplist --drops_to_client=1,2, --whole_first_flight",
+    "droplist --drops_to_client=0",
+    "blackhole --on=0s --off=1s --repeat=2 --direction=toserver",
+    "blackhole --on=1s --off=0s",
+    "rebind --first-rebind=1s --rebind-freq=0 --rebind-addr=false",
+    "rebind --first-rebind=1s --rebind-freq=1us",
+    "udp-cross-traffic --crossdatarate=1Mbps --crossstart=1s",
+    "tcp-cross-traffic --crossstart=1s",
+)
 
 both_families = pytest.mark.parametrize("family", [4, 6])
 
@@ -192,6 +208,12 @@ def test_drop_rate_applies_to_each_direction(simulate, family):
         forwarded=2000 - len(to_server), dropped=len(to_server)
     )
     assert result.link.to_client.dropped == len(to_client)
+
+
+def test_a_fraction_of_a_percent_is_lost(simulate):
+    scenario = f"drop-rate {ROOMY_LINK} --rate_to_server=0.5 --rate_to_client=0"
+    result = simulate(scenario, [send(i * 0.05, "client", count=200, size=50) for i in range(20)])
+    assert 8 <= len(lost(result, "client")) <= 32
 
 
 def test_burst_caps_consecutive_losses(simulate):
@@ -431,6 +453,20 @@ def test_transmit_offload_is_reported(simulate):
     ]
     result = simulate(f"simple-p2p {DEFAULT_LINK}", steps)
     assert "on eth0 exceeded the MTU" in result.link.unfaithful
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *(f"simple-p2p --delay={d} --bandwidth=1Mbps --queue=1" for d in DELAYS.split()),
+        *(f"simple-p2p --delay=1ms --bandwidth={b} --queue=1" for b in BANDWIDTHS.split()),
+        *(f"{effect} {DEFAULT_LINK}" for effect in EFFECTS),
+    ],
+)
+def test_the_runner_takes_just_the_scenarios_that_the_simulator_takes(container, scenario):
+    arguments = [f"--scenario={scenario}", "--seed=1", "--logs=/logs"]
+    is_refused = try_docker("exec", container, "quicrig-sim", *arguments).returncode == 2
+    assert bool(scenario_problem(scenario)) == is_refused
 
 
 def test_bad_scenario_is_refused_in_one_line(container):

@@ -99,7 +99,9 @@ def test_an_engine_that_stops_answering_ends_the_run(tmp_path_factory):
         relay.flowing.clear()
         _, errors = process.communicate(timeout=180)
     assert process.returncode == 3
-    assert "the Docker engine has stopped answering" in errors.splitlines()[-1]
+    cause, hint = errors.splitlines()[-2:]
+    assert "the Docker engine has stopped answering" in cause
+    assert hint.endswith(f"quicrig run --resume -l {folder / 'run'}")
     assert_resumes(folder / "run")
 
 
@@ -117,6 +119,6 @@ def test_a_full_disk_ends_the_run(tmp_path):
     command = [*unshare, "sh", "-c", script, "sh", tmp_path / "disk", *cli.COMMAND, *line.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 3
-    assert "No space left on device" in done.stderr.splitlines()[-1]
+    assert "No space left on device" in done.stderr.splitlines()[-2]
     assert cli.leftovers(tmp_path / "run") == []
     assert_resumes(tmp_path / "run")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.basics.errors import UsageError
+from quicrig.basics.inputs import as_text
 from quicrig.basics.progress import Progress
 from quicrig.evidence import ROLES, Role
 from quicrig.hosts.docker import Docker
@@ -171,5 +172,5 @@ def _has_downloads(folder: Path) -> bool:
 def _keylog(logs: Path) -> str:
     if not (logs / KEYLOG_FILE).is_file():
         return ""
-    with (logs / KEYLOG_FILE).open(encoding="ascii", errors="replace") as file:
-        return file.read(_MAX_KEYLOG_BYTES)
+    with (logs / KEYLOG_FILE).open("rb") as file:
+        return as_text(file.read(_MAX_KEYLOG_BYTES), "replace")
