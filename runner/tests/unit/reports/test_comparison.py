@@ -129,7 +129,7 @@ def test_it_says_what_else_changed():
         "the conditions changed: mtu from the default to 9000",
         "the hardware changed: cpu from Xeon to EPYC; server.firmware from 4.1 to 4.2",
     )
-    moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host)
+    moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host, profile="lab")
     assert compare(base, moved).notes == ("the hardware changed: cpu from Xeon to EPYC",)
 
 
