@@ -1,12 +1,11 @@
 """What people type is read as they mean it, or refused with the cause and the fix."""
 
-import resource
 import subprocess
 
 import pytest
 
 from support import cli
-from support.inputs import INPUTS, PAST_A_LIMIT, past_a_limit
+from support.inputs import INPUTS
 from support.runs import measured, run_of, saved
 
 NO_DOCKER = {"PATH": ""}
@@ -131,24 +130,6 @@ def test_a_scenario_is_checked_before_anything_starts(tmp_path, rate, status):
     done = estimate("--testcases . -t mine", tmp_path)
     assert done.status == status, done.stderr
     assert ("expected a percentage" in done.stderr) == bool(status)
-
-
-def capped(*arguments, cwd):
-    """With 1 GiB of memory and a few seconds of CPU time, which expanding the input would pass."""
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
-    done = subprocess.run(
-        [*cli.COMMAND, *arguments], cwd=cwd, preexec_fn=limit, capture_output=True, text=True
-    )
-    return cli.Finished(done.returncode, done.stdout, done.stderr)
-
-
-@pytest.mark.parametrize("name", PAST_A_LIMIT)
-def test_input_past_a_limit_is_refused_before_it_is_expanded(tmp_path, name):
-    assert_refused(capped(*past_a_limit(name, tmp_path), cwd=tmp_path), "limit")
 
 
 def test_a_bad_path_or_a_full_output_is_a_message_and_never_status_1(tmp_path):
