@@ -23,6 +23,9 @@ inputs:
   base:
     description: An earlier run's directory. With it, only a regression or an error fails the job.
     default: ""
+  base-image:
+    description: The stack's earlier image. The two take turns, and only a regression or an error fails the job.
+    default: ""
   pin:
     description: Whether the peers keep the images that they had in the base.
     default: "true"
@@ -64,6 +67,7 @@ runs:
         CLIENTS: ${{ inputs.clients }}
         TESTS: ${{ inputs.tests }}
         BASE: ${{ inputs.base }}
+        BASE_IMAGE: ${{ inputs.base-image }}
         PIN: ${{ inputs.pin }}
         KNOWN_FAILURES: ${{ inputs.known-failures }}
         REGISTRY: ${{ inputs.registry }}
@@ -88,6 +92,7 @@ runs:
           false) ;;
           *) echo "quicrig: the input pin must be true or false." >&2; exit 2 ;;
         esac
+        options+=(${BASE_IMAGE:+--baseline "$NAME=$BASE_IMAGE"})
 
         # -r marks the image as the one under test, which is never pinned.
         status=0
@@ -101,8 +106,8 @@ runs:
           *) exit "$status" ;;
         esac
         echo "complete=$complete" >> "$GITHUB_OUTPUT"
-        if [ -z "$BASE" ] || [ ! -f "$LOG_DIR/run.json" ]; then
+        if [ -z "$BASE$BASE_IMAGE" ] || [ ! -f "$LOG_DIR/run.json" ]; then
           exit "$status"
         fi
-        quicrig compare "$BASE" "$LOG_DIR" --markdown -o "$LOG_DIR/comparison.md" "${known[@]}" \
-          | tee -a "$GITHUB_STEP_SUMMARY"
+        quicrig compare ${BASE:+"$BASE"} "$LOG_DIR" --markdown -o "$LOG_DIR/comparison.md" \
+          "${known[@]}" | tee -a "$GITHUB_STEP_SUMMARY"

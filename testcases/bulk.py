@@ -12,6 +12,8 @@ MARGIN_BYTES = 16 * KiB
 IMPOSSIBLE_BPS = 400e9
 # The most that the kernel merges into what it counts as one packet.
 LARGEST_PACKET_BYTES = 64 * KiB
+# Headers add a tenth at most. The rest is for packets that were dropped and sent again.
+MOST_BYTES_PER_BYTE = 1.75
 # A client may knock on TCP's port, or learn there of HTTP/3.
 STRAY_TCP_SEGMENTS = 32
 
@@ -57,6 +59,11 @@ def _require_bytes_on_link(counters: LinkCounters, content: Content) -> None:
     if received < content.size:
         raise Failed(
             f"client's interface received {received:,} bytes, less than the file's {content.size:,}"
+        )
+    if received > MOST_BYTES_PER_BYTE * content.size + LARGEST_PACKET_BYTES:
+        raise Failed(
+            f"client's interface received {received:,} bytes for a file of {content.size:,}, so "
+            "the time is not that of one download"
         )
 
 

@@ -7,10 +7,11 @@ from quicrig.checks import received, require_transfer
 from quicrig.evidence import Evidence
 from quicrig.results import Sample
 from quicrig.testcase import Inconclusive, MiB, TestCase, Verdict
-from quicrig.trace import PacketType
+from quicrig.trace import PacketType, Stream
 
 # The TCP flow's readings are periodic, so they may end a little before the transfer does.
 MIN_TCP_COVERAGE = 0.9
+MAX_ACK_BYTES = 100
 
 
 def check_goodput(evidence: Evidence) -> Verdict:
@@ -25,7 +26,10 @@ def check_cross_traffic(evidence: Evidence) -> Verdict:
 
 
 def interval(evidence: Evidence) -> tuple[float, float]:
-    """From the first to the last 1-RTT packet that reached the client, in Unix seconds."""
+    """From the first 1-RTT packet that reached the client to the last of the file, in Unix seconds.
+
+    Undecrypted, the last of the file is taken to be the last that is too large for a mere ACK.
+    """
     delivered = received(evidence, "client").holding(PacketType.ONE_RTT)
     file_bytes = sum(content.size for content in evidence.files.values())
     if delivered.size < file_bytes:
@@ -33,7 +37,8 @@ def interval(evidence: Evidence) -> tuple[float, float]:
             f"the left capture holds {delivered.size:,} bytes of the server's 1-RTT packets for a "
             f"download of {file_bytes:,}, so it is incomplete"
         )
-    start_s, end_s = delivered.datagrams[0].unix_s, delivered.datagrams[-1].unix_s
+    carrying = delivered.carrying(Stream) or delivered.where(lambda d: d.size > MAX_ACK_BYTES)
+    start_s, end_s = delivered.datagrams[0].unix_s, (carrying or delivered).datagrams[-1].unix_s
     if end_s <= start_s:
         raise Inconclusive("the left capture's clock did not advance during the transfer")
     return start_s, end_s

@@ -74,12 +74,15 @@
  * @property {string} [details] The script with the details of its cells as a server.
  */
 
+/** @typedef {{name: string, label: string, unit: string, higher_is_better: boolean}} TestMetric */
+
 /**
  * @typedef {object} Test
  * @property {string} name
  * @property {string} abbreviation
  * @property {string} description
  * @property {boolean} is_measurement
+ * @property {TestMetric[]} metrics The first is the headline.
  * @property {number | null} simulated_mbps The link's rate, for a measurement across the simulator.
  * @property {number} position In running order.
  */
@@ -109,11 +112,13 @@
  * @property {{source: string, packets: number, cdf: [number, number][]} | null} gaps
  */
 
-/** @typedef {Cell & {command: string, duration_s: number, attempts: Attempt[], warmups: Sample[]}} OpenCell */
+/** @typedef {Cell & {command: string, duration_s: number, attempts: Attempt[], warmups: Sample[], set_aside: Sample[]}} OpenCell */
 
 /**
  * @typedef {object} Sample Until its cell is opened, it lacks whatever has its default.
- * @property {number} goodput_mbps
+ * @property {number} [goodput_mbps]
+ * @property {Record<string, number>} [metrics]
+ * @property {string[]} [marks]
  * @property {string} [limit]
  * @property {string[]} [checks]
  * @property {Partial<Record<Role, Record<string, any>>>} [costs]
@@ -165,12 +170,14 @@
  * @property {{stack: string, run: number, from: string[], to: string[]}[]} image_changes
  * @property {number} false_alarm_rate
  * @property {number} min_effect
+ * @property {number} beyond_a_machine
  * @property {number} min_samples
  */
 
 /**
  * @typedef {object} Series One cell through all runs.
  * @property {string} cell
+ * @property {TestMetric | null} metric
  * @property {string} server
  * @property {string} client
  * @property {string} test

@@ -19,6 +19,7 @@ from quicrig.hosts.host import Host
 from quicrig.hosts.ownership import RUN_LABEL
 from quicrig.lanes.attach import worst_first
 from quicrig.lanes.machine import describe_machine
+from quicrig.results import GOODPUT
 
 ROUNDS = 20
 # Cores that share a last-level cache take about half of this, and others twice as much.
@@ -51,7 +52,7 @@ def placement() -> Iterator[Target]:
             [cell] = quicrig_run(f"-s {stack}-dpdk -c {stack}-dpdk {options}").run.cells
             after_ns = latency_ns()
             if (before_ns > FAR_NS) == (after_ns > FAR_NS):
-                transfers[stack, after_ns > FAR_NS].append((cell.sampled_mbps[0], after_ns))
+                transfers[stack, after_ns > FAR_NS].append((cell.values(GOODPUT)[0], after_ns))
     for (stack, is_far), taken in sorted(transfers.items()):
         mbps, apart_ns = map(statistics.median, zip(*taken, strict=True))
         limit = statistics.median(limits[stack])

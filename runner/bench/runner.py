@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from bench.harness import Target, quicrig_run
+from quicrig.results import GOODPUT
 
 PAIR = "-s picoquic -c picoquic"
 
@@ -48,7 +49,7 @@ def judging() -> Iterator[Target]:
             figures,
             at_most=1 / 3,
         )
-        rate = cell.median_mbps or 0
+        rate = cell.median(GOODPUT) or 0
         yield Target(
             f"{stack}, goodput against the link's rate",
             rate / 10,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench.harness import Target, quicrig_run
 from bench.in_memory import in_memory
+from quicrig.results import GOODPUT
 
 ROUNDS = 5
 STACKS = ("lsquic", "msquic", "picoquic", "quiceh", "quiche")
@@ -23,7 +24,7 @@ Key = tuple[str, str, str]
 
 def _rates(mode: str, options: str) -> dict[Key, float]:
     cells = quicrig_run(f"{options} -t bulkgoodput --set repetitions=1").run.cells
-    return {(mode, cell.server, cell.client): cell.samples[0].goodput_mbps for cell in cells}
+    return {(mode, cell.server, cell.client): cell.values(GOODPUT)[0] for cell in cells}
 
 
 def _pairs(stacks: tuple[str, ...], suffix: str = "") -> str:

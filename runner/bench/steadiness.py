@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator
 
 from bench.harness import Target, quicrig_run
+from quicrig.results import GOODPUT
 from quicrig.results.estimates import estimate
 from quicrig.results.model import CellResult
 
@@ -27,8 +28,10 @@ def large_file() -> Iterator[Target]:
     for stack in STACKS:
         cells = quicrig_run(f"-s {stack} -c {stack} -t bulkgoodput {sweep}").run.cells
         # All bytes over all time. A long transfer includes slow spells, which a median would hide.
-        small, large = (statistics.harmonic_mean(cell.sampled_mbps) for cell in cells)
-        medians = " against ".join(f"{statistics.median(c.sampled_mbps):,.0f}" for c in cells[::-1])
+        small, large = (statistics.harmonic_mean(cell.values(GOODPUT)) for cell in cells)
+        medians = " against ".join(
+            f"{statistics.median(c.values(GOODPUT)):,.0f}" for c in cells[::-1]
+        )
         figures = f"{large:,.0f} against {small:,.0f} Mbit/s; medians {medians}"
         yield Target(f"{stack}, goodput {name}", large / small, figures, 0.9, 1.1)
         small, large = _memory_mib(stack, 1), _memory_mib(stack, 10)
@@ -38,7 +41,7 @@ def large_file() -> Iterator[Target]:
 
 
 def _median_and_bounds(cell: CellResult) -> tuple[float, float, float]:
-    found = estimate(cell.sampled_mbps)
+    found = estimate(cell.values(GOODPUT))
     assert found.interval is not None
     return found.median, *found.interval
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quicrig.evidence import Evidence, Role
+from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import Outcome, Sample
 
 __all__ = [
@@ -85,6 +86,8 @@ class TestCase:
     expected_s: float = 1
     # Set for a measurement, whose check returns a sample.
     repetitions: int | None = None
+    # What its samples hold. The first is the headline, which tables show and the gate judges.
+    metrics: tuple[Metric, ...] = (GOODPUT,)
     file_name_length: int | None = None
     # Nine certificates, of about 10 kB in all.
     long_chain: bool = False

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from quicrig.results import GOODPUT
 from quicrig.results.model import Run
 from support.browser import chromium
 from support.cli import run
@@ -64,7 +65,7 @@ def test_the_page_shows_each_result_in_its_place(tmp_path, monkeypatch):
         expect(shown("interop", "quiche", "unsupported")).to_have_text(["V2"])
         for cell in (cell for cell in recorded.cells if cell.samples):
             link = shown("measurements", cell.server, "succeeded")
-            expect(link).to_contain_text(f"BG: {cell.median_mbps:.0f} (± ")
+            expect(link).to_contain_text(f"BG: {cell.median(GOODPUT):.0f} (± ")
             assert (tmp_path / link.get_attribute("href").removeprefix("logs/quic/")).is_dir()
         expect(page.locator("#measurements a")).to_have_count(2)
         page.wait_for_load_state("networkidle")

@@ -7,7 +7,7 @@ Deno.test("only a cell that passed has a figure", () => {
     "a/b/bulkgoodput": { ...measured(5), outcome: "failed" },
     "a/c/bulkgoodput": { average: { mean_mbps: 7, deviation_mbps: 1 } },
   });
-  equal(cells.map(core.medianGoodput), [2, null, 7]);
+  equal(cells.map(core.medianFigure), [2, null, 7]);
 });
 
 Deno.test("a speed-up is against the same pair on sockets, with the same settings and profile", () => {

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from quicrig.cli.common import KnownFailures, new_console
 from quicrig.cli.words import read_percent
 from quicrig.planning.known_failures import load_known_failures
 from quicrig.reports.compare import comparison
+from quicrig.reports.compare.baselines import has_baselines
 from quicrig.reports.compare.comparison_report import as_markdown, as_text
 from quicrig.reports.convert import merging
 from quicrig.reports.convert.derived_runs import write_run
@@ -21,9 +23,8 @@ from quicrig.reports.convert.importing import import_run
 from quicrig.reports.sample_table import samples_csv
 from quicrig.reports.tables import print_run
 from quicrig.results.destinations import STANDARD_OUTPUT, require_writable, write_to
-from quicrig.results.model import folder_of, load_run
+from quicrig.results.model import Run, folder_of, load_run, parts_of
 from quicrig.results.redaction import run_names
-from quicrig.results.significance import MIN_EFFECT
 
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Directories that `run` wrote.")]
 NewRun = Annotated[Path, Option("--log-dir", "-l", metavar="DIR", help="The new run's directory.")]
@@ -34,33 +35,64 @@ Markdown = Annotated[bool, Option("--markdown", "-m", help="Print Markdown.")]
 
 
 def compare(
-    base: Annotated[Path, Argument(help="The earlier run's directory.")],
-    new: Annotated[Path, Argument(help="The directory of the run to judge.")],
+    base: Annotated[
+        Path, Argument(help="The earlier run's directory, or alone a run made with --baseline.")
+    ],
+    new: Annotated[Path | None, Argument(help="The directory of the run to judge.")] = None,
     min_effect: Annotated[
-        str, Option(metavar="PERCENT", help="The least loss that counts.")
-    ] = f"{MIN_EFFECT:.0%}",
+        str | None, Option(metavar="PERCENT", help="The least loss that counts. Default: 5%.")
+    ] = None,
     known_failures: KnownFailures = None,
     markdown: Markdown = False,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the Markdown here too.")
     ] = None,
 ) -> None:
-    """Exit with 1 if a test no longer passes, or goodput has fallen.
+    """Exit with 1 if a test no longer passes, or a figure has got worse.
 
-    Exit with 3 if the runs cannot show that nothing got worse.
+    Exit with 3 if it cannot tell.
+
+    Example: quicrig compare runs/paired
 
     Example: quicrig compare runs/main runs/branch -o comment.md
     """
-    least = read_percent("--min-effect", min_effect) / 100
+    least = None if min_effect is None else read_percent("--min-effect", min_effect) / 100
     if output:
         require_writable(output, "-o", (base, new, known_failures))
     known = load_known_failures(known_failures)
-    found = comparison.compare(load_run(base), load_run(new), known, least)
+    found = {
+        part: comparison.compare(*runs, known, least) for part, runs in _sides(base, new or base)
+    }
+
+    def told(form: Callable[[comparison.Comparison], str], heading: str) -> str:
+        return "\n".join(heading.format(part) * bool(part) + form(c) for part, c in found.items())
+
+    as_comment = told(as_markdown, "# {}\n\n")
     if output:
-        write_to(output, as_markdown(found))
+        write_to(output, as_comment)
     if output != STANDARD_OUTPUT:
-        print(as_markdown(found) if markdown else as_text(found), end="")
-    raise typer.Exit(found.exit_status)
+        print(as_comment if markdown else told(as_text, "Part {}\n"), end="")
+    statuses = {each.exit_status for each in found.values()}
+    raise typer.Exit(1 if 1 in statuses else max(statuses))
+
+
+def _sides(base: Path, new: Path) -> Iterator[tuple[str, tuple[Run | None, Run]]]:
+    """By the name of their part, if they are experiments. A part that one lacks has no cells."""
+    old, now = ({"" if p == own else p.name: p for p in parts_of(own)} for own in (base, new))
+    if ("" in old) != ("" in now):
+        # It may be no run at all.
+        load_run(base if "" in old else new)
+        raise UsageError("one of these is an experiment, and one a single run. Name its part.")
+    for part in old | now:
+        before, after = (
+            load_run(own[part]) if part in own else Run(cells=()) for own in (old, now)
+        )
+        if base.resolve() == new.resolve() and has_baselines(after):
+            yield part, (None, after)
+        elif base is new:
+            raise UsageError(f"{now[part]} was made without --baseline. Name a base run before it.")
+        else:
+            yield part, (before, after)
 
 
 def merge(
@@ -122,6 +154,7 @@ def export(
     """
     if output:
         require_writable(output, "-o", runs)
+    runs = [part for location in runs for part in parts_of(location)]
     names = run_names([folder_of(location) for location in runs])
     loaded = list(zip(names, map(load_run, runs), strict=True))
     text = samples_csv(loaded, every_cell)

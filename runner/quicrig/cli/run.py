@@ -31,8 +31,9 @@ from quicrig.cli.common import (
     session,
 )
 from quicrig.cli.stopping import Stopped
+from quicrig.lanes.machine import default_jobs
 from quicrig.planning.experiments import experiment_file, load_selections
-from quicrig.planning.plan import make_plan
+from quicrig.planning.plan import duration_s, make_plan
 from quicrig.planning.profiles import lasting_name
 from quicrig.planning.selection import choose
 from quicrig.reports.tables import attempt_line, print_run
@@ -41,6 +42,7 @@ from quicrig.results.model import RUN_FILE, Collector, Options, Selection
 from quicrig.results.summary import run_status
 from quicrig.running.resuming import resume_command, was_cut_short
 from quicrig.running.run import USE_RESUME, Request, perform
+from quicrig.stacks.entries import Entry
 
 
 def run(
@@ -65,6 +67,7 @@ def run(
             metavar="NAME|FILE", help="What carries a high-rate test's packets. Default: local."
         ),
     ] = None,
+    part: Annotated[Words, Option(metavar="A,B", help="Only these parts of an experiment.")] = None,
     quick: Annotated[bool, Option("--quick", help="Run the experiment's quick variant.")] = False,
     estimate: Annotated[
         bool, Option("--estimate", help="Say how long it would take, and run nothing.")
@@ -82,6 +85,10 @@ def run(
     implementations: Implementations = None,
     upstream_images: UpstreamImages = False,
     replace: Replacements = None,
+    baseline: Annotated[
+        Words,
+        Option(metavar="NAME=IMAGE", help="An earlier image that takes turns with this stack."),
+    ] = None,
     sources: Sources = None,
     _registry: Registry = None,
     must_include: Annotated[
@@ -122,8 +129,9 @@ def run(
         raise UsageError(f"the protocol {protocol!r} is not supported. Only `-p quic` is.")
     if resume and log_dir is None:
         raise UsageError("--resume needs the run's directory. Add `-l DIR`.")
-    if quick and experiment is None:
-        raise UsageError("--quick is for an experiment. `quicrig list experiments` names them.")
+    if (quick or part) and experiment is None:
+        flag = "--quick" if quick else "--part"
+        raise UsageError(f"{flag} is for an experiment. `quicrig list experiments` names them.")
     collectors = tuple(dict.fromkeys(word.casefold() for word in items(collect)))
     for word in set(collectors) - set(get_args(Collector)):
         raise unknown("collector", word, get_args(Collector))
@@ -143,6 +151,7 @@ def run(
         "implementations": str(implementations.absolute()) if implementations else "",
         "upstream_images": upstream_images,
         "replacements": items(replace),
+        "baselines": items(baseline),
         "sources": absolute_sources(sources),
         "testcases": tuple(str(folder.absolute()) for folder in testcases or ()),
         "shard": shard,
@@ -152,7 +161,7 @@ def run(
     given = Selection.model_validate({key: value for key, value in selected.items() if value})
     parts = {"": given}
     if experiment is not None:
-        parts = load_selections(experiment_file(experiment), given, quick)
+        parts = load_selections(experiment_file(experiment), given, quick, items(part))
     if json_file and len(parts) > 1:
         raise UsageError("-j takes one run, and each part of this experiment is one. Leave it out.")
     is_json_printed = json_file == STANDARD_OUTPUT
@@ -168,16 +177,18 @@ def run(
     if estimate:
         if json_file and json_file.parent.resolve() != directory.resolve():
             require_writable(json_file, "-j")
-        _say_duration(parts, progress, with_notes=True)
+        _say_duration(parts, jobs, progress, with_notes=True)
         return
     if experiment:
-        _say_duration(parts, progress, with_notes=False)
+        _say_duration(parts, jobs, progress, with_notes=False)
     statuses = []
     with _requests(parts, directory, options, resume) as requests:
         for request in requests:
             recorded = perform(request, docker, progress, attempt_line)
             print_run(recorded, new_console(stderr=is_json_printed), markdown)
             progress.say(f"Recorded in {request.directory}")
+            if request.selection.baselines:
+                progress.say(f"To judge it: quicrig compare {shlex.quote(str(directory))}")
             statuses.append(run_status(recorded))
     raise typer.Exit(max(statuses))
 
@@ -196,7 +207,11 @@ def _requests(
             is_used = any(path.name not in parts or contents(path) for path in contents(directory))
             if is_used and not (resume or was_cut_short(directory, parts)):
                 require_unused(directory, USE_RESUME)
-            yield [Request(own, directory / n, options, n in begun) for n, own in parts.items()]
+            settled: dict[str, Entry] = {}
+            yield [
+                Request(own, directory / name, options, name in begun, settled)
+                for name, own in parts.items()
+            ]
     except (Stopped, HostError, OSError) as error:
         if any(os.path.lexists(directory / name / RUN_FILE) for name in parts):
             how = f"repeat this command with --resume -l {shlex.quote(str(directory))}"
@@ -205,14 +220,16 @@ def _requests(
         raise
 
 
-def _say_duration(parts: dict[str, Selection], progress: Progress, with_notes: bool) -> None:
+def _say_duration(
+    parts: dict[str, Selection], jobs: int | None, progress: Progress, with_notes: bool
+) -> None:
     """Planning every part first also shows a mistake in the last before the first has run."""
     total_s = further_s = 0.0
     for choice in [*map(choose, parts.values())]:
         selection, cells = choice.selection, make_plan(choice).cells
         for note in choice.notes if with_notes else ():
             progress.say(f"note: {note}", "yellow")
-        seconds = sum(cell.total_s for cell in cells)
+        seconds = duration_s(cells, jobs or default_jobs(os.cpu_count() or 1))
         total_s += seconds
         further_s += sum(cell.most_further_s for cell in cells)
         skipped = sum(bool(cell.skip_reason) for cell in cells)
@@ -223,8 +240,8 @@ def _say_duration(parts: dict[str, Selection], progress: Progress, with_notes: b
             + f", about {format_duration(seconds)}"
         )
     progress.say(
-        f"About {format_duration(total_s)} in all, one cell at a time, once the images are built.",
+        f"About {format_duration(total_s)} in all, once the images are built.",
         "bold",
     )
     if further_s:
-        progress.say(f"`precision` can add up to {format_duration(further_s)}.", "bold")
+        progress.say(f"Further repetitions can add up to {format_duration(further_s)}.", "bold")

@@ -30,10 +30,10 @@ class Machine(Record):
     # Whether the kernel can keep a file in transparent huge pages.
     has_huge_files: bool = False
 
-    @property
-    def default_jobs(self) -> int:
-        """A 10 Mbit/s lane keeps about a quarter of a core busy."""
-        return min(4 * len(self.allowed_cpus), 32)
+
+def default_jobs(cpus: int) -> int:
+    """A 10 Mbit/s lane keeps about a quarter of a core busy."""
+    return min(4 * cpus, 32)
 
 
 def describe_machine(

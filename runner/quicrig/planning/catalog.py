@@ -9,6 +9,7 @@ from pathlib import Path
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
 from quicrig.planning.scenarios import scenario_problem
+from quicrig.results.metrics import Metric
 from quicrig.testcase import TestCase
 
 SUITES: Mapping[str, Callable[[TestCase], bool]] = {
@@ -48,6 +49,9 @@ def _problem_with(test: TestCase) -> str:
         return "`files` must hold sizes in whole bytes, as in `(1024,)`."
     if test.timeout_s <= 0 or (test.repetitions is not None and test.repetitions < 1):
         return "`timeout_s` and `repetitions` must be above 0."
+    metrics = test.metrics if isinstance(test.metrics, tuple) else ()
+    if not (metrics and all(isinstance(metric, Metric) for metric in metrics)):
+        return "`metrics` must be a tuple of one quicrig.results.Metric or more."
     return "" if test.scenario is None else scenario_problem(test.scenario)
 
 

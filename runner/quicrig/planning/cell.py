@@ -38,6 +38,16 @@ class Cell:
         return cell_key(self.server.name, self.client.name, self.test.name, self.settings)
 
     @property
+    def couple(self) -> CellKey:
+        """The key that it shares with the cell in which a baseline takes a stack's place."""
+        names = self.server.judged_name, self.client.judged_name
+        return cell_key(*names, self.test.name, self.settings)
+
+    @property
+    def is_baseline(self) -> bool:
+        return bool(self.server.entry.baseline_of or self.client.entry.baseline_of)
+
+    @property
     def image_problem(self) -> str:
         return self.server.entry.problem or self.client.entry.problem
 
@@ -55,8 +65,13 @@ class Cell:
 
     @property
     def max_repetitions(self) -> int:
-        """Where the quest for a `precision` ends."""
+        """Where the quest for a `precision` ends, or for a verdict against a baseline."""
         return int(self.settings.get("max_repetitions", _MAX_REPETITIONS))
+
+    @property
+    def retakes(self) -> int:
+        """How many further repetitions may take the place of disturbed ones."""
+        return int(self.settings.get("retakes", self.repetitions))
 
     @property
     def rounds(self) -> list[tuple[Purpose, int]]:
@@ -77,9 +92,10 @@ class Cell:
 
     @property
     def most_further_s(self) -> float:
-        """What the quest for a `precision` can add to `total_s`."""
-        is_open = "precision" in self.settings and not self.skip_reason
-        return self.expected_s * max(0, self.max_repetitions - self.repetitions) if is_open else 0
+        """What a `precision` or a baseline can add to `total_s`. A baseline counts for both."""
+        cells = 2 * (self.is_baseline and self.test.is_measurement) + ("precision" in self.settings)
+        further = 0 if self.skip_reason else max(0, self.max_repetitions - self.repetitions)
+        return self.expected_s * further * cells
 
     @property
     def timeout_s(self) -> float:

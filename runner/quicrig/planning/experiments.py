@@ -1,6 +1,6 @@
 """Experiments: selections that are kept in YAML files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -18,10 +18,12 @@ from quicrig.basics.typed_files import (
     folded,
     load_yaml,
 )
+from quicrig.planning.narrowing import NARROWING, narrowed
 from quicrig.planning.profiles import built_in_profiles
 from quicrig.planning.settings import read_section
 from quicrig.planning.tum_config import advice_for
 from quicrig.results.model import Collector, Selection
+from quicrig.stacks.stack_files import spelt_as_in
 
 MAX_PARTS = 100
 
@@ -39,6 +41,7 @@ class Choices(Strict):
     pairs: Annotated[Literal["all", "same"], BeforeValidator(folded)] | None = None
     tests: Items | None = None
     profile: str | None = None
+    implementations: str | None = None
     settings: dict[str, str] = Field(default_factory=dict)
     sweeps: dict[str, Items] = Field(default_factory=dict)
     collect: Annotated[tuple[Collector, ...], BeforeValidator(as_words)] | None = None
@@ -98,12 +101,25 @@ def experiment_file(name_or_file: str) -> Path:
     )
 
 
-def load_selections(file: Path, given: Selection, is_quick: bool) -> dict[str, Selection]:
-    """By the name of their part, which is empty if there are none. What is `given` wins."""
+def load_selections(
+    file: Path, given: Selection, is_quick: bool, wanted: Sequence[str] = ()
+) -> dict[str, Selection]:
+    """By the name of their part, which is empty if there are none. What is `given` wins.
+
+    With `wanted`, only those parts.
+    """
     experiment = load_yaml(file, Experiment)
     if is_quick and experiment.quick is None:
         raise UsageError(f"{file} has no `quick` settings. Add some, or leave out --quick.")
     parts: Mapping[str, Choices] = {part.name: part for part in experiment.parts}
+    for word in wanted:
+        if spelt_as_in(parts, word) not in parts:
+            raise unknown("part", word, parts) if parts else UsageError(f"{file} has no parts.")
+    parts = {
+        n: part
+        for n, part in parts.items()
+        if not wanted or n in {spelt_as_in(parts, w) for w in wanted}
+    }
     title = experiment.title or file.stem
     selections = {}
     for name, part in (parts or {"": Choices()}).items():
@@ -112,7 +128,7 @@ def load_selections(file: Path, given: Selection, is_quick: bool) -> dict[str, S
             layers = [*map(_without_precision, layers), Choices(settings=experiment.quick or {})]
         named = {"experiment": title + (f": {name}" if name else "")}
         selections[name] = _selection(layers, file, given).model_copy(update=named)
-    return selections
+    return narrowed(selections, given)
 
 
 def _without_precision(layer: Choices) -> Choices:
@@ -136,13 +152,15 @@ def _selection(layers: list[Choices], file: Path, given: Selection) -> Selection
             "collect": layer.collect,
             "same_stack": layer.pairs and layer.pairs == "same",
             "profile": layer.profile and _profile_beside(file, layer.profile),
+            "implementations": layer.implementations
+            and str((file.parent / typed_path(layer.implementations)).absolute()),
         }
         chosen |= {key: value for key, value in own.items() if value is not None}
         items |= {k.casefold(): ("settings", f"{k}={v}") for k, v in layer.settings.items()}
         items |= {k.casefold(): ("sweeps", f"{k}={','.join(v)}") for k, v in layer.sweeps.items()}
     for item in (*given.settings, *given.sweeps):
         items.pop(item.partition("=")[0].strip().casefold(), None)
-    chosen |= {key: getattr(given, key) for key in given.model_fields_set}
+    chosen |= {key: getattr(given, key) for key in given.model_fields_set - NARROWING}
     for kind in ("settings", "sweeps"):
         chosen[kind] = (*(text for of, text in items.values() if of == kind), *getattr(given, kind))
     return Selection.model_validate(chosen)

@@ -91,11 +91,14 @@ def excuse_for(cell: CellResult, known: Sequence[KnownFailure]) -> str:
     return next((entry.reason for entry in known if entry.excuses(cell)), "")
 
 
-def marked(cell: CellResult, known: Sequence[KnownFailure]) -> CellResult:
+def marked(
+    cell: CellResult, known: Sequence[KnownFailure], baselines: Collection[str] = ()
+) -> CellResult:
     """The outcome stays. An `error` is no fault of an endpoint's, so nothing excuses it."""
     is_excusable = cell.outcome in (Outcome.FAILED, Outcome.UNSUPPORTED)
-    excuse = excuse_for(cell, known) if is_excusable else ""
-    return cell.model_copy(update={"known_failure": excuse})
+    is_earlier = cell.server in baselines or cell.client in baselines
+    excuse = "it is the baseline's" if is_earlier else excuse_for(cell, known)
+    return cell.model_copy(update={"known_failure": excuse if is_excusable else ""})
 
 
 def stale_entries(cells: Iterable[CellResult], known: Sequence[KnownFailure]) -> Iterator[str]:

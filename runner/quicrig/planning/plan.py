@@ -54,6 +54,14 @@ def make_plan(choice: Choice) -> Plan:
     return Plan(choice, cells_of(choice.shard, matrix), [cell.key for cell in matrix])
 
 
+def duration_s(cells: Sequence[Cell], jobs: int) -> float:
+    """Simulated cells run side by side, and the others alone."""
+    simulated = [cell for cell in cells if not (cell.is_direct or cell.skip_reason)]
+    longest_s = max((cell.expected_s for cell in simulated), default=0)
+    shared_s = max(longest_s, sum(cell.total_s for cell in simulated) / jobs)
+    return shared_s + sum(cell.total_s for cell in cells if cell.is_direct)
+
+
 def cells_for(
     pairs: Sequence[tuple[Stack, Stack]],
     tests: Iterable[TestCase],
@@ -136,6 +144,9 @@ def _protocol_obstacle(cell: Cell) -> str:
 def _link_obstacle(cell: Cell, profile: Profile) -> str:
     for role in ROLES:
         stack = cell.stack(role)
+        offered = stack.entry.declared("datapaths") if stack.is_tuned else []
+        if stack.entry.baseline_of and stack.datapath not in ("udp", *offered):
+            return f"the baseline of {stack.judged_name} does not have that datapath"
         is_memif = cell.is_direct and profile.side(role).attachment == Attachment.MEMIF
         if is_memif and stack.datapath != "dpdk":
             return f"a memif joins DPDK endpoints only, and {stack.name} is not one"

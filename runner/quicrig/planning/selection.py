@@ -25,7 +25,7 @@ from quicrig.stacks.entries import (
     with_sources,
 )
 from quicrig.stacks.pinning import load_pins
-from quicrig.stacks.stack_files import load_entries, spelt_as_in
+from quicrig.stacks.stack_files import load_entries, spelt_as_in, with_baselines
 from quicrig.testcase import TestCase
 
 # Starts of the endpoints in one run, with all its shards. The record of more would be too large.
@@ -43,6 +43,10 @@ class Lineup:
     def entries(self) -> dict[str, Entry]:
         """Those of the stacks that meet."""
         return {stack.entry.name: stack.entry for pair in self.pairs for stack in pair}
+
+    @property
+    def baseline_names(self) -> set[str]:
+        return {stack.name for stack in (*self.servers, *self.clients) if stack.entry.baseline_of}
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,10 @@ def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> 
     lineup, tests = _line_up(selection, entries), select_tests(selection.tests, every_test)
     settings = read_choices(selection.settings, selection.sweeps)
     _require_within_limit(len(lineup.pairs) * sum(_attempts(test, settings) for test in tests))
+    if selection.baselines and (unused := {"precision", "retakes"} & settings.keys()):
+        raise UsageError(
+            f"with --baseline, a cell is repeated until it can be judged. Leave out {min(unused)}."
+        )
     known = load_known_failures(selection.known_failures)
     return Choice(
         selection,
@@ -133,9 +141,29 @@ def _line_up(selection: Selection, entries: Mapping[str, Entry]) -> Lineup:
         raise UsageError(f"no selected pair includes {wanted!r}. Add it to -s or -c.")
     if not count and selection.same_stack:
         raise UsageError("no stack is both a server and a client here, so none can meet itself.")
-    return Lineup(
-        servers, clients, [(s, client) for client in clients for s in servers_for(client)]
-    )
+    pairs = [(server, client) for client in clients for server in servers_for(client)]
+    return _with_baselines(Lineup(servers, clients, pairs), entries)
+
+
+def _with_baselines(plain: Lineup, entries: Mapping[str, Entry]) -> Lineup:
+    """Each stack and each pair is followed by its like with the earlier images, if it has any."""
+    earlier = {entry.baseline_of: entry for entry in entries.values() if entry.baseline_of}
+    for name in earlier.keys() - plain.entries.keys():
+        raise UsageError(f"--baseline: no selected pair includes {name!r}. Add it to -s or -c.")
+
+    def before(stack: Stack) -> Stack:
+        entry = earlier.get(stack.entry.name)
+        return Stack(entry, stack.datapath) if entry else stack
+
+    def doubled(stacks: Sequence[Stack]) -> list[Stack]:
+        return [*{each.name: each for stack in stacks for each in (stack, before(stack))}.values()]
+
+    pairs = {
+        (server.name, client.name): (server, client)
+        for pair in plain.pairs
+        for server, client in (pair, map(before, pair))
+    }
+    return Lineup(doubled(plain.servers), doubled(plain.clients), [*pairs.values()])
 
 
 def select_stacks(
@@ -160,7 +188,10 @@ def select_stacks(
 
 
 def entries_of(selection: Selection) -> dict[str, Entry]:
-    """An imported image is taken to have the datapaths named for it, until its labels are read."""
+    """Until its labels are read, an imported image is taken to have the datapaths named for it.
+
+    A baseline is taken to be like its stack.
+    """
     file = Path(selection.implementations) if selection.implementations else None
     named = {*selection.servers, *selection.clients, selection.must_include}
     entries = load_entries(file, selection.replacements, selection.upstream_images, named)
@@ -169,18 +200,25 @@ def entries_of(selection: Selection) -> dict[str, Entry]:
         assumed = [d for d in DATAPATHS if Stack(entry, d).name in named - entries.keys()]
         if assumed and not entry.is_built_in:
             entries[name] = dataclasses.replace(entry, labels=tuned_labels(["udp", *assumed]))
+    entries = with_baselines(entries, selection.baselines)
+    for name, entry in entries.items():
+        if entry.baseline_of:
+            entries[name] = dataclasses.replace(entry, labels=entries[entry.baseline_of].labels)
     return entries
 
 
 def command_for(selection: Selection, cell: Cell, seed: int) -> str:
-    words = ["quicrig", "run", "-s", cell.server.name, "-c", cell.client.name, "-t", cell.test.name]
+    server, client = cell.server.judged_name, cell.client.judged_name
+    words = ["quicrig", "run", "-s", server, "-c", client, "-t", cell.test.name]
+    earlier = (cell.server.entry, cell.client.entry)
+    swaps = {f"{entry.baseline_of}={entry.image}": "" for entry in earlier if entry.baseline_of}
     settings = cell.settings if cell.is_direct else {**cell.settings, "seed": str(seed)}
     options = {
         "--set": [f"{key}={value}" for key, value in settings.items()],
         "--profile": [selection.profile] if cell.is_direct else [],
         "--collect": cell.collect,
         "--implementations": [selection.implementations] if selection.implementations else [],
-        "-r": selection.replacements,
+        "-r": (*selection.replacements, *swaps),
         "--source": selection.sources,
         "--testcases": selection.testcases,
         "--pin": [selection.pin] if selection.pin else [],

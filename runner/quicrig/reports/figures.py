@@ -1,48 +1,65 @@
 """The statistics and costs of a run's high-rate cells, as rows of text. No I/O."""
 
 import statistics
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from quicrig.evidence import ROLES
 from quicrig.results.estimates import CONFIDENCE, estimate
+from quicrig.results.metrics import GOODPUT, Metric, format_value
 from quicrig.results.model import CellResult, Outcome, Run
 from quicrig.results.summary import is_slow_link
 
 _NONE = "-"
 
 
-def figure_rows(run: Run) -> list[list[str]]:
-    """The headings come first. There is nothing for a run without such cells."""
-    cells = [c for c in run.cells if c.outcome == Outcome.PASSED and c.samples]
-    if not (cells := [cell for cell in cells if not is_slow_link(cell)]):
-        return []
-    keys = dict.fromkeys(key for cell in cells for key in cell.settings)
-    varied = [key for key in keys if len({cell.settings.get(key) for cell in cells}) > 1]
+def figure_tables(run: Run) -> Iterator[tuple[str, list[list[str]]]]:
+    """A title and rows for each metric, with the headings first."""
+    measured: dict[Metric, list[CellResult]] = defaultdict(list)
+    for cell in (cell for cell in run.cells if cell.outcome == Outcome.PASSED and cell.samples):
+        for metric in run.metrics_of(cell):
+            # Such goodput is the link's, and the matrix says all of it.
+            if cell.values(metric) and not (metric == GOODPUT and is_slow_link(cell)):
+                measured[metric].append(cell)
+    for metric, cells in measured.items():
+        title = f"{metric.label} in {metric.unit}, and the cost to server / client"
+        if metric == GOODPUT and run.tcp_ceiling_mbps:
+            title += f". TCP reaches {run.tcp_ceiling_mbps:,.0f} on this link"
+        yield title, _rows(cells, metric)
+
+
+def _rows(cells: list[CellResult], metric: Metric) -> list[list[str]]:
+    facts = [{"test": cell.test, **cell.settings} for cell in cells]
+    keys = dict.fromkeys(key for own in facts for key in own)
+    varied = [key for key in keys if len({own.get(key) for own in facts}) > 1]
     headings = ["server", "client", *varied, "n", "median", f"{CONFIDENCE:.0%} interval", "mean"]
     return [
         [*headings, "quartiles", "CPU s/GiB", "busy", "limit"],
         *(
-            [c.server, c.client, *(c.settings.get(key, _NONE) for key in varied), *_figures(c)]
-            for c in cells
+            [c.server, c.client, *(own.get(key, _NONE) for key in varied), *_figures(c, metric)]
+            for c, own in zip(cells, facts, strict=True)
         ),
     ]
 
 
-def _figures(cell: CellResult) -> Iterator[str]:
-    found = estimate(cell.sampled_mbps)
-    yield from (str(found.count), f"{found.median:,.0f}", _span(found.interval))
-    yield from (f"{found.mean:,.0f}", _span(found.quartiles if found.count > 1 else None))
+def _figures(cell: CellResult, metric: Metric) -> Iterator[str]:
+    found = estimate(cell.values(metric))
+    is_less_sure = found.interval and found.confidence < CONFIDENCE
+    yield from (str(found.count), format_value(found.median))
+    yield _span(found.interval) + (f" ({found.confidence:.0%})" if is_less_sure else "")
+    yield from (format_value(found.mean), _span(found.quartiles if found.count > 1 else None))
     costs = [[s.costs[role] for s in cell.samples if role in s.costs] for role in ROLES]
-    yield " / ".join(_median((cost.cpu_s_per_gib for cost in own), ".2f") for own in costs)
-    yield " / ".join(_median((cost.busy_share for cost in own), ".0%") for own in costs)
+    yield " / ".join(_median([cost.cpu_s_per_gib for cost in own], ".2f") for own in costs)
+    yield " / ".join(_median([cost.busy_share for cost in own], ".0%") for own in costs)
     yield Counter(sample.limit for sample in cell.samples).most_common(1)[0][0] or _NONE
 
 
 def _span(bounds: tuple[float, float] | None) -> str:
-    return f"{bounds[0]:,.0f} to {bounds[1]:,.0f}" if bounds else _NONE
+    return " to ".join(map(format_value, bounds)) if bounds else _NONE
 
 
-def _median(values: Iterable[float | None], form: str) -> str:
+def _median(values: list[float | None], form: str) -> str:
     known = [value for value in values if value is not None]
-    return format(statistics.median(known), form) if known else _NONE
+    # A cost from a few of the samples would stand beside a figure that it does not belong to.
+    is_typical = 2 * len(known) > len(values)
+    return format(statistics.median(known), form) if is_typical else _NONE

@@ -51,6 +51,7 @@ def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
     stacks = zip(ROLES, (cell.server, cell.client), strict=True)
     return {
         **cell.model_dump(include={*own, "average", "figure", "known_failure"}),
+        "set_aside": len(cell.set_aside) or None,
         "start_time": run.start_time,
         "profile": run.profile,
         "imported_from": run.imported_from,
@@ -60,7 +61,7 @@ def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
 
 
 def _stack(stack: StackInfo) -> dict[str, object]:
-    known = {"image_id", "version", *(() if stack.source else ("tier", "datapath"))}
+    known = {"image_id", "version", "baseline_of", *(() if stack.source else ("tier", "datapath"))}
     return stack.model_dump(include=known)
 
 
@@ -68,7 +69,7 @@ def _field(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, tuple):
-        value = " ".join(map(str, value))
+        value = ("; " if any(" " in str(item) for item in value) else " ").join(map(str, value))
     if not isinstance(value, str):
         return value
     text = printable(value)

@@ -11,13 +11,14 @@ from rich.text import Text
 
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
-from quicrig.reports.figures import figure_rows
+from quicrig.reports.figures import figure_tables
+from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import Attempt, CellResult, Outcome, Run, Sample, TestInfo
 from quicrig.results.redaction import redacted
 from quicrig.results.summary import (
     describe_settings,
+    median_figure,
     name_of,
-    rate,
     shows_nothing,
 )
 
@@ -41,9 +42,14 @@ class Matrix:
     entries: dict[tuple[str, str], Entry]
 
 
-def attempt_line(cell: CellResult, attempt: Attempt, sample: Sample | None) -> tuple[str, str]:
+def attempt_line(
+    cell: CellResult, attempt: Attempt, sample: Sample | None, metric: Metric
+) -> tuple[str, str]:
     """What a run says when an attempt has ended, and in which style."""
-    told = rate(cell.model_copy(update={"samples": (sample,)})) if sample else attempt.reason
+    told = attempt.reason
+    if sample:
+        figure = median_figure(cell.model_copy(update={"samples": (sample,)}), metric)
+        told = ", ".join((figure, *sample.marks))
     line = f"{attempt.outcome}: {name_of(cell)}" + (f": {told}" if told else "")
     line += "" if attempt.purpose == "result" else f" ({attempt.purpose})"
     return line, _STYLES[attempt.outcome]
@@ -59,7 +65,7 @@ def matrices(run: Run) -> Iterator[Matrix]:
         test, pair = run.tests.get(cell.test, unlisted), (cell.client, cell.server)
         if test.is_measurement:
             title = f"{cell.test} {describe_settings(cell)}".strip()
-            measured[title][pair] = [(cell.outcome, _measured(cell))]
+            measured[title][pair] = [(cell.outcome, _measured(cell, test.metrics[0]))]
         else:
             interop[pair][cell.outcome].append(test.abbreviation + ("~" if cell.flaky else ""))
     if interop:
@@ -74,16 +80,18 @@ def matrices(run: Run) -> Iterator[Matrix]:
         yield Matrix(f"{title} (median)", entries)
 
 
-def _measured(cell: CellResult) -> str:
+def _measured(cell: CellResult, metric: Metric) -> str:
     if cell.outcome == Outcome.PASSED and cell.figure:
         return cell.figure.text
     if cell.outcome != Outcome.PASSED or not cell.samples:
-        return f"{rate(cell)} (mean)" if cell.average else cell.outcome
-    remarks = [] if all(sample.verified for sample in cell.samples) else ["unverified"]
+        return f"{median_figure(cell, metric)} (mean)" if cell.average else cell.outcome
+    is_verified = metric != GOODPUT or all(sample.verified for sample in cell.samples)
+    remarks = [*cell.marks, *["unverified"] * (not is_verified)]
+    remarks += [f"{len(cell.set_aside)} set aside"] if cell.set_aside else []
     remarks += ["stock clock"] if cell.samples[0].clock == "link-counters" else []
     if tcp := sorted(s.tcp_goodput_mbps for s in cell.samples if s.tcp_goodput_mbps is not None):
         remarks.append(f"TCP {tcp[len(tcp) // 2] * 1000:,.0f}")
-    return rate(cell) + (f" ({', '.join(remarks)})" if remarks else "")
+    return median_figure(cell, metric) + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
@@ -127,9 +135,9 @@ def print_run(run: Run, console: Console, as_markdown: bool) -> None:
         else:
             console.print(Text(f"{printable(matrix.title)}: clients down, servers across", "bold"))
             console.print(_table(matrix, run.servers, run.clients))
-    if rows := figure_rows(run):
+    for title, rows in figure_tables(run):
         console.print()
-        _print_figures(rows, run.tcp_ceiling_mbps, console, as_markdown)
+        _print_figures(title, rows, console, as_markdown)
     console.print()
     for line, style in closing_lines(run):
         text = f"- {markdown.escaped(line)}" if as_markdown else printable(line)
@@ -137,19 +145,18 @@ def print_run(run: Run, console: Console, as_markdown: bool) -> None:
 
 
 def _print_figures(
-    rows: Sequence[Sequence[str]], ceiling_mbps: float | None, console: Console, as_markdown: bool
+    title: str, rows: Sequence[Sequence[str]], console: Console, as_markdown: bool
 ) -> None:
-    title = "Goodput in Mbit/s, and the cost to server / client"
-    title += f". TCP reaches {ceiling_mbps:,.0f} on this link" if ceiling_mbps else ""
     if as_markdown:
-        console.out(f"### {title}\n\n{markdown.table(rows[0], rows[1:])}", highlight=False)
+        text = f"### {markdown.escaped(title)}\n\n{markdown.table(rows[0], rows[1:])}"
+        console.out(text, highlight=False)
         return
     table = Table(box=None, pad_edge=False)
     for heading in rows[0]:
         table.add_column(Text(heading), overflow="fold")
     for row in rows[1:]:
         table.add_row(*(Text(printable(text)) for text in row))
-    console.print(Text(title, "bold"), table)
+    console.print(Text(printable(title), "bold"), table)
 
 
 def _table(matrix: Matrix, servers: Sequence[str], clients: Sequence[str]) -> Table:

@@ -3,9 +3,10 @@
 Everything that a run found ends up in `model.Run`, and every report reads that and nothing else.
 The modules here read and write a run's directory, and know nothing of how its cells were run.
 
-The two names below are for the authors of measurements, and stay here in every release.
+The names below are for the authors of measurements, and stay here in every release.
 """
 
+from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import EndpointSample, Sample
 
-__all__ = ["EndpointSample", "Sample"]
+__all__ = ["GOODPUT", "EndpointSample", "Metric", "Sample"]

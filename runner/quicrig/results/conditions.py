@@ -6,7 +6,7 @@
 import json
 from collections.abc import Mapping
 
-from quicrig.results.model import CellResult, HostInfo, Run, StackInfo
+from quicrig.results.model import ROLES, CellResult, HostInfo, Run, StackInfo
 from quicrig.results.redaction import PRIVATE_FIELDS
 
 Facts = dict[str, str]
@@ -14,6 +14,8 @@ Facts = dict[str, str]
 OWN_RUNNER = "quicrig"
 # These keys of a profile change nothing about a transfer.
 _IDLE_KEYS = ("format", "description", "allow_shared_port", "allow_port_in_use")
+# With `auto`, an endpoint takes what it can get of these.
+_LEFT_TO_THE_HOST = ("gso", "gro", "batch", "zerocopy", "hugepages", "rcvbuf", "sndbuf")
 _SHORT_ID = len("sha256:") + 12
 
 
@@ -59,8 +61,33 @@ def machine_of(host: HostInfo, cell: CellResult | None = None) -> Facts:
 
 
 def method_of(cell: CellResult) -> Facts:
-    first = cell.samples[0].model_dump(include={"clock", "bytes"}) if cell.samples else {}
-    return _facts({"link": cell.link, **first}) if first else {}
+    if not cell.samples:
+        return {}
+    first = cell.samples[0]
+    reports = {role: report for role in ROLES if (report := getattr(first, role))}
+    offered = {
+        str(role): {key: report.effective.get(key) for key in _LEFT_TO_THE_HOST}
+        for role, report in reports.items()
+    }
+    return _facts({"link": cell.link, "clock": first.clock, "bytes": first.bytes, **offered})
+
+
+def footing_of(run: Run, cell: CellResult) -> Facts:
+    """All that a figure depends on, but for the images. A simulated link depends on no machine."""
+    if is_simulated(cell):
+        return {"runner": run.imported_from or OWN_RUNNER, **method_of(cell)}
+    machine = {key: value for key, value in machine_of(run.host, cell).items() if key != "engine"}
+    return conditions_of(run) | machine | method_of(cell)
+
+
+def changed_footing(base: Run, before: CellResult, new: Run, after: CellResult) -> list[str]:
+    defaults = [] if is_simulated(after) else changed_conditions(base, new)
+    changes = differences(footing_of(base, before), footing_of(new, after))
+    return [*dict.fromkeys((*defaults, *changes))]
+
+
+def is_simulated(cell: CellResult) -> bool:
+    return any(sample.clock == "capture" for sample in cell.samples)
 
 
 def changed_image(before: StackInfo, after: StackInfo) -> list[str]:

@@ -1,12 +1,12 @@
 """What a cell's samples say about its true figure. No I/O."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 CONFIDENCE = 0.95
 # With fewer, even the lowest and the highest sample span the median less than 90% of the time.
 MIN_SAMPLES_FOR_INTERVAL = 5
-_RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,9 @@ class Estimate:
     median: float
     mean: float
     quartiles: tuple[float, float]
-    # The median's bootstrap confidence interval.
+    # Two of the samples, and the chance that they span the true median, whatever the distribution.
     interval: tuple[float, float] | None
+    confidence: float
 
     @property
     def relative_half_width(self) -> float | None:
@@ -26,23 +27,26 @@ class Estimate:
 
 
 def estimate(values: Sequence[float]) -> Estimate:
-    """The same values, of which there must be one at least, always give the same estimate."""
-    # Loading numpy and scipy takes most of a second, which only a measurement should pay.
-    import numpy as np
+    """There must be one value at least."""
+    ordered = sorted(values)
+    lower, median, upper = statistics.quantiles(
+        ordered if ordered[1:] else ordered * 2, method="inclusive"
+    )
+    outside, confidence = _left_outside(len(ordered))
+    has_interval = len(ordered) >= MIN_SAMPLES_FOR_INTERVAL
+    interval = (ordered[outside], ordered[-1 - outside]) if has_interval else None
+    mean = statistics.fmean(ordered)
+    return Estimate(len(ordered), median, mean, (lower, upper), interval, confidence)
 
-    ordered = np.sort(values)
-    lower, median, upper = map(float, np.percentile(ordered, [25, 50, 75]))
-    interval = None
-    if len(ordered) >= MIN_SAMPLES_FOR_INTERVAL:
-        from scipy.stats import bootstrap
 
-        bounds = bootstrap(
-            (ordered,),
-            np.median,
-            n_resamples=_RESAMPLES,
-            confidence_level=CONFIDENCE,
-            method="percentile",
-            rng=np.random.default_rng(0),
-        ).confidence_interval
-        interval = (float(bounds.low), float(bounds.high))
-    return Estimate(len(ordered), median, float(ordered.mean()), (lower, upper), interval)
+def _left_outside(count: int) -> tuple[int, float]:
+    """How many samples the interval can leave out at each end, and its confidence then.
+
+    The number of samples below the true median is that of heads in so many tosses of a coin.
+    """
+    outside, ways, missing = 0, 1, 2.0 ** (1 - count)
+    while True:
+        ways = ways * (count - outside) // (outside + 1)
+        if (wider := missing + 2 * ways / 2**count) > 1 - CONFIDENCE:
+            return outside, 1 - missing
+        outside, missing = outside + 1, wider

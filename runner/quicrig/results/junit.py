@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from quicrig.basics.progress import printable
+from quicrig.results.metrics import Metric
 from quicrig.results.model import CellResult, Outcome, Run
 from quicrig.results.redaction import redacted
-from quicrig.results.summary import figure, shows_nothing, with_settings
+from quicrig.results.summary import mean_figure, shows_nothing, with_settings
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -19,7 +20,7 @@ def junit_xml(run: Run) -> str:
     by_pair: dict[str, list[Element]] = defaultdict(list)
     for cell in run.cells:
         pair = printable(f"server {cell.server}, client {cell.client}")
-        by_pair[pair].append(_test_case(cell, pair))
+        by_pair[pair].append(_test_case(cell, pair, run.metrics_of(cell)))
     # Otherwise these runs would look green.
     if lacking := run.lacking_cells:
         message = f"{lacking} of {lacking + len(run.cells)} cells have no result"
@@ -46,7 +47,7 @@ def _error_of_run(name: str, message: str) -> Element:
     return case
 
 
-def _test_case(cell: CellResult, pair: str) -> Element:
+def _test_case(cell: CellResult, pair: str, metrics: Sequence[Metric]) -> Element:
     name = printable(with_settings(cell))
     case = Element("testcase", name=name, classname=pair, time=f"{cell.duration_s:.3f}")
     said = f"{cell.outcome}: {cell.reason}" if cell.reason else str(cell.outcome)
@@ -61,7 +62,7 @@ def _test_case(cell: CellResult, pair: str) -> Element:
         SubElement(case, "skipped", message=printable(said))
     remarks = [f"warning: {warning}" for warning in cell.warnings]
     remarks += ["flaky: it passed after an attempt that failed"] if cell.flaky else []
-    remarks += [f"goodput: {figure(cell)}"] if cell.samples or cell.average else []
+    remarks += [f"{m.label.lower()}: {mean_figure(cell, m)}" for m in metrics if cell.values(m)]
     if remarks:
         SubElement(case, "system-out").text = "\n".join(map(printable, remarks))
     return case

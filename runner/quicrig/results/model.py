@@ -5,17 +5,24 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from quicrig.basics.errors import UsageError
 from quicrig.basics.inputs import load_json, validated
+from quicrig.results.metrics import GOODPUT, Metric
 
 FORMAT = 1
 RUN_FILE = "run.json"
 MAX_RESULT_BYTES = 256 << 20
 
 # They say how often and how patiently a cell is tried, and not what is tried.
-_INCIDENTAL_SETTINGS = ("repetitions", "timeout", "seed", "max_memory", "max_processes")
+_INCIDENTAL_SETTINGS = (
+    *("repetitions", "max_repetitions", "warmup", "retakes", "precision", "min_effect"),
+    *("timeout", "seed", "max_memory", "max_processes"),
+)
+
+# A sample's marks.
+DISTURBED, SHORT = "disturbed", "short"
 
 Role = Literal["server", "client"]
 ROLES: tuple[Role, Role] = ("server", "client")
@@ -60,7 +67,14 @@ class Cost(Record):
 
 
 class Sample(Record):
-    goodput_mbps: float
+    goodput_mbps: float | None = None
+    # Every other figure, by the name of its metric.
+    metrics: dict[str, float] = {}
+    # Samples of an image and of its baseline with the same number were taken back to back.
+    repetition: int | None = None
+    # Why it is in doubt. The warnings say it in words.
+    marks: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     # "client" (its report), "link-counters" or "capture".
     clock: str = ""
     bytes: int | None = None
@@ -79,6 +93,9 @@ class Sample(Record):
     limit: str = ""
     # The other columns of its row, in a run imported from a table.
     columns: dict[str, str] = {}
+
+    def value(self, metric: Metric) -> float | None:
+        return self.goodput_mbps if metric.name == GOODPUT.name else self.metrics.get(metric.name)
 
 
 class CpuProfile(Record):
@@ -191,6 +208,8 @@ class CellResult(Record):
     samples: tuple[Sample, ...] = ()
     # Taken before the samples, and part of no figure.
     warmups: tuple[Sample, ...] = ()
+    # Disturbed, and part of no figure. Only a cell with no others has such among its samples.
+    set_aside: tuple[Sample, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     # It passed only after an attempt that failed.
     flaky: bool = False
@@ -220,17 +239,17 @@ class CellResult(Record):
         }
 
     @property
-    def sampled_mbps(self) -> list[float]:
-        return [sample.goodput_mbps for sample in self.samples]
+    def marks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(mark for sample in self.samples for mark in sample.marks))
 
-    @property
-    def rates_mbps(self) -> list[float]:
+    def values(self, metric: Metric) -> list[float]:
         """Upstream's mean does not say how many values it has behind it, so it counts as one."""
-        return [self.average.mean_mbps] if self.average else self.sampled_mbps
+        if self.average:
+            return [self.average.mean_mbps] if metric == GOODPUT else []
+        return [value for sample in self.samples if (value := sample.value(metric)) is not None]
 
-    @property
-    def median_mbps(self) -> float | None:
-        return statistics.median(self.sampled_mbps) if self.samples else None
+    def median(self, metric: Metric) -> float | None:
+        return statistics.median(values) if (values := self.values(metric)) else None
 
 
 class Library(Record):
@@ -250,6 +269,8 @@ class StackInfo(Record):
     datapath: str = "udp"
     # As a run's `imported_from`. Stacks of different sources share no more than a name.
     source: str = ""
+    # The stack whose earlier image this is, from `--baseline`.
+    baseline_of: str = ""
     url: str = ""
     version: str = ""
     # Who published the library's source, such as "a third party's copy in ...".
@@ -262,6 +283,8 @@ class TestInfo(Record):
     abbreviation: str
     description: str = ""
     is_measurement: bool = False
+    # The first is the headline, which tables show and the gate judges.
+    metrics: tuple[Metric, ...] = Field((GOODPUT,), min_length=1)
 
 
 class Selection(Record):
@@ -276,6 +299,8 @@ class Selection(Record):
     profile: str = "local"
     implementations: str = ""
     replacements: tuple[str, ...] = ()
+    # Items of the form NAME=IMAGE.
+    baselines: tuple[str, ...] = ()
     testcases: tuple[str, ...] = ()
     # Items of the form NAME=FOLDER.
     sources: tuple[str, ...] = ()
@@ -347,6 +372,12 @@ class Run(Record):
             self.stacks[name] = self.stacks.get(name, StackInfo()).model_copy(update=told)
         return self
 
+    def metrics_of(self, cell: CellResult) -> tuple[Metric, ...]:
+        return self.tests[cell.test].metrics if cell.test in self.tests else (GOODPUT,)
+
+    def headline_of(self, cell: CellResult) -> Metric:
+        return self.metrics_of(cell)[0]
+
     @property
     def lacking_cells(self) -> int:
         """How many were planned and have no final outcome."""
@@ -355,6 +386,16 @@ class Run(Record):
 
 def folder_of(location: Path) -> Path:
     return location if location.is_dir() else location.parent
+
+
+def parts_of(location: Path) -> list[Path]:
+    """An experiment's directory stands for its parts, each of which is a run."""
+    try:
+        files = [] if (location / RUN_FILE).exists() else location.glob(f"*/{RUN_FILE}")
+        return sorted(file.parent for file in files) or [location]
+    except OSError:
+        # Reading it as a run will name the fault.
+        return [location]
 
 
 def load_run(location: Path) -> Run:

@@ -5,8 +5,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from quicrig.results.conditions import is_simulated
 from quicrig.results.keys import parse_shard
-from quicrig.results.model import ROLES, Average, CellResult, Outcome, Role, Run
+from quicrig.results.metrics import GOODPUT, Metric, format_value
+from quicrig.results.model import ROLES, CellResult, Outcome, Role, Run
 
 _WORST_LAST = (Outcome.SKIPPED, Outcome.PASSED, Outcome.UNSUPPORTED, Outcome.FAILED, Outcome.ERROR)
 # Upstream has no word for a fault of the runner's, and shows nothing for null.
@@ -37,7 +39,8 @@ def run_status(run: Run) -> int:
 def shows_nothing(run: Run) -> bool:
     """No cell passed. The first shard has work if any has, so a later one may be idle."""
     is_later_shard = run.selection and parse_shard(run.selection.shard or "1/1").index > 1
-    outcomes = {cell.outcome for cell in run.cells}
+    baselines = {name for name, stack in run.stacks.items() if stack.baseline_of}
+    outcomes = {c.outcome for c in run.cells if baselines.isdisjoint((c.server, c.client))}
     return Outcome.PASSED not in outcomes and not (is_later_shard and outcomes <= {Outcome.SKIPPED})
 
 
@@ -61,22 +64,23 @@ def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
 
 
 def is_slow_link(cell: CellResult) -> bool:
-    if cell.average:
-        return cell.average.mean_mbps < _SLOW_LINK_MBPS
-    return any(sample.clock == "capture" for sample in cell.samples)
+    return cell.average.mean_mbps < _SLOW_LINK_MBPS if cell.average else is_simulated(cell)
 
 
-def figure(cell: CellResult) -> str:
-    """Mean and standard deviation, in upstream's form."""
-    if cell.figure:
-        return _without_tags(cell.figure.text)
+def mean_figure(cell: CellResult, metric: Metric) -> str:
+    """Mean and standard deviation, in upstream's form. Empty if the cell has no figure."""
+    if not (values := cell.values(metric)):
+        return _without_tags(cell.figure.text) if cell.figure else ""
+    deviation: float | None = statistics.stdev(values) if values[1:] else 0
+    deviation = cell.average.deviation_mbps if cell.average else deviation
     scale, unit = (1000, "kbps") if is_slow_link(cell) else (1, "Mbps")
-    rates = cell.sampled_mbps
-    average = cell.average or Average(
-        mean_mbps=statistics.mean(rates), deviation_mbps=statistics.stdev(rates) if rates[1:] else 0
-    )
-    spread = "" if average.deviation_mbps is None else f" (± {average.deviation_mbps * scale:.0f})"
-    return f"{average.mean_mbps * scale:.0f}{spread} {unit}"
+
+    def spelt(value: float) -> str:
+        return f"{value * scale:.0f}" if metric == GOODPUT else f"{value:g}"
+
+    spread = "" if deviation is None else f" (± {spelt(deviation)})"
+    unit = unit if metric == GOODPUT else _without_tags(metric.unit)
+    return ", ".join((f"{spelt(statistics.mean(values))}{spread} {unit}", *cell.marks))
 
 
 def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
@@ -94,7 +98,7 @@ def upstream_result(run: Run, log_dir: str) -> dict[str, object]:
             if not measurements and not test.is_measurement:
                 entries.append(entry)
             elif measurements and test.is_measurement and result:
-                entries.append({**entry, "details": _details(cells)})
+                entries.append({**entry, "details": _details(cells, test.metrics[0])})
         return entries
 
     pairs = [(server, client) for client in run.clients for server in run.servers]
@@ -124,12 +128,12 @@ def _without_tags(name: str) -> str:
     return name.replace("<", "&lt;")
 
 
-def _details(cells: Sequence[CellResult]) -> str:
+def _details(cells: Sequence[CellResult], metric: Metric) -> str:
     """Upstream has one place for all the cells of a sweep."""
     return "; ".join(
-        figure(cell) + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
+        figure + (f" with {describe_settings(cell)}" if len(cells) > 1 else "")
         for cell in cells
-        if cell.outcome == Outcome.PASSED and (cell.samples or cell.average or cell.figure)
+        if cell.outcome == Outcome.PASSED and (figure := mean_figure(cell, metric))
     )
 
 
@@ -141,9 +145,11 @@ def describe_settings(cell: CellResult) -> str:
     return " ".join(f"{key}={value}" for key, value in cell.settings.items())
 
 
-def rate(cell: CellResult) -> str:
-    median = cell.average.mean_mbps if cell.average else cell.median_mbps or 0
-    return f"{median * 1000:,.0f} kbit/s" if is_slow_link(cell) else f"{median:,.0f} Mbit/s"
+def median_figure(cell: CellResult, metric: Metric) -> str:
+    median = cell.median(metric) or 0
+    if metric == GOODPUT and is_slow_link(cell):
+        return f"{median * 1000:,.0f} kbit/s"
+    return f"{format_value(median)} {metric.unit}"
 
 
 def name_of(cell: CellResult) -> str:

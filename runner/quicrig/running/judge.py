@@ -152,6 +152,9 @@ def judge_evidence(cell: Cell, evidence: Evidence) -> Verdict:
             raise Inconclusive(f"the check returned {type(verdict).__name__}, not a Verdict")
         if cell.test.is_measurement and verdict.outcome == Outcome.PASSED and not verdict.sample:
             raise Inconclusive("the measurement's check returned no sample")
+        for metric in cell.test.metrics if verdict.sample else ():
+            if verdict.sample and verdict.sample.value(metric) is None:
+                raise Inconclusive(f"the check's sample lacks its test's metric {metric.name}")
     except Judgement as judgement:
         return Verdict(judgement.outcome, str(judgement))
     except (Exception, SystemExit) as error:

@@ -14,18 +14,25 @@ from quicrig.stacks.pinning import pinned
 from quicrig.stacks.pulling import inspected
 
 
-def with_their_images(choice: Choice, docker: Docker, progress: Progress) -> Choice:
+def with_their_images(
+    choice: Choice, settled: Mapping[str, Entry], docker: Docker, progress: Progress
+) -> Choice:
     """Those of the whole matrix: shards that saw different labels would divide different ones."""
     pins, used = choice.pins, choice.lineup.entries
     docker.engine_version()
     _ = docker.compose_command
     entries = pinned(choice.entries, pins, used, docker, lambda note: progress.say(f"note: {note}"))
+    entries |= {name: e for name, e in settled.items() if _is_of(e, choice.entries.get(name))}
     entries = inspected(entries, docker, pull=used)
-    if folders := {
-        name: entry for name, entry in used.items() if entry.is_built_in and entry.folder
-    }:
+    unbuilt = (entries[name] for name in used if not entries[name].found)
+    if folders := {entry.name: entry for entry in unbuilt if entry.is_built_in and entry.folder}:
         entries |= _built(folders, ["base"], docker, progress)
     return choice.with_entries(entries)
+
+
+def _is_of(settled: Entry, entry: Entry | None) -> bool:
+    """Two parts may give one name to different stacks."""
+    return entry is not None and (settled.image, settled.folder) == (entry.image, entry.folder)
 
 
 def with_our_images(plan: Plan, docker: Docker, progress: Progress) -> Plan:

@@ -47,6 +47,7 @@ def outline(choice: Choice, options: Options, environment: Mapping[str, str]) ->
                 abbreviation=test.abbreviation,
                 description=test.description,
                 is_measurement=test.is_measurement,
+                metrics=test.metrics,
             )
             for test in choice.tests
         },
@@ -100,6 +101,7 @@ def _described(stacks: Sequence[Stack]) -> dict[str, StackInfo]:
             image_created=stack.entry.found.created if stack.entry.found else "",
             tier="tuned" if stack.is_tuned else "stock",
             datapath=stack.datapath,
+            baseline_of=stack.judged_name if stack.entry.baseline_of else "",
             url=stack.entry.url,
             version=stack.entry.label("version"),
             origin=stack.entry.label("origin"),
@@ -123,8 +125,8 @@ def add_unrunnable(recorder: Recorder, plan: Plan) -> None:
 def conclude(recorder: Recorder, plan: Plan) -> Run:
     selection, known = plan.choice.selection, plan.choice.known
     recorder.arrange([cell.key for cell in plan.cells])
-    for cell in recorder.cells() if selection.known_failures else ():
-        recorder.add(marked(cell, known))
+    for cell in recorder.cells() if selection.known_failures or selection.baselines else ():
+        recorder.add(marked(cell, known, plan.choice.lineup.baseline_names))
     remarks = (*notes(recorder.cells()), *stale_entries(recorder.cells(), known))
     # A shard sees too few cells for these, so they are left to `merge`.
     closing = {"end_time": time.time(), "notes": () if selection.shard else remarks}

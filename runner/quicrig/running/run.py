@@ -3,12 +3,13 @@
 import functools
 import os
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from quicrig.basics.outputs import claimed, require_unused
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
+from quicrig.lanes.machine import default_jobs
 from quicrig.lanes.preparation import prepare_lanes, testbed_for
 from quicrig.planning.plan import make_plan
 from quicrig.planning.selection import choose, command_for
@@ -20,6 +21,7 @@ from quicrig.running import record, resuming
 from quicrig.running.execute import Conditions
 from quicrig.running.provision import with_our_images, with_their_images
 from quicrig.running.scheduler import Policy, Scheduler, Wording
+from quicrig.stacks.entries import Entry
 
 USE_RESUME = ", or continue the run in it with --resume"
 
@@ -31,6 +33,8 @@ class Request:
     # Only those that were given are set.
     options: Options
     resume: bool = False
+    # The entries whose images are settled. An experiment's parts share them, and add to them.
+    settled: dict[str, Entry] = field(default_factory=dict)
 
 
 def perform(request: Request, docker: Docker, progress: Progress, wording: Wording) -> Run:
@@ -53,11 +57,12 @@ def perform(request: Request, docker: Docker, progress: Progress, wording: Wordi
             progress.say(f"note: {note}", "yellow")
 
         # Plan. Only its labels tell what somebody else's image can do, so those images come first.
-        plan = make_plan(with_their_images(choice, docker, progress))
+        plan = make_plan(with_their_images(choice, request.settled, docker, progress))
 
         # Attach. The cards are checked before our images, which may take long to build.
         with testbed_for(plan, docker) as testbed:
             plan = with_our_images(plan, docker, progress)
+            request.settled.update({n: e for n, e in plan.choice.entries.items() if e.found})
             machine, carriers = prepare_lanes(plan, (earlier or run).id, testbed, docker, progress)
 
             # Execute and judge each attempt, and record it as soon as it ends.
@@ -66,11 +71,12 @@ def perform(request: Request, docker: Docker, progress: Progress, wording: Wordi
             record.add_unrunnable(recorder, plan)
             try:
                 policy = Policy(
-                    jobs=options.jobs or machine.default_jobs,
+                    jobs=options.jobs or default_jobs(len(machine.allowed_cpus)),
                     retries=options.retries,
                     seed=recorder.header.seed or 0,
                     command_for=functools.partial(command_for, selection),
                     wording=wording,
+                    shards=choice.shard.count,
                 )
                 conditions = Conditions(options.saves_files, threading.Event())
                 waiting = [cell for cell in plan.runnable if not recorder.has_finished(cell.key)]

@@ -21,12 +21,14 @@ from quicrig.lanes.carrier import Carrier, Carriers
 from quicrig.lanes.lane import Lane
 from quicrig.planning.cell import Cell
 from quicrig.results.keys import CellKey
+from quicrig.results.metrics import Metric
 from quicrig.results.model import Attempt, CellResult, Outcome, Sample
 from quicrig.results.recorder import Recorder
 from quicrig.results.summary import name_of
 from quicrig.running.execute import Conditions, Execution, Interrupted, Result
 from quicrig.running.measuring.ceiling import tcp_ceiling_mbps
 from quicrig.running.tally import Tally, Trial, blank_result, round_of
+from quicrig.running.turns import further_turns, in_turns, partners_in
 from quicrig.testcase import Verdict
 
 # Starting a lane costs a few seconds, so it must have at least this much to do.
@@ -38,7 +40,7 @@ _REST_PER_SAVE = 50
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 # The line that tells of an attempt, and its style.
-Wording = Callable[[CellResult, Attempt, Sample | None], tuple[str, str]]
+Wording = Callable[[CellResult, Attempt, Sample | None, Metric], tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Policy:
     # The command line that runs a cell again with a seed.
     command_for: Callable[[Cell, int], str]
     wording: Wording
+    # The gate judges the cells of all shards together.
+    shards: int = 1
 
 
 def lanes_worth_starting(trials: Sequence[Trial], jobs: int) -> int:
@@ -74,17 +78,23 @@ class Scheduler:
         self._deferred: list[Trial] = []
         self._running: Counter[CellKey] = Counter()
         self._tallies: dict[CellKey, Tally] = {}
+        self._partners: dict[CellKey, CellKey] = {}
         # The cells that the recorder has not been told the latest of.
         self._changed: set[CellKey] = set()
         self._next_save = 0.0
+        self._has_tried_ceiling = False
         # Lanes that all start at once are all late, and the longest cells with them.
         self._turns_to_start = threading.Semaphore(os.cpu_count() or 1)
 
     def run(self, cells: Sequence[Cell], carriers: Carriers) -> None:
+        self._partners = partners_in(cells)
         for cell in cells:
+            earlier, is_paired = self._recorder.begun(cell.key), cell.key in self._partners
             self._tallies[cell.key] = Tally(
-                cell, self._policy.retries, self._recorder.begun(cell.key)
+                cell, self._policy.retries, earlier, is_paired=is_paired
             )
+        for key in self._partners:
+            self._further_turns(key)
         self._changed = {key for key, tally in self._tallies.items() if tally.is_decided}
         try:
             self._phases(
@@ -94,19 +104,25 @@ class Scheduler:
             self._tell_recorder()
 
     def _phases(self, trials: Sequence[Trial], carriers: Carriers) -> None:
-        simulated, direct = carriers
+        (simulated, direct), seed = carriers, self._policy.seed
         self._deferred = [t for t in trials if t.needs_quiet]
         longest_first = sorted(
-            (t for t in trials if not t.cell.is_direct and not t.needs_quiet),
+            in_turns([t for t in trials if not (t.cell.is_direct or t.needs_quiet)], seed),
             key=lambda trial: -trial.cell.expected_s,
         )
         self._phase("Simulated link", longest_first, simulated, self._policy.jobs)
         deferred = [*filter(self._is_wanted, self._deferred)]
         self._phase("Again, alone", deferred, simulated, 1)
-        # Interleaved, so that drift hits all cells alike.
-        if measured := sorted((t for t in trials if t.cell.is_direct), key=round_of):
+        if measured := in_turns([t for t in trials if t.cell.is_direct], seed):
             with _host_to_ourselves(self._progress), direct.borrowed():
                 self._phase("Direct link", measured, direct, 1)
+
+    def _further_turns(self, key: CellKey) -> list[Trial]:
+        if key not in self._partners:
+            return []
+        both = self._tallies[key], self._tallies[self._partners[key]]
+        couples = len(self._partners) // 2 * self._policy.shards
+        return further_turns(*both, couples, self._policy.seed)
 
     def _is_wanted(self, trial: Trial) -> bool:
         return not self._tallies[trial.cell.key].is_decided
@@ -140,18 +156,28 @@ class Scheduler:
                     if not self._queue or self._conditions.stop.is_set():
                         return
                     lane.start()
-                if self._queue and self._queue[0].cell.is_direct:
-                    self._measure_ceiling(carrier, lane, self._queue[0].cell)
                 is_sound = True
+                if self._queue and self._queue[0].cell.is_direct:
+                    is_sound = self._measure_ceiling(carrier, lane, self._queue[0].cell)
                 while is_sound and (trial := self._take()):
                     is_sound = self._attempt(carrier, lane, trial, is_alone)
             finally:
                 lane.close()
 
-    def _measure_ceiling(self, carrier: Carrier, lane: Lane, like: Cell) -> None:
-        if (header := self._recorder.header).tcp_ceiling_mbps is None:
+    def _measure_ceiling(self, carrier: Carrier, lane: Lane, like: Cell) -> bool:
+        """Returns whether the lane can still be used. No cell depends on the ceiling."""
+        if self._has_tried_ceiling or (header := self._recorder.header).tcp_ceiling_mbps:
+            return True
+        self._has_tried_ceiling = True
+        try:
             ceiling = {"tcp_ceiling_mbps": tcp_ceiling_mbps(carrier, lane, like)}
-            self._recorder.header = header.model_copy(update=ceiling)
+        except FatalHostError:
+            raise
+        except HostError as error:
+            self._progress.say(f"warning: TCP's ceiling is not measured: {error}", "yellow")
+            return False
+        self._recorder.header = header.model_copy(update=ceiling)
+        return True
 
     def _take(self) -> Trial | None:
         with self._lock:
@@ -214,21 +240,22 @@ class Scheduler:
             cpu_profiles=collected.cpu_profiles,
             gaps=collected.gaps,
         )
-        for further in called:
+        for further in (*called, *self._further_turns(cell.key)):
             if further.needs_quiet and not is_alone:
                 self._deferred.append(further)
                 continue
-            # A repetition that `precision` calls for waits behind those of the other cells.
+            # A repetition that is called for anew waits behind those of the other cells.
             is_retry = round_of(further) == round_of(trial)
             (self._queue.appendleft if is_retry else self._queue.append)(further)
             self._progress.add(1, cell.expected_s)
         self._drop_unwanted()
         self._running -= Counter([cell.key])
-        self._changed.add(cell.key)
+        self._changed |= {cell.key, self._partners.get(cell.key, cell.key)}
         if time.monotonic() >= self._next_save:
             self._save()
 
-        line, style = self._policy.wording(blank_result(cell), attempt, result.verdict.sample)
+        sample, metric = result.verdict.sample, cell.test.metrics[0]
+        line, style = self._policy.wording(blank_result(cell), attempt, sample, metric)
         self._progress.finished(line, cell.expected_s, style)
 
     def _save(self) -> None:
@@ -241,14 +268,15 @@ class Scheduler:
     def _tell_recorder(self) -> None:
         for key in self._changed:
             tally = self._tallies[key]
-            result = tally.result()
+            if not (result := tally.result()).attempts:
+                continue
+            # A cell may yet have to go on for its partner's sake.
+            both = (key, self._partners.get(key, key))
+            is_idle = all(self._tallies[k].is_decided and not self._running[k] for k in both)
             # The command is to show a failure again, so it takes the seed of the first.
             telling = min(result.attempts, key=lambda made: made.outcome != Outcome.FAILED)
             command = self._policy.command_for(tally.cell, telling.seed or 0)
-            self._recorder.add(
-                result.model_copy(update={"command": command}),
-                is_finished=tally.is_decided and not self._running[key],
-            )
+            self._recorder.add(result.model_copy(update={"command": command}), is_finished=is_idle)
         self._changed.clear()
 
 

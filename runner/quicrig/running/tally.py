@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
 from quicrig.planning.cell import Cell
 from quicrig.results.estimates import estimate
-from quicrig.results.model import Attempt, CellResult, Outcome, Purpose
+from quicrig.results.model import DISTURBED, Attempt, CellResult, Outcome, Purpose, Sample
 from quicrig.testcase import Verdict
 
 # One start of the endpoints and its retries, as a key that sorts in running order.
@@ -62,12 +63,27 @@ def blank_result(cell: Cell, outcome: Outcome = Outcome.PASSED, reason: str = ""
 class Tally:
     """Taking an attempt costs the same, however many went before."""
 
-    def __init__(self, cell: Cell, retries: int, earlier: CellResult | None = None) -> None:
-        """`earlier` is what another sitting recorded. Its errors use up no retries."""
-        self.cell, self._retries = cell, retries
+    def __init__(
+        self,
+        cell: Cell,
+        retries: int,
+        earlier: CellResult | None = None,
+        *,
+        is_paired: bool = False,
+    ) -> None:
+        """`earlier` is what another sitting recorded. Its errors use up no retries.
+
+        A paired cell calls for no further repetition by itself, since its partner needs it too.
+        """
+        self.cell, self._retries, self._is_paired = cell, retries, is_paired
         self._base = earlier or blank_result(cell)
-        self._samples, self._warmups = [*self._base.samples], [*self._base.warmups]
-        self._warnings = self._base.warnings
+        self._sound: list[Sample] = []
+        self._disturbed: list[Sample] = []
+        for sample in (*self._base.samples, *self._base.set_aside):
+            self._keep(sample)
+        self._warmups = [*self._base.warmups]
+        doubts = {warning for sample in self._disturbed for warning in sample.warnings}
+        self._warnings = tuple(each for each in self._base.warnings if each not in doubts)
         self._made: dict[Round, list[Attempt]] = defaultdict(list)
         for attempt in self._base.attempts:
             self._made[round_of(attempt)].append(attempt)
@@ -77,14 +93,30 @@ class Tally:
         # The next trial of each round that has not passed, and the attempts that ended one badly.
         self._open: dict[Round, Trial] = {}
         self._final: list[Attempt] = []
-        for purpose, repetition in cell.rounds:
+        # The number of the last repetition that has been called for.
+        self.repetitions = 0
+        made = ((attempt.purpose, attempt.repetition) for attempt in self._base.attempts)
+        for purpose, repetition in dict.fromkeys((*cell.rounds, *made)):
             self._consider(purpose, repetition)
-        self._consider_precision()
+        self._consider_more()
 
     @property
     def is_decided(self) -> bool:
         """A repetition that fails for good ends a measurement."""
         return bool(self._final) or not self._open
+
+    @property
+    def has_passed(self) -> bool:
+        return not (self._final or self._open)
+
+    @property
+    def samples(self) -> list[Sample]:
+        """The disturbed ones too."""
+        return [*self._sound, *self._disturbed]
+
+    def repeat_until(self, last: int) -> list[Trial]:
+        numbers = range(self.repetitions + 1, last + 1)
+        return [trial for number in numbers for trial in self._consider("result", number)]
 
     def trials_left(self) -> list[Trial]:
         return [] if self.is_decided else [self._open[key] for key in sorted(self._open)]
@@ -93,13 +125,17 @@ class Tally:
         """Returns the trials that it calls for. `facts` are further fields of the result."""
         self._made[round_of(attempt)].append(attempt)
         self._base = self._base.model_copy(update={k: v for k, v in facts.items() if v})
-        self._warnings = _joined(self._warnings, verdict.warnings)
-        if verdict.sample and verdict.outcome == Outcome.PASSED:
-            kept = {"result": self._samples, "warmup": self._warmups}
-            kept.get(attempt.purpose, []).append(verdict.sample)
+        sample = verdict.sample if verdict.outcome == Outcome.PASSED else None
+        is_doubted = sample and (DISTURBED in sample.marks or attempt.purpose != "result")
+        doubts = sample.warnings if sample and is_doubted else ()
+        self._warnings = _joined(self._warnings, [w for w in verdict.warnings if w not in doubts])
+        if sample and attempt.purpose == "result":
+            self._keep(sample.model_copy(update={"repetition": attempt.repetition}))
+        elif sample and attempt.purpose == "warmup":
+            self._warmups.append(sample)
         called = self._consider(attempt.purpose, attempt.repetition)
         if attempt.purpose == "result" and attempt.outcome == Outcome.PASSED:
-            called += self._consider_precision()
+            called += self._consider_more()
         return [] if self.is_decided else called
 
     def result(self) -> CellResult:
@@ -111,10 +147,11 @@ class Tally:
             key=lambda made: (made.outcome == Outcome.ERROR, made.unfaithful),
             default=Attempt(outcome=Outcome.PASSED),
         )
-        has_passed, warnings = not not_passed, self._warnings
+        has_passed, samples = not not_passed, self._sound or self._disturbed
+        warnings = _joined(self._warnings, [w for sample in samples for w in sample.warnings])
         if has_passed and self.is_decided and self._is_too_uncertain():
             warnings += (
-                f"after {len(self._samples)} samples the interval is still wider than "
+                f"after {len(samples)} samples the interval is still wider than "
                 f"±{self.cell.settings['precision']}. Raise `max_repetitions`, or quieten the host",
             )
         return self._base.model_copy(
@@ -124,13 +161,19 @@ class Tally:
                 "reason": attempts[-1].reason if has_passed and attempts else deciding.reason,
                 "flaky": has_passed and any(a.outcome == Outcome.FAILED for a in attempts),
                 "warnings": warnings,
-                "samples": tuple(self._samples),
+                "samples": tuple(samples),
+                "set_aside": tuple(self._disturbed if self._sound else ()),
                 "warmups": tuple(self._warmups),
                 "duration_s": round(sum(a.duration_s for a in attempts), 3),
             }
         )
 
+    def _keep(self, sample: Sample) -> None:
+        (self._disturbed if DISTURBED in sample.marks else self._sound).append(sample)
+
     def _consider(self, purpose: Purpose, repetition: int) -> list[Trial]:
+        if purpose == "result":
+            self.repetitions = max(self.repetitions, repetition)
         key = _PURPOSES.index(purpose), repetition
         made = self._made.get(key, [])
         self._open.pop(key, None)
@@ -146,19 +189,28 @@ class Tally:
         self._open[key] = Trial(self.cell, purpose, repetition, len(made), was_unfaithful)
         return [self._open[key]]
 
-    def _consider_precision(self) -> list[Trial]:
-        is_wanted = len(self._samples) < self.cell.max_repetitions and self._is_too_uncertain()
-        return self._consider("result", len(self._samples) + 1) if is_wanted else []
+    def _consider_more(self) -> list[Trial]:
+        """In the place of a disturbed sample, or for a narrower interval."""
+        if self._is_paired or not self.cell.test.is_measurement:
+            return []
+        retaken = min(len(self._disturbed), self.cell.retakes)
+        is_idle = len(self._sound) + len(self._disturbed) >= self.repetitions
+        is_wanted = is_idle and self.repetitions - retaken < self.cell.max_repetitions
+        is_wanted = is_wanted and self._is_too_uncertain()
+        return self.repeat_until(max(self.cell.repetitions + retaken, self.repetitions + is_wanted))
 
     def _is_too_uncertain(self) -> bool:
-        precision = self.cell.settings.get("precision")
-        if not precision or len(self._samples) < self.cell.repetitions:
+        if not (precision := self.cell.settings.get("precision")):
             return False
-        width = estimate([sample.goodput_mbps for sample in self._samples]).relative_half_width
+        values = (
+            sample.value(self.cell.test.metrics[0]) for sample in self._sound or self._disturbed
+        )
+        known = [value for value in values if value is not None]
+        width = estimate(known).relative_half_width if known else None
         return width is None or 100 * width > float(precision.removesuffix("%"))
 
 
-def _joined(earlier: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
+def _joined(earlier: tuple[str, ...], new: Iterable[str]) -> tuple[str, ...]:
     """A warning that only repeats an earlier attempt's, with other figures, is left out."""
     known = {_FIGURES.sub("", warning) for warning in earlier}
     return (*earlier, *dict.fromkeys(w for w in new if _FIGURES.sub("", w) not in known))

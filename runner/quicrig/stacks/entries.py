@@ -93,6 +93,8 @@ class Entry:
     folder: Path | None = None
     # The user's folder with the library's source, in place of the published copy.
     source: Path | None = None
+    # The entry whose earlier image this is.
+    baseline_of: str = ""
     # Known once the image is there; otherwise `problem` says why it is not.
     found: Image | None = None
     problem: str = ""
@@ -132,6 +134,11 @@ class Stack:
     @property
     def name(self) -> str:
         return self.entry.name + ("" if self.datapath == "udp" else f"-{self.datapath}")
+
+    @property
+    def judged_name(self) -> str:
+        """For a baseline, the name of the stack that is judged against it. Else its own."""
+        return (self.entry.baseline_of or self.entry.name) + self.name.removeprefix(self.entry.name)
 
     @property
     def is_tuned(self) -> bool:
@@ -179,7 +186,7 @@ def stacks_of(entries: Mapping[str, Entry]) -> dict[str, Stack]:
     for datapath in DATAPATHS:
         for entry in entries.values():
             offered = (entry.declared("datapaths") if entry.is_tuned else None) or ["udp"]
-            if datapath in offered:
+            if datapath in offered and not entry.baseline_of:
                 stack = Stack(entry, datapath)
                 stacks.setdefault(stack.name, stack)
     return stacks

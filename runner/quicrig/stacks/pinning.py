@@ -40,7 +40,7 @@ def load_pins(selection: Selection, entries: Mapping[str, Entry]) -> dict[str, S
     return {
         name: next(filter(None, (recorded.get(Stack(entry, d).name) for d in DATAPATHS)), None)
         for name, entry in entries.items()
-        if not (name in replaced or entry.folder or entry.source)
+        if not (name in replaced or entry.folder or entry.source or entry.baseline_of)
     }
 
 

@@ -49,14 +49,34 @@ def load_entries(
     entries |= {name: e for name, e in upstream.items() if upstream_images or name in wanted}
     entries |= own
     for item in replacements:
-        name, _, image = (part.strip() for part in item.rpartition("="))
-        if not (name and image):
-            raise UsageError(f"-r takes NAME=IMAGE, such as `-r quiche=my/image`, not {item!r}.")
-        if (name := spelt_as_in(entries, name)) not in entries:
-            raise unknown("stack", name, entries)
-        require_image_name(image, f"-r {name}")
-        entries[name] = Entry(name, image, entries[name].url, entries[name].roles)
+        swapped = _with_image(entries, "-r", item)
+        entries[swapped.name] = swapped
     return entries
+
+
+def with_baselines(entries: Mapping[str, Entry], items: Sequence[str]) -> dict[str, Entry]:
+    """Each `name=image` item adds an entry that nobody can select. It goes where that name goes."""
+    result = dict(entries)
+    for item in items:
+        earlier = _with_image(entries, "--baseline", item)
+        if (name := f"{earlier.name}-base") in result:
+            raise UsageError(
+                f"--baseline {earlier.name} makes the stack {name!r}, and there is one already."
+            )
+        result[name] = dataclasses.replace(earlier, name=name, baseline_of=earlier.name)
+    return result
+
+
+def _with_image(entries: Mapping[str, Entry], flag: str, item: str) -> Entry:
+    name, _, image = (part.strip() for part in item.rpartition("="))
+    if not (name and image):
+        raise UsageError(
+            f"{flag} takes NAME=IMAGE, such as `{flag} quiche=my/image`, not {item!r}."
+        )
+    if (name := spelt_as_in(entries, name)) not in entries:
+        raise unknown("stack", name, entries)
+    require_image_name(image, f"{flag} {name}")
+    return Entry(name, image, entries[name].url, entries[name].roles)
 
 
 def spelt_as_in(names: Collection[str], word: str) -> str:

@@ -208,11 +208,36 @@ def test_sweeps_marks_and_simulated_links_are_kept_apart(browser, tmp_path):
         expect(simulated.locator(".tile")).to_contain_text("9.50± 0.10095% of link")
 
 
+def test_a_metric_that_is_no_goodput_keeps_its_unit_and_its_direction(browser, tmp_path):
+    latency = {"name": "latency_us", "label": "Latency", "unit": "µs", "higher_is_better": False}
+    tests = {"ping": {"abbreviation": "P", "is_measurement": True, "metrics": [latency]}}
+
+    def pinged(server, value):
+        samples = [{"metrics": {"latency_us": value + n}} for n in (-1, 0, 1)]
+        return cell(server, "b", "ping", samples=samples, link="veth")
+
+    for night, value in enumerate((200, 400)):
+        cells = [pinged("slow", value), pinged("quick", 100)]
+        run = save_run(tmp_path / f"night{night}", cells, tests=tests, start_time=1e9 + night)
+        write_site([run], tmp_path / "site")
+    with open_site(browser, tmp_path / "site") as page:
+        expect(page.locator(".total").last).to_contain_text("100 µs")
+        follow(page, "Goodput")
+        expect(page.locator(".tile.heat-5")).to_contain_text("100")
+        page.locator(".tile.heat-1").click()
+        expect(page.locator(".headline")).to_contain_text("400 µs")
+        page.click("#close-detail")
+        expect(page.locator("main")).not_to_contain_text("Mbit/s")
+        follow(page, "History")
+        expect(page.locator(".dot.shift.down")).to_have_text("▲")
+
+
 def test_history_marks_shifts_and_new_images_and_outlives_the_logs(browser, tmp_path):
     site = tmp_path / "site"
     for night, (rate, image) in enumerate([(1000, "one"), (1010, "one"), (808, "two")]):
         attempts = [{"outcome": "passed", "files": ["run.json"]}]
         cells = [measured("a", "b", range(rate - 2, rate + 3), attempts=attempts)]
+        cells.append(measured("c", "b", [500, 501, 502]))
         fields = {"start_time": 1e9 + night * 1e5, "stacks": {"a": {"image_id": image}}}
         write_site([save_run(tmp_path / f"night{night}", cells, **fields)], site)
     prune_site(site, 1)

@@ -119,6 +119,15 @@ def test_a_default_peers_own_fault_leaves_the_job_green(runner, image, tmp_path)
     ]
 
 
+def test_the_action_gates_a_stack_against_its_base_image(runner, image, tmp_path):
+    inputs = {"name": "mine", "role": "client", "servers": "picoquic", "tests": "H"}
+    # The image `runtime` holds no endpoint.
+    for new, old, status in (("runtime", "quiche", 1), ("quiche", "runtime", 0)):
+        images = {"image": image(new), "base-image": image(old), "log-dir": new}
+        assert runner.action(tmp_path, inputs | images).returncode == status
+    assert "### Now passing (1)" in (tmp_path / "quiche/comparison.md").read_text()
+
+
 def test_a_run_with_an_error_is_compared_but_is_no_base(runner, image, tmp_path):
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/crash.py").write_text(CRASHING_CHECK)

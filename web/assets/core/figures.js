@@ -6,6 +6,8 @@ const MARKS = new Map([
   ["unverified", "the bytes were not checked"],
   ["link-limited", "the link set the pace, not the stacks"],
   ["mean only", "the imported file gave a mean and a deviation, but no samples"],
+  ["disturbed", "other work or a hypervisor took time from every sample"],
+  ["short", "a transfer was too short to trust"],
   ["flaky", "it passed only after an attempt that failed"],
   ["warning", "the runner has a doubt, which the cell's details give"],
 ]);
@@ -32,7 +34,16 @@ const isSimulated = (cell) => cell.test.simulated_mbps !== null;
  */
 const hasFigure = (cell) => cell.outcome === "passed" && (cell.samples.length > 0 || cell.average !== null);
 /** @param {Cell} cell */
-const ratesOf = (cell) => (cell.average ? [cell.average.mean_mbps] : cell.samples.map((sample) => sample.goodput_mbps));
+const headlineOf = (cell) => cell.test.metrics[0];
+/** @param {Sample} sample @param {TestMetric} metric @returns {number | undefined} */
+const valueIn = (sample, { name }) => (name === GOODPUT.name ? sample.goodput_mbps : sample.metrics?.[name]);
+/** @param {Cell} cell @param {TestMetric} metric */
+function metricValues(cell, metric) {
+  if (cell.average) return metric.name === GOODPUT.name ? [cell.average.mean_mbps] : [];
+  return cell.samples.map((sample) => valueIn(sample, metric)).filter((value) => !isAbsent(value));
+}
+/** @param {Cell} cell */
+const headlineValues = (cell) => metricValues(cell, headlineOf(cell));
 
 /** @param {number[]} values */
 function summarise(values) {
@@ -42,9 +53,21 @@ function summarise(values) {
 }
 
 /** @param {Cell} cell */
-const goodputOf = (cell) => (hasFigure(cell) ? { ...summarise(ratesOf(cell)), deviation: cell.average?.deviation_mbps } : null);
+const summaryOf = (cell) => (hasFigure(cell) ? { ...summarise(headlineValues(cell)), deviation: cell.average?.deviation_mbps } : null);
 /** @param {Cell} cell */
-const medianGoodput = (cell) => (hasFigure(cell) ? medianOf(ratesOf(cell)) : null);
+const medianFigure = (cell) => (hasFigure(cell) ? medianOf(headlineValues(cell)) : null);
+/** @param {Cell} cell */
+const medianWithUnit = (cell) => `${formatFigure(medianFigure(cell))} ${headlineOf(cell).unit}`;
+/**
+ * For a column that names Mbit/s, in a table that may hold other metrics too.
+ * @param {Cell} cell
+ */
+const medianMbps = (cell) => (headlineOf(cell).name === GOODPUT.name ? medianFigure(cell) : null);
+/**
+ * The larger, the better.
+ * @param {Cell} cell
+ */
+const meritOf = (cell) => (headlineOf(cell).higher_is_better ? medianFigure(cell) : 1 / medianFigure(cell));
 
 /** @param {Cell} cell @param {Role} role @param {string} name */
 function costsOf(cell, role, name) {
@@ -75,13 +98,13 @@ function speedUpOf(cell) {
   const variant = cell.id.slice(`${server.name}/${client.name}`.length);
   const kernel = run.cellsById.get(`${server.kernelName}/${client.kernelName}${variant}`);
   const isBaseline = kernel && isOnKernel(kernel) && kernel.profile === cell.profile;
-  return isBaseline && medianGoodput(kernel) > 0 ? medianGoodput(cell) / medianGoodput(kernel) : null;
+  return isBaseline && medianFigure(kernel) > 0 ? meritOf(cell) / meritOf(kernel) : null;
 }
 
 /** @param {Cell} cell */
 function comparisonOf(cell) {
   const capacity = cell.test.simulated_mbps;
-  if (capacity) return `${formatShare(medianGoodput(cell) / capacity)} of link`;
+  if (capacity) return `${formatShare(medianFigure(cell) / capacity)} of link`;
   const speedUp = speedUpOf(cell);
   return speedUp === null ? "" : `${formatRatio(speedUp)} kernel`;
 }

@@ -14,6 +14,8 @@ const OUTCOMES = new Map([
 ]);
 const FINAL_OUTCOMES = [...OUTCOMES.keys()].filter((outcome) => outcome !== "unfinished");
 const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk", "DPDK"], ["unknown", "Datapath unknown"]]);
+/** @type {TestMetric} */
+const GOODPUT = { name: "goodput_mbps", label: "Goodput", unit: "Mbit/s", higher_is_better: true };
 const DAY_S = 86_400;
 const NONE = Object.freeze([]);
 
@@ -43,7 +45,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
   const labelled = new Map(Object.entries(labels));
   run.stacks = new Map(outline.stacks.map((stack) =>
     [stack.name, prepareStack({ ...stack, label: labelled.get(stack.name) ?? stack.name }, run)]));
-  run.tests = new Map(outline.tests.map((test, position) => [test.name, { ...test, position }]));
+  run.tests = new Map(outline.tests.map((test, position) => [test.name, { metrics: [GOODPUT], ...test, position }]));
   run.cells = outline.cells.map((cell) => ({
     id: cell.id,
     run,

@@ -1,16 +1,17 @@
 // Box plots of a cell's samples, for sweeps and for profile against profile.
 "use strict";
 
-const GOODPUT_METRIC = { label: "Goodput", unit: "Mbit/s", format: formatFigure, valuesOf: ratesOf };
+/** @param {TestMetric} metric @returns {Metric} */
+const plottable = (metric) => ({ ...metric, format: formatFigure, valuesOf: (cell) => metricValues(cell, metric) });
 
 /**
- * What can be plotted of a sample, by its name in the URL and in exports.
+ * The costs that can be plotted of a sample, by their name in the URL and in exports.
  * @type {Map<string, Metric>}
  */
-const METRICS = new Map([["goodput_mbps", GOODPUT_METRIC]]);
+const COST_METRICS = new Map();
 for (const [name, cost] of COSTS) {
   for (const role of ROLES) {
-    METRICS.set(`${role}_${name}`, { ...cost, label: `${cost.label}, ${role}`, valuesOf: (cell) => costsOf(cell, role, name) });
+    COST_METRICS.set(`${role}_${name}`, { ...cost, label: `${cost.label}, ${role}`, valuesOf: (cell) => costsOf(cell, role, name) });
   }
 }
 
@@ -19,10 +20,13 @@ for (const [name, cost] of COSTS) {
  * @param {Cell[]} cells @param {URLSearchParams} state
  */
 function chooseMetric(cells, state) {
-  const offered = new Map([...METRICS].filter(([, { valuesOf }]) => cells.some((cell) => valuesOf(cell).length > 0)));
+  const declared = distinct(cells.map((cell) => cell.test)).flatMap((test) => test.metrics);
+  const all = new Map([GOODPUT, ...declared].map((metric) => [metric.name, plottable(metric)]));
+  for (const [name, cost] of COST_METRICS) all.set(name, cost);
+  const offered = new Map([...all].filter(([, { valuesOf }]) => cells.some((cell) => valuesOf(cell).length > 0)));
   const name = chosenKey(offered, state, "metric");
   const options = [...offered].map(([value, { label }]) => [value, label]);
-  return { metric: { name, ...METRICS.get(name) }, menu: choice("metric", "Figure", options, name) };
+  return { metric: { name, ...all.get(name) }, menu: choice("metric", "Figure", options, name) };
 }
 
 /**

@@ -7,12 +7,22 @@ const FIRST_DARK_HEAT = 4;
 const SVG_TILE = { width: 132, height: 76 };
 
 /**
+ * The best figure, which ends the scale.
+ * @param {Cell[]} cells
+ */
+function topOf(cells) {
+  const best = largest(cells.filter(hasFigure), meritOf);
+  return best ? medianFigure(best) : 0;
+}
+
+/**
  * Null on a simulated link: a full one must not look like a fast stack.
  * @param {Cell} cell @param {number} top
  */
 function heatOf(cell, top) {
   if (!hasFigure(cell) || isSimulated(cell) || top <= 0) return null;
-  const step = Math.floor((HEAT_FILLS.length * medianGoodput(cell)) / top);
+  const share = headlineOf(cell).higher_is_better ? medianFigure(cell) / top : top / medianFigure(cell);
+  const step = Math.floor(HEAT_FILLS.length * share);
   return Math.max(0, Math.min(HEAT_FILLS.length - 1, step));
 }
 
@@ -27,12 +37,12 @@ function tileMarks(cell) {
  */
 function tileText(cell) {
   if (hasFigure(cell)) {
-    const goodput = goodputOf(cell);
-    return [formatFigure(goodput.median), formatSpread(goodput), comparisonOf(cell)].filter(Boolean);
+    const summary = summaryOf(cell);
+    return [formatFigure(summary.median), formatSpread(summary), comparisonOf(cell)].filter(Boolean);
   }
   const headline = `${OUTCOMES.get(cell.outcome).symbol} ${cell.outcome === "passed" ? shorten(cell.figure?.text ?? "no samples", 24) : cell.outcome}`;
   const isUnderWay = cell.outcome === "unfinished" && cell.samples.length > 0;
-  return isUnderWay ? [headline, `${formatFigure(medianOf(ratesOf(cell)))} so far`] : [headline];
+  return isUnderWay ? [headline, `${formatFigure(medianOf(headlineValues(cell)))} so far`] : [headline];
 }
 
 /** @param {string} title @param {Cell[]} cells @param {number} top */
@@ -57,7 +67,7 @@ function heatMapSvg(title, cells, top) {
     cells.map((cell) => svgTile(cell, heatOf(cell, top), xOf(cell.server), yOf(cell.client))),
   ];
   const marks = distinct(cells.flatMap(tileMarks)).map((mark) => [mark, MARKS.get(mark)]);
-  const told = [["Figures", "median in Mbit/s, and the range of the samples"], ...conditionsOf(cells), ...marks];
+  const told = [["Figures", `median in ${headlineOf(cells[0]).unit}, and the range of the samples`], ...conditionsOf(cells), ...marks];
   return captionedSvg(title, told, drawing, xOf(servers.at(-1)) + SVG_TILE.width, yOf(clients.at(-1)) + SVG_TILE.height);
 }
 

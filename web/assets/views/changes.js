@@ -37,6 +37,6 @@ function changesPanel(_state, index) {
 }
 
 function shiftBadge(shift) {
-  return el("span", { class: `badge shift ${shift.effect > 0 ? "up" : "down"}`, title: `p = ${shift.p_value.toPrecision(2)}` },
+  return el("span", { class: `badge shift ${shiftLook(shift)}`, title: `p = ${shift.p_value.toPrecision(2)}` },
     `${shiftSymbol(shift)} ${formatChange(shift.effect)}`);
 }

@@ -22,7 +22,7 @@ function costPanel(cells, name) {
   const cost = COSTS.get(name);
   const differing = differingKeys(cells);
   const groups = cells.slice(0, MAX_CHART_GROUPS).map((cell) => ({
-    label: joinKnown([variantLabel(cell, differing), `${formatFigure(medianGoodput(cell))}\u00a0Mbit/s`]),
+    label: joinKnown([variantLabel(cell, differing), medianWithUnit(cell).replace(" ", "\u00a0")]),
     rows: ROLES.map((role) => {
       const value = medianCost(cell, role, name);
       const isLimit = [role, "both"].includes(limitOf(cell)?.side);
@@ -33,7 +33,7 @@ function costPanel(cells, name) {
     numberColumn(`${role}_${key}`, key === name && `${label}, ${role} (${unit})`, (cell) => medianCost(cell, role, key), format));
   const columns = [
     ...IDENTITY_COLUMNS,
-    numberColumn("median_mbps", "Mbit/s", medianGoodput),
+    numberColumn("median_mbps", "Mbit/s", medianMbps),
     ...[...COSTS].flatMap(costColumn),
     { name: "limit", label: "Limit", value: (cell) => limitOf(cell)?.side },
     MARKS_COLUMN,

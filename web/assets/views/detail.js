@@ -25,7 +25,7 @@ function detailView(cell, close) {
     cell.reason && el("p", { class: `reason of-${cell.outcome}` }, cell.reason),
     cell.knownFailure && notice("Known failure", cell.knownFailure),
     cell.warnings.map((warning) => notice("Warning", warning)),
-    hasFigure(cell) && goodputHeadline(cell),
+    hasFigure(cell) && figureHeadline(cell),
     cell.figure && el("div", { class: "headline" },
       el("p", {}, el("strong", {}, cell.figure.text)),
       cell.figure.values && el("p", {}, cell.figure.values.map(formatFigure).join("; "))),
@@ -70,13 +70,13 @@ function describeCard({ host, port, vf, driver, firmware, speed_mbps, mtu }) {
 }
 
 /** @param {Cell} cell */
-function goodputHeadline(cell) {
-  const [goodput, limit] = [goodputOf(cell), limitOf(cell)];
-  const basis = goodput.count > 1 ? `median of ${goodput.count}, range ${formatSpread(goodput)}` : formatSpread(goodput);
+function figureHeadline(cell) {
+  const [summary, limit] = [summaryOf(cell), limitOf(cell)];
+  const basis = summary.count > 1 ? `median of ${summary.count}, range ${formatSpread(summary)}` : formatSpread(summary);
   return el("div", { class: "headline" },
-    el("p", {}, el("strong", {}, formatFigure(goodput.median)), " Mbit/s"),
+    el("p", {}, el("strong", {}, formatFigure(summary.median)), ` ${headlineOf(cell).unit}`),
     el("p", {}, joinKnown([basis, comparisonOf(cell)])),
-    limit && el("p", {}, "Limited by ", el("b", {}, LIMITS.get(limit.side) ?? limit.side), ` in ${limit.count} of ${plural(goodput.count, "sample")}`),
+    limit && el("p", {}, "Limited by ", el("b", {}, LIMITS.get(limit.side) ?? limit.side), ` in ${limit.count} of ${plural(summary.count, "sample")}`),
     el("p", { class: "muted" }, whereMeasured(cell)),
     isSimulated(cell) && simulatedLinkNotice(cell.test.simulated_mbps),
     legend(markLegend(cell.marks)));
@@ -84,27 +84,31 @@ function goodputHeadline(cell) {
 
 /** @param {OpenCell} cell */
 function samplesTable(cell) {
-  const { samples } = cell;
-  const top = Math.max(...ratesOf(cell));
+  const { samples, test: { metrics: [headline, ...others] } } = cell;
+  const leftOut = (what, taken) => taken.length > 0 &&
+    footnote(`${what}, part of no figure: ${taken.map((sample) => formatFigure(valueIn(sample, headline))).join("; ")} ${headline.unit}.`);
+  const top = Math.max(...headlineValues(cell));
   const withBar = (rate) => [el("span", { class: "sample-bar", style: `--share: ${rate / top || 0}` }), formatFigure(rate)];
   const clockOf = ({ clock, sampling_period_ms: period }) => joinKnown([clock, period && `every ${formatFigure(period)} ms`], ", ");
   const columns = [
     { name: "sample", label: "#", value: (sample) => samples.indexOf(sample) + 1 },
-    numberColumn("goodput_mbps", "Mbit/s", (sample) => sample.goodput_mbps, withBar),
+    numberColumn(headline.name, headline.unit, (sample) => valueIn(sample, headline), withBar),
+    ...others.map((metric) => numberColumn(metric.name, `${metric.label} (${metric.unit})`, (sample) => valueIn(sample, metric))),
     numberColumn("tcp_goodput_mbps", "TCP Mbit/s", (sample) => sample.tcp_goodput_mbps),
     numberColumn("bytes", "Size", (sample) => sample.bytes, formatBytes),
     numberColumn("duration_s", "Time", (sample) => sample.duration_s, formatSeconds),
     { name: "limit", label: "Limit", value: (sample) => sample.limit },
     { name: "clock", label: "Clock", value: clockOf },
     { name: "verified", label: "Verified", value: (sample) => (sample.verified ? "yes" : "no") },
+    { name: "marks", label: cell.samples.some((sample) => sample.marks.length > 0) && "Marks", value: (sample) => sample.marks, show: markTags },
     { name: "checks", value: (sample) => sample.checks },
   ];
   const checks = distinct(samples.flatMap((sample) => sample.checks));
   return [
     exportButtons("samples", columns, samples),
     dataTable(columns, samples, "samples"),
-    cell.warmups.length > 0 &&
-      footnote(`Warm-up, part of no figure: ${cell.warmups.map((sample) => formatFigure(sample.goodput_mbps)).join("; ")} Mbit/s.`),
+    leftOut("Warm-up", cell.warmups),
+    leftOut("Disturbed", cell.set_aside),
     checks.length > 0 && footnote(`Checked by the runner: ${checks.join(", ")}.`),
   ];
 }

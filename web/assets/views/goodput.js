@@ -1,10 +1,14 @@
 // The goodput heat maps: one for each run, measurement, profile and set of settings.
 "use strict";
 
-const GOODPUT_COLUMNS = [
+/**
+ * A column's name ends as its metric's does, in the unit.
+ * @param {TestMetric} metric
+ */
+const figureColumns = ({ name }) => [
   ...IDENTITY_COLUMNS,
-  ...["median", "min", "max"].map((key) => ({ name: `${key}_mbps`, value: (cell) => goodputOf(cell)?.[key] })),
-  { name: "samples_mbps", value: (cell) => (cell.average ? null : ratesOf(cell)) },
+  ...["median", "min", "max"].map((key) => ({ name: `${key}_${name.split("_").at(-1)}`, value: (cell) => summaryOf(cell)?.[key] })),
+  { name: `samples_${name.split("_").at(-1)}`, value: (cell) => (cell.average ? null : headlineValues(cell)) },
   { name: "other_figure", value: (cell) => cell.figure?.text },
   { name: "speed_up", value: speedUpOf },
   { name: "limit", value: (cell) => limitOf(cell)?.side },
@@ -16,7 +20,7 @@ const GOODPUT_COLUMNS = [
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function goodputView(runs, state) {
   const head = viewHead("Goodput",
-    "The median in Mbit/s, the range of the samples, and the speed-up over the same pair on kernel sockets.");
+    "The median, the range of the samples, and the speed-up over the same pair on kernel sockets.");
   const cells = cellsOf(runs).filter((cell) => cell.test.is_measurement);
   if (cells.length === 0) {
     return [head, emptyState("No measurement has a result here", "To get some:", "quicrig run -t bulkgoodput -l DIR")];
@@ -26,7 +30,7 @@ function goodputView(runs, state) {
   const groups = comparableGroups(cells, (cell) => cell.settings);
   const panels = groups.sort((a, b) => Number(isSimulated(a[0])) - Number(isSimulated(b[0])) || b.length - a.length).map((group) => {
     // The scale comes from all of a map's cells, so that a filter changes no colour.
-    const top = Math.max(0, ...group.map(medianGoodput));
+    const top = topOf(group);
     const own = group.filter((cell) => kept.has(cell));
     return own.length > 0 && goodputPanel(own, top);
   });
@@ -36,16 +40,17 @@ function goodputView(runs, state) {
 /** @param {Cell[]} cells @param {number} top */
 function goodputPanel(cells, top) {
   const [{ run, test, settings }] = cells;
+  const [metric] = test.metrics;
   const ran = cells.some((cell) => cell.link) ? cells.filter((cell) => cell.link) : cells;
   const capacity = test.simulated_mbps;
   const title = joinKnown([test.name, capacity === null ? ran[0].profile : "a simulated link"], " on ");
   const label = joinKnown([title, formatSettings(settings), run.name]);
   const drawSvg = () => heatMapSvg(label, cells, top);
-  return panel("goodput", [title, codeIfAny(formatSettings(settings))], exportButtons("goodput", GOODPUT_COLUMNS, cells, drawSvg),
-    conditionList(conditionsOf(ran)),
+  return panel("goodput", [title, codeIfAny(formatSettings(settings))], exportButtons("goodput", figureColumns(metric), cells, drawSvg),
+    conditionList([["Figure", `${metric.label} in ${metric.unit}`], ...conditionsOf(ran)]),
     capacity !== null && simulatedLinkNotice(capacity),
     matrixTable(cells, label, (own) => own.map((cell) => goodputTile(cell, heatOf(cell, top)))),
-    legend(capacity === null && top > 0 && heatScale(top), markLegend(cells.flatMap(tileMarks))));
+    legend(capacity === null && top > 0 && heatScale(top, metric), markLegend(cells.flatMap(tileMarks))));
 }
 
 function simulatedLinkNotice(capacity) {
@@ -60,13 +65,14 @@ function goodputTile(cell, heat) {
     return cellButton(cell, `tile ${cell.outcome}`, summary, headline, notes.map((note) => el("small", {}, note)));
   }
   const marks = tileMarks(cell);
-  return cellButton(cell, `tile heat-${heat ?? "none"}`, [`${headline} Mbit/s`, ...notes, ...marks].join(", "),
+  return cellButton(cell, `tile heat-${heat ?? "none"}`, [medianWithUnit(cell), ...notes, ...marks].join(", "),
     el("strong", {}, headline),
     notes.map((note) => el("small", {}, note)),
     marks.length > 0 && el("span", { class: "badges" }, markTags(marks)));
 }
 
-function heatScale(top) {
+/** @param {number} top @param {TestMetric} metric */
+function heatScale(top, { unit, higher_is_better }) {
   const steps = HEAT_FILLS.map((_, step) => el("span", { class: `heat-${step}` }));
-  return el("li", { class: "scale" }, "0", el("span", { "aria-hidden": "true" }, steps), `${formatFigure(top)} Mbit/s`);
+  return el("li", { class: "scale" }, higher_is_better ? "0" : "worse", el("span", { "aria-hidden": "true" }, steps), `${formatFigure(top)} ${unit}`);
 }

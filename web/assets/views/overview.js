@@ -36,7 +36,7 @@ function stackSummaries(runs, cells) {
   return [...appearances].map(([name, images]) => {
     const own = byStack.get(name) ?? [];
     const counts = countOutcomes(own);
-    const bestAs = (role, group) => largest(group.filter((cell) => cell[role].label === name), medianGoodput);
+    const bestAs = (role, group) => largest(group.filter((cell) => cell[role].label === name), meritOf);
     const bests = directGroups(own).map((group) => ({
       where: group[0],
       server: bestAs("server", group),
@@ -65,9 +65,9 @@ function totalTiles(runs, cells, stacks) {
   const counts = countOutcomes(cells);
   const tile = (label, figure, ...more) => el("div", { class: "total" }, el("h2", {}, label), el("p", {}, figure), more);
   const fastest = (group) => {
-    const best = largest(group, medianGoodput);
+    const best = largest(group, meritOf);
     return tile(joinKnown(["Fastest", best.profile], " on "),
-      [cellLink(addressOf(best), el("strong", {}, formatFigure(medianGoodput(best)))), " Mbit/s ", markTags(best.marks)],
+      [cellLink(addressOf(best), el("strong", {}, formatFigure(medianFigure(best)))), ` ${headlineOf(best).unit} `, markTags(best.marks)],
       el("small", { class: "who" }, pairOf(best)),
       el("small", {}, whereMeasured(best)));
   };
@@ -127,7 +127,7 @@ function bestFigure(role, cell) {
   const title = joinKnown([cell.test.name, pairOf(cell), formatSettings(cell.settings)]);
   return el("button", { "data-cell": addressOf(cell), title },
     caption,
-    el("strong", {}, formatFigure(medianGoodput(cell))), el("span", { class: "unit" }, " Mbit/s"),
+    el("strong", {}, formatFigure(medianFigure(cell))), el("span", { class: "unit" }, ` ${headlineOf(cell).unit}`),
     cost !== null && el("small", { class: "cost" }, `${formatFigure(cost)} CPU s/GiB`),
     el("span", { class: "badges" }, markTags(cell.marks)));
 }
@@ -145,7 +145,7 @@ const STACK_COLUMNS = [
   })),
   ...[...OUTCOMES.keys()].map((name) => ({ name, value: (row) => row.counts.get(name) })),
   ...ROLES.flatMap((role) => [
-    { name: `best_${role}_mbps`, value: (row) => row[role] && medianGoodput(row[role]) },
+    { name: `best_${role}_mbps`, value: (row) => row[role] && medianMbps(row[role]) },
     { name: `${role}_cpu_s_per_gib`, value: (row) => row[role] && medianCost(row[role], role, "cpu_s_per_gib") },
     { name: `${role}_marks`, value: (row) => row[role]?.marks },
   ]),

@@ -36,7 +36,7 @@ async function sideBySide(state, index) {
 const isSameFooting = (a, b) => JSON.stringify(footingOf(a)) === JSON.stringify(footingOf(b));
 
 /**
- * Changes of outcome come first, then those of goodput by their size, then cells that one run lacks.
+ * Changes of outcome come first, then those of figures by their size, then cells that one run lacks.
  * @param {Run} runA @param {Run} runB @param {number} minEffect
  */
 function matchCells(runA, runB, minEffect) {
@@ -45,26 +45,31 @@ function matchCells(runA, runB, minEffect) {
     const row = { a, b, cell: b ?? a, change: null, difference: "", rank: 0 };
     if (!a || !b) return { ...row, difference: `only in ${a ? "A" : "B"}`, rank: 1 };
     if (a.outcome !== b.outcome) return { ...row, difference: `now ${b.outcome}`, rank: isFault(b) ? 4 : 3 };
-    const [old, now] = [goodputOf(a), goodputOf(b)];
+    const [old, now] = [summaryOf(a), summaryOf(b)];
     if (!old?.median || !now) return row;
     const change = now.median / old.median - 1;
     const isApart = Math.abs(change) >= minEffect && (now.min > old.max || now.max < old.min);
-    return isApart ? { ...row, change, difference: change > 0 ? "faster" : "slower", rank: 2 } : { ...row, change };
+    return isApart ? { ...row, change, difference: meritOf(b) > meritOf(a) ? "faster" : "slower", rank: 2 } : { ...row, change };
   });
   return rows.sort((x, y) => y.rank - x.rank || Math.abs(y.change) - Math.abs(x.change));
 }
 
 /** @param {Cell} cell */
 function sideEntry(cell) {
-  const goodput = goodputOf(cell);
-  if (!goodput) return cellLink(addressOf(cell), outcomeBadge(cell.outcome));
+  const summary = summaryOf(cell);
+  if (!summary) return cellLink(addressOf(cell), outcomeBadge(cell.outcome));
   return [
-    cellLink(addressOf(cell), `${formatFigure(goodput.median)} Mbit/s`),
+    cellLink(addressOf(cell), medianWithUnit(cell)),
     " ",
     markTags(cell.marks),
-    el("small", { class: "below" }, joinKnown([formatSpread(goodput), linkOf(cell)])),
+    el("small", { class: "below" }, joinKnown([formatSpread(summary), linkOf(cell)])),
   ];
 }
+
+const HEADLINE_COLUMNS = [
+  { name: "metric", value: (cell) => (hasFigure(cell) ? headlineOf(cell).name : null) },
+  { name: "median", value: medianFigure },
+];
 
 const COMPARED_COLUMNS = [
   ...viaCell(forExportOnly(IDENTITY_COLUMNS)),
@@ -72,7 +77,7 @@ const COMPARED_COLUMNS = [
   { label: "Test", value: ({ cell }) => joinKnown([cell.test.name, formatSettings(cell.settings)], " ") },
   ...SIDES.flatMap((side) => [
     { label: side.toUpperCase(), value: (row) => row[side], show: sideEntry },
-    ...[...OUTCOME_COLUMNS.slice(0, 2), { name: "median_mbps", value: medianGoodput }, MARKS_COLUMN, ...CONDITION_COLUMNS]
+    ...[...OUTCOME_COLUMNS.slice(0, 2), { name: "median_mbps", value: medianMbps }, MARKS_COLUMN, ...CONDITION_COLUMNS, ...HEADLINE_COLUMNS]
       .map(({ name, value }) => ({ name: `${side}_${name}`, value: (row) => row[side] && value(row[side]) })),
   ]),
   numberColumn("change", "Change", (row) => row.change, formatChange),

@@ -78,7 +78,10 @@ const POINT_COLUMNS = [
   ...["server", "client", "test", "settings", "profile"].map((name) => ({ name, value: ({ series }) => series[name] })),
   { name: "outcome", value: (point) => point.outcome },
   ...[["median", "Median"], ["min", "Lowest"], ["max", "Highest"]].map(([key, label]) =>
-    numberColumn(`${key}_mbps`, label, ({ figure }) => figure?.[key])),
+    numberColumn(key, label, ({ figure }) => figure?.[key])),
+  { name: "metric", value: ({ series }) => series.metric?.name },
+  ...["median", "min", "max"].map((key) =>
+    ({ name: `${key}_mbps`, value: ({ series, figure }) => (series.metric?.name === GOODPUT.name ? figure?.[key] : null) })),
   numberColumn("shift", "Shift", ({ shift }) => shift?.effect, formatChange),
   { name: "p_value", value: ({ shift }) => shift?.p_value },
   { name: "marks", label: "Marks", value: ({ figure }) => figure?.marks, show: markTags },
@@ -115,31 +118,33 @@ function outcomeStrip(allSeries, index) {
     whenShown(el("div", { class: "scroller tall" }, withArrowKeys(table)), toNewest),
     legend(
       outcomeLegend(points.map((point) => point.outcome)),
-      points.some((point) => point.shift) && el("li", {}, el("b", {}, "▲ ▼"), " significant shift in goodput"),
+      points.some((point) => point.shift) && el("li", {}, el("b", {}, "▲ ▼"), " significant shift of a figure"),
       told.length > 0 && el("li", {}, el("b", { class: "event-mark" }, "◆"), " new image or other machine")),
     told.length > 0 && el("details", {}, el("summary", {}, plural(told.length, "change"), " of image or machine"), factList(told.reverse())));
 }
 
 /** @param {RunEntry} run */
 const runTick = (run) => formatTime(run.start_time).slice(5, 16) || run.name;
+const shiftLook = (shift) => (shift.is_better ? "up" : "down");
 const shiftSymbol = (shift) => (shift.effect > 0 ? "▲" : "▼");
 
 function pointButton({ series, run, outcome, address, figure, shift }) {
   const summary = joinKnown([
     outcome,
-    figure && `${formatFigure(figure.median)} Mbit/s`,
+    figure && `${formatFigure(figure.median)} ${series.metric.unit}`,
     ...(figure?.marks ?? []),
     shift && `significant shift of ${formatChange(shift.effect)}`,
   ], ", ");
-  const look = shift ? `shift ${shift.effect > 0 ? "up" : "down"}` : outcome;
+  const look = shift ? `shift ${shiftLook(shift)}` : outcome;
   return gridButton(`${seriesName(series)} in ${formatRun(run)}: ${summary}`, { class: `dot ${look}`, "data-cell": address },
     shift ? shiftSymbol(shift) : OUTCOMES.get(outcome).symbol);
 }
 
 /** @param {HistoryIndex} historyindex */
-function shiftRule({ false_alarm_rate, min_effect, min_samples }) {
+function shiftRule({ false_alarm_rate, min_effect, min_samples, beyond_a_machine }) {
   return `A shift is significant if the median moves by ${formatShare(min_effect)} or more from the run before, with ` +
-    `p ≤ ${false_alarm_rate} over all cells, as in quicrig compare. That takes ${min_samples} samples or more in each run.`;
+    `p ≤ ${false_alarm_rate} over all cells, as in quicrig compare. That takes ${min_samples} samples or more in each run, the same conditions, ` +
+    `and either other cells that did not move or a shift of over ${formatShare(beyond_a_machine)}.`;
 }
 
 /** @param {Series} series @param {HistoryIndex} index */
@@ -163,12 +168,12 @@ function timeChart(series, index) {
 
 /** @param {Theme} theme @param {number} width */
 function timeFigure(points, theme, width) {
-  const color = seriesColour(theme, 0);
+  const [color, { metric }] = [seriesColour(theme, 0), points[0].series];
   const places = [...points.keys()];
   const line = (y, more) => ({ type: "scatter", x: places, y, mode: "lines", line: { width: 0 }, hoverinfo: "skip", ...more });
-  const shiftColour = ({ shift }) => (shift.effect > 0 ? theme.good : theme.bad);
+  const shiftColour = ({ shift }) => (shift.is_better ? theme.good : theme.bad);
   const hover = ({ run, figure, events }) =>
-    [formatRun(run), joinKnown([`${formatFigure(figure.median)} Mbit/s`, ...figure.marks]), ...events].map(plotText).join("<br>");
+    [formatRun(run), joinKnown([`${formatFigure(figure.median)} ${metric.unit}`, ...figure.marks]), ...events].map(plotText).join("<br>");
   const data = [
     line(points.map(({ figure }) => figure.min)),
     line(points.map(({ figure }) => figure.max), { fill: "tonexty", fillcolor: `${color}28` }),
@@ -205,7 +210,7 @@ function timeFigure(points, theme, width) {
     shapes,
     annotations,
     xaxis: { tickvals, ticktext: tickvals.map((place) => plotText(shorten(runTick(points[place].run), 14))), showgrid: false, zeroline: false },
-    yaxis: metricAxis(GOODPUT_METRIC, theme),
+    yaxis: metricAxis(plottable(metric), theme),
   };
   return { data, layout };
 }

@@ -3,15 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from quicrig.planning.known_failures import KnownFailure, excuse_for, stale_entries
+from quicrig.reports.compare.baselines import baseline_cells, baseline_side, judged_side
 from quicrig.reports.compare.circumstances import Matched, changed_circumstances
+from quicrig.reports.compare.figures import judged_figures
 from quicrig.results.keys import CellKey, cell_key, key_name, key_of
+from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import CellResult, Outcome, Run
 from quicrig.results.redaction import Redactor
-from quicrig.results.significance import MIN_EFFECT, Direction, Shift, shift
+from quicrig.results.shifts import Direction, Shift
 
 _NUMBER = re.compile(r"\b\d[\d,.]*\b")
 
@@ -23,21 +26,24 @@ class Kind(Enum):
     SLOWER = "Slower"
     ERROR = "Not judged, through a fault of quicrig or the host"
     NO_BASE = "Not judged, since the base has no verdict"
-    UNCLEAR = "Too few samples to tell"
+    UNDECIDED = "Cannot tell whether it got worse"
+    UNCLEAR = "Not proven, and no large loss"
     OTHER_FIGURE = "Another figure, which is no goodput and is not judged"
     KNOWN = "Known failures"
     FIXED = "Now passing"
     FASTER = "Faster"
     OTHER = "Another outcome, and no pass in either run"
     ADDED = "Not in the base"
+    LEVEL = "Level with its baseline"
     UNCHANGED = "Unchanged"
 
 
 _BY_DIRECTION = {
-    Direction.LOWER: Kind.SLOWER,
-    Direction.HIGHER: Kind.FASTER,
+    Direction.WORSE: Kind.SLOWER,
+    Direction.BETTER: Kind.FASTER,
     Direction.SAME: Kind.UNCHANGED,
     Direction.UNCLEAR: Kind.UNCLEAR,
+    Direction.UNDECIDED: Kind.UNDECIDED,
 }
 
 
@@ -50,11 +56,13 @@ class Change:
     new: CellResult | None
     shift: Shift | None = None
     excuse: str = ""
+    metric: Metric = GOODPUT
 
     def redacted(self, redactor: Redactor) -> "Change":
         base, new = (redactor.cell(cell) if cell else None for cell in (self.base, self.new))
         cell = new or base or self.cell
-        return Change(self.kind, cell, base, new, self.shift, redactor.text(self.excuse))
+        shift = self.shift and replace(self.shift, obstacle=redactor.text(self.shift.obstacle))
+        return Change(self.kind, cell, base, new, shift, redactor.text(self.excuse), self.metric)
 
     @property
     def new_warnings(self) -> list[str]:
@@ -85,7 +93,7 @@ class Comparison:
 
     @property
     def unjudged(self) -> list[Change]:
-        return self.of(Kind.ERROR, Kind.NO_BASE)
+        return self.of(Kind.ERROR, Kind.NO_BASE, Kind.UNDECIDED)
 
     @property
     def exit_status(self) -> int:
@@ -93,13 +101,26 @@ class Comparison:
 
 
 def compare(
-    base: Run, new: Run, known: Sequence[KnownFailure] = (), min_effect: float = MIN_EFFECT
+    base: Run | None, new: Run, known: Sequence[KnownFailure] = (), min_effect: float | None = None
 ) -> Comparison:
+    """With no `base`, the new run's baseline cells stand for one."""
+    twins = {key_of(cell): cell for cell in baseline_cells(new) if _is_measured(cell)}
+    base, new = judged_side(base) if base else baseline_side(new), judged_side(new)
     partners = _partners(base.cells, new.cells)
     pairs = [(cell, partners.get(key_of(cell))) for cell in base.cells]
     matched = [(before, after) for before, after in pairs if after]
-    measured = sum(bool(before.samples and after.samples) for before, after in matched)
-    changes = [_change(before, after, known, measured, min_effect) for before, after in pairs]
+    measured = [
+        (before, after)
+        for before, after in matched
+        if before.outcome == after.outcome == Outcome.PASSED
+        and (_is_measured(before) or _is_measured(after))
+    ]
+    shifts = judged_figures(base, new, measured, twins, min_effect)
+    changes = []
+    for before, after in pairs:
+        found = shifts.get(key_of(after)) if after else None
+        shown = twins.get(key_of(after), before) if after and found else before
+        changes.append(_change(shown, after, known, found))
     taken, planned = {key_of(after) for _, after in matched}, set(base.matrix)
     for cell in (cell for cell in new.cells if key_of(cell) not in taken):
         may_be_lost = bool(base.lacking_cells) or key_name(key_of(cell)) in planned
@@ -107,10 +128,14 @@ def compare(
     notes = (*changed_circumstances(base, new, matched), *stale_entries(new.cells, known))
     redactor = Redactor([base, new])
     return Comparison(
-        tuple(change.redacted(redactor) for change in changes),
+        tuple(replace(c, metric=new.headline_of(c.cell)).redacted(redactor) for c in changes),
         tuple(map(redactor.text, notes)),
         tuple(_doubts(new, matched)),
     )
+
+
+def _is_measured(cell: CellResult) -> bool:
+    return cell.outcome == Outcome.PASSED and bool(cell.samples or cell.average)
 
 
 def _doubts(new: Run, matched: Matched) -> Iterator[str]:
@@ -140,11 +165,7 @@ def _by_essence(cells: Iterable[CellResult]) -> dict[CellKey, list[CellResult]]:
 
 
 def _change(
-    base: CellResult,
-    new: CellResult | None,
-    known: Sequence[KnownFailure],
-    measured_cells: int,
-    min_effect: float,
+    base: CellResult, new: CellResult | None, known: Sequence[KnownFailure], found: Shift | None
 ) -> Change:
     cell, now = new or base, new.outcome if new else None
     if now == Outcome.ERROR:
@@ -156,14 +177,16 @@ def _change(
         return Change(kind, cell, base, new)
     if base.outcome != Outcome.PASSED:
         # A pass cannot be worse than what the error hid, but a figure can.
-        is_open = base.outcome == Outcome.ERROR and cell.rates_mbps
+        is_open = base.outcome == Outcome.ERROR and _is_measured(cell)
         return Change(Kind.NO_BASE if is_open else Kind.FIXED, cell, base, new)
     if base.figure != cell.figure:
         return Change(Kind.OTHER_FIGURE, cell, base, new)
-    if not (base.samples or base.average or cell.samples or cell.average):
+    if found is None:
         return Change(Kind.UNCHANGED, cell, base, new)
-    found = shift(base.rates_mbps, cell.rates_mbps, measured_cells, min_effect)
-    return Change(_BY_DIRECTION[found.direction], cell, base, new, found)
+    is_level = found.pairs and found.direction is Direction.SAME
+    return Change(
+        Kind.LEVEL if is_level else _BY_DIRECTION[found.direction], cell, base, new, found
+    )
 
 
 def _without_pass(before: Outcome, now: Outcome | None) -> Kind:

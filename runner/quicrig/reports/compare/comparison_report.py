@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
 from quicrig.reports.compare.comparison import Change, Comparison, Kind
+from quicrig.results.estimates import CONFIDENCE
+from quicrig.results.metrics import Metric
 from quicrig.results.model import CellResult, Outcome
-from quicrig.results.significance import MIN_SAMPLES
-from quicrig.results.summary import name_of, rate, with_settings
+from quicrig.results.summary import median_figure, name_of, with_settings
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_SECTION_CHARACTERS = 5000
@@ -20,7 +21,7 @@ def as_text(comparison: Comparison) -> str:
         lines.append(f"{kind.value}:")
         for change in changes:
             remark = f" ({said})" if (said := _remark(change)) else ""
-            states = f"{_state(change.base)} -> {_state(change.new)}"
+            states = " -> ".join(_states(change))
             lines.append(f"  {name_of(change.cell)}: {states}{remark}")
     if warned := _new_warnings(comparison):
         lines += ["New warnings:", *(f"  {name_of(cell)}: {warning}" for cell, warning in warned)]
@@ -46,8 +47,7 @@ def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) 
 
 
 def _row(change: Change) -> tuple[str, ...]:
-    states = _state(change.base), _state(change.new)
-    return *_identity(change.cell), *states, _clipped(_remark(change))
+    return *_identity(change.cell), *_states(change), _clipped(_remark(change))
 
 
 def _identity(cell: CellResult) -> tuple[str, ...]:
@@ -87,7 +87,7 @@ def _verdict(comparison: Comparison) -> str:
     failing = [c for c in never_passed if c.new and c.new.outcome == Outcome.FAILED]
     further = {
         "not judged": comparison.unjudged,
-        "with too few samples to tell": comparison.of(Kind.UNCLEAR),
+        "with a change that is not proven": comparison.of(Kind.UNCLEAR),
         "with another figure": comparison.of(Kind.OTHER_FIGURE),
         "failing that did not pass before": failing,
         "with new warnings": [change for change in comparison.changes if change.new_warnings],
@@ -97,21 +97,31 @@ def _verdict(comparison: Comparison) -> str:
     return f"{found} {cells} cell{'s' * (cells != 1)}{others}{doubts}"
 
 
-def _state(cell: CellResult | None) -> str:
+def _states(change: Change) -> list[str]:
+    return [_state(cell, change.metric) for cell in (change.base, change.new)]
+
+
+def _state(cell: CellResult | None, metric: Metric) -> str:
     if cell is None:
         return "missing"
     if cell.outcome == Outcome.PASSED and cell.figure:
         return cell.figure.text
     if cell.outcome != Outcome.PASSED or not (cell.samples or cell.average):
         return cell.outcome
-    return f"{rate(cell)}, " + (f"n={len(cell.samples)}" if cell.samples else "a mean")
+    basis = f"n={len(cell.samples)}" if cell.samples else "a mean"
+    return ", ".join((median_figure(cell, metric), basis, *cell.marks))
 
 
 def _remark(change: Change) -> str:
     if change.shift is None:
         return change.excuse or (change.new.reason if change.new else "")
     found = change.shift
-    amount = [] if found.change is None else [f"{found.change:+.1%}"]
-    if found.p_value is None:
-        return ", ".join([*amount, f"it takes {MIN_SAMPLES} samples on each side"])
-    return ", ".join([*amount, f"p={found.p_value:.2g}"])
+    bounds = " to ".join(f"{bound:+.1%}" for bound in found.interval or ())
+    parts = (
+        found.change is not None and f"{found.change:+.1%}",
+        bounds and f"{CONFIDENCE:.0%} interval {bounds}",
+        found.pairs and f"{found.pairs} pair{'s' * (found.pairs > 1)}",
+        not found.pairs and found.p_value is not None and f"p={found.p_value:.2g}",
+        found.obstacle,
+    )
+    return ", ".join(part for part in parts if isinstance(part, str) and part)

@@ -35,7 +35,7 @@ def pooled(copies: Sequence[Copy], parts: Mapping[str, Run]) -> CellResult:
             )
     outcome = worst(cells)
     kept = next(cell for cell in cells if cell.outcome == outcome)
-    joined = ("samples", "warmups", "attempts")
+    joined = ("samples", "warmups", "set_aside", "attempts")
     return kept.model_copy(
         update={
             **{field: tuple(x for c in cells for x in getattr(c, field)) for field in joined},

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from quicrig.reports.site.files import short_hash
 from quicrig.reports.site.outline import (
+    Data,
     described_tests,
     identified,
     marks,
     stack_names,
     telling_settings,
 )
+from quicrig.results.conditions import footing_of
 from quicrig.results.model import CellResult, Outcome, Run, StackInfo
 
 
@@ -22,9 +25,13 @@ class Row(NamedTuple):
     test: str
     settings: str
     outcome: str
-    rates_mbps: list[float]
+    # Of the test's headline metric.
+    values: list[float]
     link: str
     marks: list[str]
+    # These two are empty if there are no values. The second is equal for figures that compare.
+    metric: Data
+    footing: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ def digest_of(run: Run) -> Digest:
         if source := run.stacks.get(cell.server, StackInfo()).source:
             profile, is_direct = profile or f"an import ({source})", True
         # The samples of a cell that failed are no result.
-        rates = cell.rates_mbps if cell.outcome == Outcome.PASSED else []
+        values = cell.values(run.headline_of(cell)) if cell.outcome == Outcome.PASSED else []
         return Row(
             name,
             profile if is_direct else "",
@@ -54,9 +61,11 @@ def digest_of(run: Run) -> Digest:
             cell.test,
             telling_settings(cell),
             cell.outcome.value,
-            rates,
-            cell.link if rates else "",
+            values,
+            cell.link if values else "",
             marks(run, cell, test),
+            test["metrics"][0] if values else {},
+            short_hash(footing_of(run, cell)) if values else "",
         )
 
     images = {

@@ -1,13 +1,14 @@
 """Reports runs again whenever they have grown."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from quicrig.basics.errors import UsageError
-from quicrig.reports.site.writer import with_parts, write_site
-from quicrig.results.model import RUN_FILE
+from quicrig.reports.site.writer import write_site
+from quicrig.results.model import RUN_FILE, parts_of
 
 _POLL_S = 0.5
 # The run may be measuring on this machine, so reporting takes a tenth of the time at most.
@@ -17,11 +18,15 @@ _REST_PER_WORK = 9
 def follow(runs: Sequence[Path], site: Path, say: Callable[[str], None]) -> NoReturn:
     """A run need not exist yet: it appears only once its images are built."""
     reported: dict[Path, tuple[int, int]] = {}
-    for run in with_parts(runs):
+    for run in itertools.chain(*map(parts_of, runs)):
         if _version_of(run) is None:
             say(f"Waiting for {run / RUN_FILE}")
     while True:
-        versions = {run: version for run in with_parts(runs) if (version := _version_of(run))}
+        versions = {
+            run: version
+            for run in itertools.chain(*map(parts_of, runs))
+            if (version := _version_of(run))
+        }
         began = time.thread_time()
         if versions and versions != reported:
             reported = versions

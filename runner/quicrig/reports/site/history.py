@@ -2,14 +2,17 @@
 
 import itertools
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from quicrig.reports.site.digest import Digest, Row
 from quicrig.reports.site.files import short_hash
 from quicrig.reports.site.outline import Data
-from quicrig.results.significance import FALSE_ALARM_RATE, MIN_EFFECT, MIN_SAMPLES, Direction, shift
+from quicrig.results import significance
+from quicrig.results.model import DISTURBED, SHORT
+from quicrig.results.shifts import MIN_EFFECT, Direction
 
 MAX_LISTED_CHANGES = 500
 # A series spells its outcomes by their initials, a letter for each run.
@@ -24,6 +27,7 @@ class _Series:
     outcomes: bytearray
     # The rows that have a figure, by the position of their run.
     measured: dict[int, Row] = field(default_factory=dict)
+    shifts: list[Data] = field(default_factory=list)
 
     def steps(self) -> Iterator[tuple[int, int]]:
         """Each run that has a figure, after the last one before it that has."""
@@ -48,7 +52,7 @@ class History:
             if (series := self._series.get(row[:2])) is None:
                 series = self._series[row[:2]] = _Series(row, bytearray(blank))
             series.outcomes[position] = ord(row.outcome[0])
-            if row.rates_mbps:
+            if row.values:
                 series.measured[position] = row
 
     def parts(self) -> Iterator[tuple[str, object]]:
@@ -58,11 +62,14 @@ class History:
             by_server[series.row.server].append(series)
         changes: list[Data] = []
         servers = []
-        compared = Counter(step for series in self._series.values() for step in series.steps())
+        self._find_shifts()
         for server, own in by_server.items():
             described = []
             for series in own:
-                identity, shifts = _identity(series.row), list(_shifts(series, compared))
+                identity, shifts = (
+                    _identity(series.row),
+                    sorted(series.shifts, key=itemgetter("run")),
+                )
                 changes += [identity | change for change in (*_flips(series), *shifts)]
                 described.append(identity | _course(series) | {"shifts": shifts})
             clients = list(dict.fromkeys(series.row.client for series in own))
@@ -75,11 +82,46 @@ class History:
             "changes": changes[:MAX_LISTED_CHANGES],
             "change_count": len(changes),
             "image_changes": list(self._image_changes()),
-            "false_alarm_rate": FALSE_ALARM_RATE,
-            "min_samples": MIN_SAMPLES,
+            "false_alarm_rate": significance.FALSE_ALARM_RATE,
+            "min_samples": significance.MIN_SAMPLES,
             "min_effect": MIN_EFFECT,
+            "beyond_a_machine": significance.BEYOND_A_MACHINE,
         }
         yield "index", index
+
+    def _find_shifts(self) -> None:
+        """The cells of each two runs are judged together, as `quicrig compare` would."""
+        steps: dict[tuple[int, int], list[_Series]] = defaultdict(list)
+        for series in self._series.values():
+            for before, after in series.steps():
+                if series.measured[before].footing == series.measured[after].footing:
+                    steps[before, after].append(series)
+        for (before, after), cells in steps.items():
+            asked = [self._question(series, before, after) for series in cells]
+            for series, found in zip(cells, significance.shifts(asked), strict=True):
+                if found.direction in (Direction.WORSE, Direction.BETTER):
+                    told = {
+                        "effect": found.change,
+                        "is_better": found.direction is Direction.BETTER,
+                    }
+                    series.shifts.append(
+                        {"run": after, "before": before, "p_value": found.p_value, **told}
+                    )
+
+    def _question(self, series: _Series, before: int, after: int) -> significance.Series:
+        old, new = series.measured[before], series.measured[after]
+        ids = [
+            [self._images.get(stack, {}).get(run, [""])[0] for stack in (new.server, new.client)]
+            for run in (before, after)
+        ]
+        return significance.Series(
+            old.values,
+            new.values,
+            new.metric["higher_is_better"],
+            is_link_limited=all("link-limited" in row.marks for row in (old, new)),
+            is_control=all(ids[0]) and ids[0] == ids[1],
+            is_marked=not {DISTURBED, SHORT}.isdisjoint((*old.marks, *new.marks)),
+        )
 
     def _image_changes(self) -> Iterator[Data]:
         for stack, images in self._images.items():
@@ -104,16 +146,17 @@ def _course(series: _Series) -> Data:
     figures = [
         {
             "run": position,
-            "median": statistics.median(row.rates_mbps),
-            "min": min(row.rates_mbps),
-            "max": max(row.rates_mbps),
-            "count": len(row.rates_mbps),
+            "median": statistics.median(row.values),
+            "min": min(row.values),
+            "max": max(row.values),
+            "count": len(row.values),
             "link": row.link,
             "marks": row.marks,
         }
         for position, row in sorted(series.measured.items())
     ]
-    return {"outcomes": series.outcomes.decode(), "figures": figures}
+    metric = series.measured[max(series.measured)].metric if figures else None
+    return {"outcomes": series.outcomes.decode(), "figures": figures, "metric": metric}
 
 
 def _flips(series: _Series) -> Iterator[Data]:
@@ -124,12 +167,3 @@ def _flips(series: _Series) -> Iterator[Data]:
     for (before, old), (after, new) in itertools.pairwise(verdicts):
         if old != new:
             yield {"run": after, "before": before, "from": old, "to": new}
-
-
-def _shifts(series: _Series, compared: Counter[tuple[int, int]]) -> Iterator[Data]:
-    """`compared` counts the cells of each two runs, so that this is `quicrig compare`'s test."""
-    for before, after in series.steps():
-        old, new = series.measured[before].rates_mbps, series.measured[after].rates_mbps
-        found = shift(old, new, compared[before, after])
-        if found.direction in (Direction.LOWER, Direction.HIGHER):
-            yield {"run": after, "before": before, "effect": found.change, "p_value": found.p_value}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quicrig.results.conditions import setup_of
+from quicrig.results.metrics import GOODPUT
 from quicrig.results.model import CellResult, Run, TestInfo
 
 Data = dict[str, Any]
@@ -14,6 +15,8 @@ _UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
 _UPSTREAM_LINK_MBPS = 10
 _BANDWIDTH = re.compile(r"--bandwidth=(\d+(?:\.\d+)?)([kmg])bps", re.IGNORECASE)
 _MBPS_PER_UNIT = {"k": 0.001, "m": 1, "g": 1000}
+# They make no other cell, but published links have them in their cells' ids.
+_IN_PERMALINKS = ("warmup", "precision", "max_repetitions")
 _NOT_IN_HEADER = {
     "cells",
     "unfinished",
@@ -29,12 +32,25 @@ _ONLY_IN_DETAIL: Data = {
     "command": True,
     "duration_s": True,
     "warmups": True,
-    "samples": {"__all__": {"server", "client", "checks", "bytes", "duration_s", "columns"}},
+    "set_aside": True,
+    "samples": {
+        "__all__": {
+            "server",
+            "client",
+            "checks",
+            "bytes",
+            "duration_s",
+            "columns",
+            "repetition",
+            "warnings",
+        }
+    },
 }
 
 
 def telling_settings(cell: CellResult) -> str:
-    return " ".join(f"{key}={value}" for key, value in sorted(cell.essential_settings.items()))
+    linked = {key: value for key, value in cell.settings.items() if key in _IN_PERMALINKS}
+    return " ".join(f"{k}={v}" for k, v in sorted((cell.essential_settings | linked).items()))
 
 
 def identified(cells: Sequence[CellResult]) -> dict[str, CellResult]:
@@ -63,10 +79,11 @@ def described_tests(run: Run) -> dict[str, Data]:
     tests, may_simulate = {}, run.imported_from in ("", "upstream")
     for name, own in cells.items():
         is_known = name in ("bulkgoodput", *_UPSTREAM_MEASUREMENTS)
-        has_rates = any(cell.rates_mbps for cell in own)
+        has_rates = any(cell.samples or cell.average for cell in own)
         guess = TestInfo(abbreviation=name, is_measurement=is_known or has_rates)
         info = run.tests.get(name, guess)
-        link_mbps = _simulated_mbps(name, own) if info.is_measurement and may_simulate else None
+        has_goodput = info.is_measurement and info.metrics[0] == GOODPUT
+        link_mbps = _simulated_mbps(name, own) if has_goodput and may_simulate else None
         tests[name] = {**info.model_dump(), "name": name, "simulated_mbps": link_mbps}
     return tests
 
@@ -76,23 +93,23 @@ def _simulated_mbps(test: str, cells: Sequence[CellResult]) -> float | None:
         if found := _BANDWIDTH.search(cell.link):
             return float(found[1]) * _MBPS_PER_UNIT[found[2].lower()]
     # Upstream records no link. Its forks keep the test's name on links that are far faster.
-    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in cell.rates_mbps)
+    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in cell.values(GOODPUT))
     return _UPSTREAM_LINK_MBPS if test in _UPSTREAM_MEASUREMENTS and fits else None
 
 
 def marks(run: Run, cell: CellResult, test: Data) -> list[str]:
     """What a reader must know before comparing the cell's figure with another."""
-    if not cell.rates_mbps:
+    if not cell.values(metric := run.headline_of(cell)):
         return []
     stacks = filter(None, map(run.stacks.get, (cell.server, cell.client)))
     applies = {
         "stock": any(stack.tier == "stock" for stack in stacks),
-        "unverified": not all(sample.verified for sample in cell.samples),
+        "unverified": metric == GOODPUT and not all(sample.verified for sample in cell.samples),
         "link-limited": test["simulated_mbps"] is not None
         or any(sample.limit == "link" for sample in cell.samples),
         "mean only": cell.average is not None,
     }
-    return [mark for mark in applies if applies[mark]]
+    return [*(mark for mark in applies if applies[mark]), *cell.marks]
 
 
 def outline(run: Run, cells: Mapping[str, CellResult]) -> Data:

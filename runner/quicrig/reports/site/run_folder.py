@@ -25,7 +25,7 @@ from quicrig.results.conditions import conditions_of
 from quicrig.results.model import RUN_FILE, Run
 
 _DIGEST_FILE = "digest.json"
-_DETAILS = {"attempts", "command", "duration_s", "samples", "warmups"}
+_DETAILS = {"attempts", "command", "duration_s", "samples", "warmups", "set_aside"}
 
 
 def write_run(

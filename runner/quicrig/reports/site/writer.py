@@ -30,7 +30,7 @@ from quicrig.reports.site.namesakes import as_labelled, told_apart
 from quicrig.reports.site.run_folder import read_digest, up_to_date, write_run
 from quicrig.reports.site.sources import LOGS, files_in
 from quicrig.reports.site.standing import FirstView, Status
-from quicrig.results.model import RUN_FILE, Run, folder_of, load_run
+from quicrig.results.model import Run, folder_of, load_run, parts_of
 from quicrig.results.redaction import Redactor, last_part
 
 SITE_SCRIPT = "site.js"
@@ -56,7 +56,7 @@ class _Source:
 def write_site(runs: Sequence[Path], site: Path, keep_logs: int | None = None) -> Report:
     """Adds the runs to the site. With `keep_logs`, only so many of the newest keep their logs."""
     unreadable: list[str] = []
-    sources = _read_runs(with_parts(runs), unreadable)
+    sources = _read_runs([part for run in runs for part in parts_of(run)], unreadable)
     first = next(sources, None)
     if first is None:
         raise UsageError("\n".join(unreadable) or "no run to report. Name a run's directory.")
@@ -90,20 +90,6 @@ def prune_site(site: Path, keep_logs: int) -> int:
     require_site(site)
     with _opened(site) as (manifest, draft):
         return _save(site, draft, manifest, keep_logs)
-
-
-def with_parts(locations: Sequence[Path]) -> list[Path]:
-    """An experiment's directory stands for its parts, each of which is a run."""
-
-    def parts(location: Path) -> list[Path]:
-        try:
-            files = [] if (location / RUN_FILE).exists() else location.glob(f"*/{RUN_FILE}")
-            return sorted(file.parent for file in files)
-        except OSError:
-            # Reading it as a run will name the fault.
-            return []
-
-    return [part for location in locations for part in parts(location) or [location]]
 
 
 def _read_runs(locations: Sequence[Path], unreadable: list[str]) -> Iterator[_Source]:

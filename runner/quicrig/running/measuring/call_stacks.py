@@ -18,6 +18,10 @@ Stack = tuple[str, ...]
 
 _HEADER = re.compile(r"(\S.*?) +(\d+\.\d+):")
 _FRAME = re.compile(r"\s+[0-9a-f]+ (.*) \((.*)\)")
+# perf names a module by its file, or in brackets as it does a few regions of a process.
+_OF_KERNEL = re.compile(
+    r".*(\.ko(\.[a-z]+)?|kallsyms)|\[(?!(unknown|vdso|vsyscall|heap|stack|anon)\b).*\].*"
+)
 _POLLING = re.compile(r"quicrig_datapath::raw::(relax|Raw<.*>::wait)")
 # The kernel's work goes by what it was entered for, and the innermost entry counts.
 _KERNEL_RULES = {
@@ -102,6 +106,6 @@ def _is_asleep(stack: Stack) -> bool:
 
 
 def _name(symbol: str, file: str) -> str:
-    if file.startswith("[kernel") or file.endswith((".ko", "kallsyms")):
+    if _OF_KERNEL.fullmatch(file):
         return symbol + KERNEL
     return f"[{file.rpartition('/')[2].strip('[]')}]" if symbol == "[unknown]" else symbol

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
 from quicrig.evidence import ROLES, Endpoint, Evidence, Reading, Role
-from quicrig.results.model import Cost, HardwareInfo, Sample
+from quicrig.results.model import DISTURBED, SHORT, Cost, HardwareInfo, Sample
 from quicrig.testcase import GiB, KiB, MiB, Verdict
 
 PERIOD_S = 0.05
@@ -34,11 +34,13 @@ def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | No
     endpoints: dict[Role, Endpoint] = {"server": evidence.server, "client": evidence.client}
     costs = {r: cost_of(r, endpoints[r], sample.duration_s, sample.bytes) for r in ROLES}
     speeds = (hardware.server.speed_mbps, hardware.client.speed_mbps) if hardware else ()
-    limit = limit_of(costs, sample.goodput_mbps, min(filter(None, speeds), default=None))
+    limit = limit_of(costs, sample.goodput_mbps or 0, min(filter(None, speeds), default=None))
+    marked = dict(_marks(sample.duration_s, endpoints))
+    told = {"costs": costs, "limit": limit, "warnings": (*marked,)}
     return dataclasses.replace(
         verdict,
-        sample=sample.model_copy(update={"costs": costs, "limit": limit}),
-        warnings=tuple(dict.fromkeys((*verdict.warnings, *_doubts(sample, endpoints)))),
+        sample=sample.model_copy(update={**told, "marks": (*dict.fromkeys(marked.values()),)}),
+        warnings=tuple(dict.fromkeys((*verdict.warnings, *marked, *_doubts(sample, endpoints)))),
     )
 
 
@@ -123,10 +125,25 @@ def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int]:
     return drops | ({"nic": nic[-1] - nic[0]} if nic else {})
 
 
-def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]:
-    duration_s = sample.duration_s or 0
+def _marks(duration_s: float, endpoints: Mapping[Role, Endpoint]) -> Iterator[tuple[str, str]]:
+    """What is wrong with this one sample, in words and as its mark."""
     if duration_s < SHORTEST_TRANSFER_S:
-        yield f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust. Raise `size`"
+        said = f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust. Raise `size`"
+        yield said, SHORT
+    for role, endpoint in endpoints.items():
+        if not (stretch := _during_transfer(endpoint, duration_s)):
+            continue
+        if statistics.mean(reading.runnable for reading in stretch) > _MOST_RUNNABLE:
+            yield "the host was busy with other work during a transfer", DISTURBED
+        stolen_s = stretch[-1].stolen_s - stretch[0].stolen_s
+        if stolen_s > _MOST_STOLEN * (stretch[-1].time_s - stretch[0].time_s):
+            said = (
+                f"the hypervisor took the {role}'s core for over {_MOST_STOLEN:.0%} of a transfer"
+            )
+            yield said, DISTURBED
+
+
+def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]:
     for role, endpoint in endpoints.items():
         if endpoint.log_bytes > max(_MARGIN_BYTES, _MOST_LOG_SHARE * (sample.bytes or 0)):
             yield (
@@ -135,13 +152,6 @@ def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]
             )
         if endpoint.report:
             yield from (f"{role}: {caveat}" for caveat in endpoint.report.caveats)
-        if not (stretch := _during_transfer(endpoint, duration_s)):
-            continue
-        if statistics.mean(reading.runnable for reading in stretch) > _MOST_RUNNABLE:
-            yield "the host was busy with other work during a transfer"
-        stolen_s = stretch[-1].stolen_s - stretch[0].stolen_s
-        if stolen_s > _MOST_STOLEN * (stretch[-1].time_s - stretch[0].time_s):
-            yield f"the hypervisor took the {role}'s core for over {_MOST_STOLEN:.0%} of a transfer"
     if report := endpoints["server"].report:
         mtu, counters = report.effective.get("mtu", ""), report.counters
         room = int(mtu) * counters.get("tx_datagrams", 0) if mtu.isdecimal() else 0

@@ -126,7 +126,7 @@ class Bulk:
                 if verdict.sample is None:
                     logging.info("bulkgoodput: %s: %s", verdict.outcome, verdict.reason)
                     return testcase.TestResult.FAILED
-                self._mbps = verdict.sample.goodput_mbps
+                self._mbps = verdict.sample.goodput_mbps or 0
                 # Upstream keeps only the mean.
                 sample = verdict.sample.model_dump(exclude=_UNSEEN, exclude_defaults=True)
                 text = json.dumps({"format": 1, "link": LINK, **sample})

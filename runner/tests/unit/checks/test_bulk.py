@@ -69,6 +69,7 @@ def test_a_sample_names_only_the_checks_that_could_be_made():
         (lambda: stock(counters(), datagrams=9, segments=2000), "failed", "2,000 TCP segments"),
         (lambda: stock(counters(), datagrams=80_000, segments=100), "failed", "100 TCP segments"),
         (lambda: stock(counters(), datagrams=9), "failed", "9 UDP datagrams, too few"),
+        (lambda: stock(counters(total=2 * SIZE)), "failed", "not that of one download"),
         (lambda: stock(counters(0.15)), "error", "under 100 sampling periods"),
     ],
 )

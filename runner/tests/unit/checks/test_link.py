@@ -7,6 +7,7 @@ import pytest
 from quicrig.evidence import Direction, LinkReport, Outage
 from quicrig.trace import (
     Close,
+    Trace,
 )
 from support.traces import (
     HANDSHAKE_DONE,
@@ -163,6 +164,14 @@ def test_goodput():
     assert (sample.clock, sample.verified, sample.tcp_goodput_mbps) == ("capture", True, None)
     is_inconclusive("goodput", download(captured_bytes=500_000), "so it is incomplete")
     is_inconclusive("goodput", download(seconds=0), "clock did not advance")
+
+
+def test_the_clock_ends_with_the_files_last_byte():
+    evidence = download()
+    last = evidence.left.sent_by("server").datagrams[-1]
+    answer = replace(last, frame_number=99, unix_s=last.unix_s + 4, size=30, packets=(one_rtt(),))
+    later = replace(evidence, left=Trace((*evidence.left, answer)))
+    assert passes("goodput", later).sample.duration_s == 2
 
 
 def test_tcp_is_measured_over_the_same_interval():

@@ -5,7 +5,7 @@ import pytest
 from quicrig.basics.errors import UsageError
 from quicrig.lanes.attach import Needs, Wiring, placed
 from quicrig.planning.experiments import built_in_experiments, load_selections
-from quicrig.planning.plan import make_plan
+from quicrig.planning.plan import duration_s, make_plan
 from quicrig.planning.selection import choose
 from quicrig.results.model import Attempt, Outcome, Sample, Selection
 from quicrig.running.tally import Tally
@@ -69,6 +69,43 @@ def test_quick_seeks_no_precision_unless_told_to(tmp_path, is_quick, given, kept
         assert [item for item in selection.settings if item.endswith("%")] == kept
 
 
+@pytest.mark.parametrize(
+    ("given", "wanted", "pairs"),
+    [
+        ({"servers": ["picoquic"]}, [], {"sockets": {"picoquic"}, "dpdk": {"picoquic-dpdk"}}),
+        ({"must_include": "Quiche"}, [], {"sockets": {"quiche"}, "dpdk": {"quiche-dpdk"}}),
+        ({"clients": ["quiche-dpdk"]}, [], {"dpdk": {"quiche-dpdk"}}),
+        (
+            {"servers": ["nginx", "quiceh"], "clients": ["quiceh"]},
+            ["Sockets"],
+            {"sockets": {"quiceh"}},
+        ),
+    ],
+)
+def test_the_command_line_narrows_each_part_to_its_own_datapath(given, wanted, pairs):
+    parts = load_selections(built_in_experiments()["offloads"], Selection(**given), False, wanted)
+    lineups = {name: choose(selection).lineup for name, selection in parts.items()}
+    assert {name: {s.name for s, _ in own.pairs} for name, own in lineups.items()} == pairs
+
+
+def test_an_unknown_part_is_named():
+    with pytest.raises(UsageError, match="Did you mean 'dpdk'"):
+        load_selections(built_in_experiments()["offloads"], Selection(), False, ["dpkd"])
+
+
+def test_an_experiment_may_bring_its_own_stacks(tmp_path):
+    (tmp_path / "stacks.json").write_text('{"otter": {"image": "otter"}}')
+    [selection] = loaded(
+        tmp_path, "format: 1\nimplementations: stacks.json\nstacks: otter"
+    ).values()
+    assert list(choose(selection).lineup.entries) == ["otter"]
+
+
+def test_an_estimate_shares_the_simulated_cells_among_the_jobs():
+    cells = make_plan(choose(Selection(servers=["quiche"], tests=["handshake", "retry"]))).cells
+    assert duration_s(cells, 1) == 4 * duration_s(cells, 4) > 4 * duration_s(cells, 999) > 0
+
+
 def test_quick_sweeps_no_precision(tmp_path):
     text = TWO_PARTS.replace("gso: [on, off]", "precision: [1%, 2%]")
     for is_quick, swept in ((False, {"precision=1%,2%"}), (True, set())):
@@ -80,7 +117,7 @@ def test_an_estimate_says_what_precision_can_add():
     line = "run -s quiche -c quiche -t bulkgoodput --set size=500MB --estimate"
     assert "precision" not in cli.invoke(*line.split()).stderr
     done = cli.invoke(*line.split(), "--set", "precision=1%")
-    assert "`precision` can add up to 1 min 30 s" in done.stderr
+    assert "Further repetitions can add up to 1 min 30 s" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,11 @@ import pytest
 from quicrig.planning.known_failures import KnownFailure
 from quicrig.reports.compare.comparison import Kind, compare
 from quicrig.reports.compare.comparison_report import as_markdown, as_text
+from quicrig.results import GOODPUT, Metric
 from quicrig.results.model import Outcome
 from support.runs import measured, result, run_of
 
-FAST, SLOW = [1000, 1010, 990, 1005, 995], [800, 810, 790, 805, 795]
+FAST, SLOW = [1000, 1010, 990, 1005, 995], [500, 510, 490, 505, 495]
 
 
 def between(before, after, **options):
@@ -100,18 +101,91 @@ def test_cells_are_matched_by_what_they_try():
         new = run_of(*(measured(SLOW, settings=settings) for settings in after))
         return [change.kind for change in compare(base, new).changes]
 
-    assert kinds([{}], [{"repetitions": "10"}]) == [Kind.SLOWER]
+    how_often = {"repetitions": "10", "precision": "1%", "warmup": "2", "max_repetitions": "20"}
+    assert kinds([{}], [how_often]) == [Kind.SLOWER]
     assert kinds([{"gso": "on"}], [{"gso": "off"}]) == [Kind.BROKEN, Kind.ADDED]
     assert kinds([{"seed": "1"}, {"seed": "2"}], [{"seed": "2"}]) == [Kind.BROKEN, Kind.SLOWER]
 
 
-def test_it_says_when_the_samples_are_too_few():
+def test_too_few_samples_pass_only_if_they_show_no_large_loss():
     mean = {"mean_mbps": 9.392, "deviation_mbps": 0.003}
     base = run_of(measured(FAST[:2]), result(test="goodput", average=mean))
-    found = compare(base, run_of(measured(SLOW), result(test="goodput", rates=[9, 9.1, 9.2])))
-    assert found.exit_status == 0
-    assert as_text(found).endswith("No regression in 2 cells, 2 with too few samples to tell\n")
-    assert "9,392 kbit/s, a mean" in as_text(found)
+    level = compare(base, run_of(measured(FAST), result(test="goodput", rates=[9, 9.1, 9.2])))
+    assert as_text(level).endswith("No regression in 2 cells, 2 with a change that is not proven\n")
+    assert level.exit_status == 0 and "9,392 kbit/s, a mean" in as_text(level)
+    lost = compare(base, run_of(measured(SLOW), result(test="goodput", rates=[9, 9.1, 9.2])))
+    assert lost.exit_status == 3 and "-50.2%, it takes 3 samples on each side" in as_text(lost)
+
+
+def with_gso(state):
+    server = {"effective": {"gso": state, "window": state}}
+    return measured([], samples=[{"goodput_mbps": rate, "server": server} for rate in FAST])
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "said"),
+    [
+        (run_of(measured(FAST, link="veth")), run_of(measured(SLOW, link="memif")), "link from"),
+        (*(run_of(measured(FAST), host={"cpu": cpu}) for cpu in ("Xeon", "EPYC")), "cpu from"),
+        (run_of(with_gso("on")), run_of(with_gso("off")), "server.gso from on to off)"),
+    ],
+)
+def test_figures_from_different_conditions_are_not_judged(base, new, said):
+    found = compare(base, new)
+    assert (found.changes[0].kind, found.exit_status) == (Kind.UNDECIDED, 3)
+    assert "the conditions differ" in as_text(found) and said in as_text(found)
+
+
+def test_a_simulated_link_is_the_same_on_every_machine():
+    def run(rates, cpu):
+        samples = [{"goodput_mbps": rate / 110, "clock": "capture"} for rate in rates]
+        return run_of(result(test="goodput", samples=samples), host={"cpu": cpu})
+
+    assert compare(run(FAST, "Xeon"), run([800, 801, 802], "EPYC")).exit_status == 1
+
+
+def paired(factor, metric=GOODPUT, old_outcome="passed", new_outcome="passed"):
+    """The machine halves its speed again and again."""
+
+    def cell(server, scale):
+        values = [scale * 1000 / (1 + n % 2) * (1 + n % 3 / 200 * (scale != 1)) for n in range(10)]
+        samples = [
+            {"repetition": n, "goodput_mbps": value, "metrics": {metric.name: value}}
+            for n, value in enumerate(values, 1)
+        ]
+        return measured([], server=server, samples=samples)
+
+    return run_of(
+        *(cell("a", factor), cell("a-base", 1), result(server="c")),
+        *(result(new_outcome), result(old_outcome, server="a-base")),
+        stacks={"a": {}, "a-base": {"baseline_of": "a"}},
+        tests={"bulkgoodput": {"abbreviation": "BG", "metrics": [metric]}},
+    )
+
+
+def test_a_run_with_a_baseline_is_judged_by_its_pairs():
+    found = compare(None, paired(0.9))
+    assert (found.exit_status, len(found.changes)) == (1, 3)
+    assert "(-9.6%, 95% interval -10.2% to -9.0%, 10 pairs)" in as_text(found)
+    level = compare(None, paired(1.001))
+    assert level.exit_status == 0 and "Level with its baseline" in as_text(level)
+    # Whatever an earlier run says of the figure.
+    assert compare(paired(5), paired(1.001)).exit_status == 0
+
+
+def test_a_baseline_gives_the_earlier_outcomes_too():
+    statuses = [
+        compare(None, paired(1, old_outcome=old, new_outcome=new)).exit_status
+        for old, new in (("passed", "failed"), ("failed", "failed"), ("error", "failed"))
+    ]
+    assert statuses == [1, 0, 3]
+
+
+def test_the_headline_metric_says_which_way_is_worse():
+    latency = Metric(name="latency_us", label="Latency", unit="µs", higher_is_better=False)
+    found = compare(None, paired(1.2, latency))
+    assert (found.exit_status, compare(None, paired(0.8, latency)).exit_status) == (1, 0)
+    assert "750 µs, n=10 -> " in as_text(found)
 
 
 def test_it_says_what_else_changed():
@@ -142,7 +216,7 @@ def test_the_markdown_names_each_regression_and_keeps_text_as_text():
         r"| handshake | a\|b | b | passed | failed | \<img\> \[x\](y) @&#8288;all\\n\# h |" in lines
     )
     assert lines[-1].startswith(
-        "| bulkgoodput | a | b | 1,000 Mbit/s, n=5 | 800 Mbit/s, n=5 | -20.0%"
+        "| bulkgoodput | a | b | 1,000 Mbit/s, n=5 | 500 Mbit/s, n=5 | -50.0%"
     )
 
 

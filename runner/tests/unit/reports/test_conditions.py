@@ -61,6 +61,7 @@ def test_a_forks_figures_are_shown_in_their_own_units(quicrig):
     compared = quicrig("compare fork-figures fork-figures-slower")
     assert "9,100 kbit/s, a mean -> 900 kbit/s" in compared.stdout
     assert "70 (± 1) ms -> 700 (± 1) ms" in compared.stdout
+    assert compared.status == 3 and "No regression" not in compared.stdout
     rows = {row["test"]: row for row in rows_of(quicrig("export fork-figures --every-cell"))}
     assert (rows["completion"]["figure.mean"], rows["completion"]["figure.unit"]) == ("70.0", "ms")
     assert "9.1" in rows["goodput"].values()
@@ -126,3 +127,13 @@ def test_logs_that_a_merge_cannot_copy_are_named(quicrig, tmp_path):
     (tmp_path / "x/a_b/handshake/output.txt").symlink_to("gone")
     said = quicrig("merge x y -l whole").stderr
     assert "left out: a_b/handshake/output.txt of x" in said and "a_b/handshake of y" in said
+
+
+def test_an_experiments_folder_is_exported_and_compared_part_by_part(quicrig, tmp_path):
+    for name, rate in (("old", 1000), ("new", 100)):
+        saved(tmp_path / name / "same", run_of(measured([1, 2, 3])))
+        saved(tmp_path / name / "slower", run_of(measured([rate, rate + 1, rate + 2])))
+    assert {row["run"] for row in rows_of(quicrig("export old"))} == {"old/same", "old/slower"}
+    compared = quicrig("compare old new")
+    assert compared.status == 1 and "Part same\nNo regression" in compared.stdout
+    assert [quicrig(f"compare {line}").status for line in ("old new/same", "new/same")] == [2, 2]

@@ -7,6 +7,7 @@ import pytest
 
 from quicrig.basics.errors import UsageError
 from quicrig.reports.convert.importing import import_run
+from quicrig.results import GOODPUT
 from quicrig.results.model import HostInfo, load_run
 from quicrig.results.summary import upstream_result
 from support.cli import invoke
@@ -156,14 +157,17 @@ def test_a_bad_result_is_refused_by_name_and_cause(tmp_path, data, message):
 
 
 def test_an_imported_run_serves_the_other_commands(tmp_path):
-    for name, data in {"old": TUM, "new": tum_with(details=[2000, 2010, 1990])}.items():
+    for name, data in {"old": TUM, "new": tum_with(details=[1000, 1010, 990])}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(data))
         assert invoke("import", f"{name}.json", "-l", name, cwd=tmp_path).status == 0
     compared = invoke("compare", "old", "new", "-o", "comment.md", cwd=tmp_path)
-    assert (compared.status, "-26.0%" in compared.stdout) == (1, True)
+    assert (compared.status, "-63.0%" in compared.stdout) == (1, True)
     assert (tmp_path / "comment.md").read_text().startswith("## 1 regression in 2 cells")
     rows = csv.DictReader(io.StringIO(invoke("export", "new", cwd=tmp_path).stdout))
-    assert [row["goodput_mbps"] for row in rows] == ["2000.0", "2010.0", "1990.0"]
+    assert [row["goodput_mbps"] for row in rows] == ["1000.0", "1010.0", "990.0"]
 
     again = invoke("import", "new.json", "-l", "old", cwd=tmp_path)
-    assert (again.status, load_run(tmp_path / "old").cells[0].median_mbps) == (2, 2702.0812345678)
+    assert (again.status, load_run(tmp_path / "old").cells[0].median(GOODPUT)) == (
+        2,
+        2702.0812345678,
+    )

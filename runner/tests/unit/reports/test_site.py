@@ -291,14 +291,17 @@ def test_history_finds_changed_verdicts_and_images_and_looks_past_errors(tmp_pat
         ([970, 971, 972, 973, 974], {}, []),
         ([500, 1400, 800, 1300, 700], {}, []),
         ([500], {}, []),
+        ([790, 800, 810, 795, 805], {"host": {"cpu": "another"}}, []),
         ([790, 800, 810, 795, 805], {"profile": "other"}, []),
     ],
 )
 def test_a_shift_must_be_large_significant_and_on_one_profile(
     tmp_path, site, rates, fields, effects
 ):
-    before = run_of(measured([990, 1000, 1010, 995, 1005]))
-    index = report_nights(tmp_path, site, before, run_of(measured(rates), **fields))
+    steady = [990, 1000, 1010, 995, 1005]
+    before = run_of(measured(steady), measured(steady, client="c"))
+    after = run_of(measured(rates), measured(steady, client="c"), **fields)
+    index = report_nights(tmp_path, site, before, after)
     assert [change["effect"] for change in index["changes"]] == pytest.approx(effects)
 
 

@@ -35,6 +35,8 @@ def category(*frames, task="endpoint"):
         (["twox_hash::xxhash3::large::avx2", "picoquic_incoming_packet"], "io"),
         ([("rep_movs", KERNEL), ("__sys_sendmmsg", KERNEL), "lsquic_engine"], "packet_io"),
         ([("set_pte", KERNEL), ("filemap_map_pages", KERNEL), "aes_gcm_enc"], "io"),
+        ([("ice_napi_poll", "[ice]"), "quicrig_endpoint::event_loop::run_until"], "packet_io"),
+        ([("__vdso_clock_gettime", "[vdso]"), "rte_eth_rx_burst"], "packet_io"),
         ([("hrtimer_interrupt", KERNEL), "lsquic_engine_process_conns"], "general"),
         (["quicrig_endpoint::event_loop::run_until", "main"], "general"),
     ],

@@ -1,6 +1,7 @@
 """Costs, the limiting side and doubts, from made-up readings whose right answers are known."""
 
 import pytest
+from scipy.stats import binom
 
 from quicrig.evidence import Endpoint, EndpointReport, Evidence, Reading
 from quicrig.results.estimates import estimate
@@ -93,13 +94,20 @@ def test_doubts_become_warnings(server, duration_s, said):
     assert [said in warning for warning in warnings] == [True] * bool(said)
 
 
-def test_an_estimate_has_an_interval_from_five_samples_on_and_always_the_same():
-    assert estimate([4, 1, 3, 2]).interval is None
-    found = estimate([10, 12, 11, 13, 14, 30, 9, 12, 12])
-    assert (found.median, found.quartiles) == (12, (11, 13))
-    assert found.mean == pytest.approx(123 / 9)
-    assert 9 < found.interval[0] < 12 < found.interval[1] < 30
-    assert found == estimate([30, 9, 12, 12, 10, 12, 11, 13, 14])
+@pytest.mark.parametrize("count", [6, 7, 10, 30, 51])
+def test_an_interval_is_the_narrowest_that_spans_the_median_95_times_in_100(count):
+    found = estimate(range(count))
+    low, high = found.interval
+    assert low + high == count - 1
+    assert found.confidence == pytest.approx(1 - 2 * binom.cdf(low, count, 0.5))
+    assert found.confidence >= 0.95 > 1 - 2 * binom.cdf(low + 1, count, 0.5)
+
+
+def test_an_estimate_of_few_samples():
+    assert estimate([4, 1, 3, 2]).interval is None and estimate([7]).quartiles == (7, 7)
+    found = estimate([10, 12, 11, 13, 30])
+    assert (found.median, found.mean, found.quartiles) == (12, 15.2, (11, 13))
+    assert (found.interval, found.confidence) == ((10, 30), 0.9375)
 
 
 @pytest.mark.parametrize(("during_transfer", "is_warned"), [(3, False), (4, True)])

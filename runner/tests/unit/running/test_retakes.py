@@ -1,0 +1,49 @@
+"""A disturbed sample is marked, taken again, and kept out of the figure."""
+
+import csv
+import io
+
+from quicrig.reports.sample_table import samples_csv
+from quicrig.reports.tables import matrices
+from quicrig.results import GOODPUT
+from quicrig.results.model import Attempt, Outcome, Sample
+from quicrig.results.summary import upstream_result
+from quicrig.running.tally import Tally
+from quicrig.testcase import Verdict
+from support.cells import one_cell
+from support.runs import run_of
+
+BUSY = "the host was busy"
+
+
+def after(rates, *settings, earlier=None):
+    """A rate below 10 is disturbed. Returns the result and whether the cell wants no more."""
+    tally = Tally(one_cell(settings=["repetitions=3", *settings]), 0, earlier)
+    for rate in rates:
+        doubts = {"marks": ["disturbed"], "warnings": [BUSY]} if rate < 10 else {}
+        sample = Sample(goodput_mbps=rate, verified=True, **doubts)
+        made = Attempt(outcome=Outcome.PASSED, repetition=tally.trials_left()[0].repetition)
+        tally.add(made, Verdict(sample=sample, warnings=sample.warnings))
+    return tally.result(), tally.is_decided
+
+
+def test_it_is_taken_again_also_after_a_resume():
+    begun, is_decided = after([100, 1, 102])
+    assert not is_decided
+    for cell, is_decided in (after([100, 1, 102, 2, 104]), after([2, 104], earlier=begun)):
+        assert (is_decided, cell.values(GOODPUT), cell.warnings) == (True, [100, 102, 104], ())
+        assert [sample.repetition for sample in cell.set_aside] == [2, 4]
+
+
+def test_the_retakes_have_a_limit():
+    assert after([100, 1, 2, 3, 4, 5])[1] and after([100, 1, 2], "retakes=0")[1]
+
+
+def test_a_figure_with_no_sound_sample_is_marked_in_every_output():
+    cell, _ = after([1, 2, 3, 4, 5, 6])
+    run = run_of(cell)
+    assert cell.warnings == (BUSY,)
+    assert "(disturbed)" in str(next(matrices(run)).entries)
+    assert upstream_result(run, "")["measurements"][0][0]["details"].endswith("Mbps, disturbed")
+    rows = csv.DictReader(io.StringIO(samples_csv([("run", run)])))
+    assert {(row["marks"], row["warnings"]) for row in rows} == {("disturbed", BUSY)}
