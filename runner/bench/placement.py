@@ -17,8 +17,9 @@ from bench.speed import MEMIF, SHARE_OF_LIMIT, SWITCHABLE
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
 from quicrig.hosts.ownership import RUN_LABEL
-from quicrig.lanes.attach import worst_first
+from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.machine import describe_machine
+from quicrig.planning.profiles import load_profile
 from quicrig.results import GOODPUT
 
 ROUNDS = 20
@@ -40,7 +41,7 @@ def _latency_probe(cpus: Sequence[str]) -> Iterator[Callable[[], float]]:
 
 def placement() -> Iterator[Target]:
     machine = describe_machine(Docker(Host()), "quicrig/tools", {RUN_LABEL: "bench"})
-    cpus = [str(cpu) for cpu in worst_first(machine.allowed_cpus, machine.cores)[:-3:-1]]
+    cpus = [str(cpu) for (cpu,) in choose_cores(load_profile("local"), machine).values()]
     options = f"{MEMIF} -t bulkgoodput --set repetitions=1"
     options += " --set server.core={} --set client.core={}".format(*cpus)
     limits: dict[str, list[float]] = defaultdict(list)

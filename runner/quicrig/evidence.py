@@ -120,6 +120,10 @@ class Reading:
     ip_bytes: int = 0
     # None without an interface.
     nic_drops: int | None = None
+    # By the endpoint's control group, on any core. None while it does not run.
+    used_s: float | None = None
+    # In interrupts on the role's cores, whichever task they broke into.
+    interrupted_s: float = 0
 
 
 @dataclass(frozen=True)

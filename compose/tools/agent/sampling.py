@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from agent.cycles import CycleCounter
+from agent.groups import cpu_time_s
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
@@ -66,8 +67,8 @@ def stop_sampling() -> list[tuple[float, int]]:
     return _stop("sampling")
 
 
-def start_metering(period_s: float, cpus: list[int]) -> None:
-    """Starts reading what these CPUs do, beside the traffic that tells when the transfer runs."""
+def start_metering(period_s: float, cpus: list[int], container: str) -> None:
+    """Starts reading what these CPUs and the endpoint do, and the traffic beside it."""
     opened = ExitStack()
     stat, ip, dev = (_table(f"/proc/{f}", opened) for f in ("stat", "net/netstat", "net/dev"))
     cycles = opened.enter_context(CycleCounter(cpus))
@@ -80,6 +81,8 @@ def start_metering(period_s: float, cpus: list[int]) -> None:
             # Idle time is kept exactly, whereas the other columns are sampled at each tick.
             "idle_s": sum(cpu[3] + cpu[4] for cpu in ticks) / _TICKS_PER_S,
             "stolen_s": sum(cpu[7] for cpu in ticks) / _TICKS_PER_S,
+            "interrupted_s": sum(cpu[5] + cpu[6] for cpu in ticks) / _TICKS_PER_S,
+            "used_s": cpu_time_s(container),
             "runnable": int(rows[b"procs_running"]),
             "cycles": cycles.read(),
             "ip_bytes": sum(_of_ip(ip())),

@@ -1,18 +1,15 @@
 """Keeps an eye on the holder's endpoint: on the room in its /logs, and on its process limit."""
 
 import ctypes
-import functools
 import os
-import re
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+
+from agent.groups import file_of
 
 _PERIOD_S = 0.02
-# The host's control groups, read-only.
-_GROUPS = Path("/cgroups")
 _BLOCK_BYTES = 512
 _PUNCH_HOLE_AND_KEEP_SIZE = 3
 
@@ -26,7 +23,7 @@ class _Watch(threading.Thread):
         self.stopped = threading.Event()
         self.logs = _Logs(spared)
         self.was_refused_a_process = False
-        self._events, self._kept_bytes = _process_events(container), kept_bytes
+        self._events, self._kept_bytes = file_of(container, "pids", "pids.events"), kept_bytes
 
     def run(self) -> None:
         while not self.stopped.wait(_PERIOD_S):
@@ -97,22 +94,6 @@ def _level(sizes: list[int], total: int) -> int:
             return share - share % os.sysconf("SC_PAGESIZE")
         total -= size
     return max(sizes, default=0)
-
-
-def _process_events(container: str) -> Path | None:
-    own, group = _own_group()
-    return Path(group.replace(own, container), "pids.events") if group else None
-
-
-@functools.cache
-def _own_group() -> tuple[str, str]:
-    """This container's ID and its control group. Every driver names the others' likewise."""
-    found = re.search(r"/([0-9a-f]{64})/hostname ", Path("/proc/self/mountinfo").read_text())
-    if found is None:
-        return "", ""
-    # Version 1 has a tree for each controller.
-    root = _GROUPS / "pids" if (_GROUPS / "pids/tasks").exists() else _GROUPS
-    return found[1], next((path for path, _, _ in os.walk(root) if found[1] in path), "")
 
 
 def start_watch(container: str, kept_bytes: int, spared: list[str]) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from quicrig.basics.errors import HostError, UsageError
 from quicrig.evidence import ROLES, Role
 from quicrig.planning.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addressed, Node, peer_of
 from quicrig.planning.cell import Cell
@@ -89,27 +88,6 @@ def placed(wiring: Wiring, cell: Cell, is_one_host: bool) -> Wiring:
             cores = wiring.needs[peer].cores
         needs[role] = dataclasses.replace(own, cores=cores)
     return dataclasses.replace(wiring, needs=needs)
-
-
-def choose_cores(
-    profile: Profile, allowed_cpus: Sequence[int], one_cpu_per_core: Sequence[int]
-) -> dict[Role, tuple[int, ...]]:
-    """What the profile names, or else the best free cores."""
-    named = [cpu for role in ROLES for cpu in profile.side(role).cores]
-    if absent := sorted(set(named) - set(allowed_cpus)):
-        raise UsageError(
-            f"the profile names core {absent[0]}, but Docker's host has only "
-            f"{', '.join(map(str, allowed_cpus))}. Correct its `cores`."
-        )
-    free = worst_first([cpu for cpu in allowed_cpus if cpu not in named], one_cpu_per_core)
-    if len(free) < sum(not profile.side(role).cores for role in ROLES):
-        raise HostError("a high-rate test needs a core for each role. Give Docker two or more.")
-    return {role: profile.side(role).cores or (free.pop(),) for role in ROLES}
-
-
-def worst_first(cpus: Sequence[int], one_cpu_per_core: Sequence[int]) -> list[int]:
-    """Two threads of one core are the last resort, and core 0 takes the most interrupts."""
-    return sorted(cpus, key=lambda cpu: (cpu in one_cpu_per_core, cpu))
 
 
 def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:

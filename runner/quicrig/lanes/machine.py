@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from pydantic import Field
+
 from quicrig.basics.errors import HostError, UsageError
 from quicrig.basics.notation import format_cpus
 from quicrig.evidence import ROLES
@@ -25,6 +27,11 @@ class Machine(Record):
     allowed_cpus: tuple[int, ...]
     # One CPU number for each physical core.
     cores: tuple[int, ...]
+    # By CPU: its NUMA node, and its highest frequency, which tells the efficient cores apart.
+    nodes: dict[int, int] = Field(default_factory=dict)
+    top_speeds: dict[int, int] = Field(default_factory=dict)
+    # Those that the scheduler leaves alone, as a list such as "2-3".
+    isolated: str = ""
     available_memory_bytes: int
     free_hugepages: int
     # Whether the kernel can keep a file in transparent huge pages.

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
-from quicrig.lanes.attach import choose_cores
 from quicrig.lanes.carrier import Carriers, VirtualLinks
+from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.hardware import Cards, Testbed, datapaths_in, open_testbed
 from quicrig.lanes.lane import LaneSpec
 from quicrig.lanes.machine import (
@@ -66,7 +66,7 @@ def prepare_lanes(
     measured = [cell for cell in cells if cell.is_direct]
     if testbed:
         return machine, Carriers(simulated, Cards(testbed, spec, measured, machine, progress))
-    cores = choose_cores(profile, machine.allowed_cpus, machine.cores) if measured else {}
+    cores = choose_cores(profile, machine) if measured else {}
     room = room_for_files(measured, machine.available_memory_bytes)
     direct = VirtualLinks(docker, dataclasses.replace(spec, files_bytes=room), profile, cores)
     return machine, Carriers(simulated, direct)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from quicrig.evidence import ROLES
 from quicrig.results.estimates import CONFIDENCE, estimate
 from quicrig.results.metrics import GOODPUT, Metric, format_value
-from quicrig.results.model import CellResult, Outcome, Run
+from quicrig.results.model import CellResult, Cost, Outcome, Run
 from quicrig.results.summary import is_slow_link
 
 _NONE = "-"
@@ -49,9 +49,15 @@ def _figures(cell: CellResult, metric: Metric) -> Iterator[str]:
     yield _span(found.interval) + (f" ({found.confidence:.0%})" if is_less_sure else "")
     yield from (format_value(found.mean), _span(found.quartiles if found.count > 1 else None))
     costs = [[s.costs[role] for s in cell.samples if role in s.costs] for role in ROLES]
-    yield " / ".join(_median([cost.cpu_s_per_gib for cost in own], ".2f") for own in costs)
+    yield " / ".join(map(_cpu_time, costs))
     yield " / ".join(_median([cost.busy_share for cost in own], ".0%") for own in costs)
     yield Counter(sample.limit for sample in cell.samples).most_common(1)[0][0] or _NONE
+
+
+def _cpu_time(costs: list[Cost]) -> str:
+    whole = _median([cost.cpu_s_per_gib for cost in costs], ".2f")
+    useful = _median([cost.useful_cpu_s_per_gib for cost in costs], ".2f")
+    return whole if useful == _NONE else f"{whole} ({useful} useful)"
 
 
 def _span(bounds: tuple[float, float] | None) -> str:

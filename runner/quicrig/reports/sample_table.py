@@ -50,7 +50,7 @@ def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
     own = {"server", "client", "test", "outcome", "reason", "settings", "link", "hardware"}
     stacks = zip(ROLES, (cell.server, cell.client), strict=True)
     return {
-        **cell.model_dump(include={*own, "average", "figure", "known_failure"}),
+        **cell.model_dump(include={*own, "cores", "average", "figure", "known_failure"}),
         "set_aside": len(cell.set_aside) or None,
         "start_time": run.start_time,
         "profile": run.profile,

@@ -55,8 +55,10 @@ class EndpointSample(Record):
 class Cost(Record):
     """What one role spent on a sample's transfer. None stands for "could not be measured"."""
 
-    # On the role's cores, the kernel's work included.
+    # Its own processes' time, and the kernel's on its behalf.
     cpu_s_per_gib: float | None = None
+    # For an endpoint that polls: the part of that which moved packets.
+    useful_cpu_s_per_gib: float | None = None
     cycles_per_byte: float | None = None
     # The share of the transfer's time in which it had work to do; idle polling is not work.
     busy_share: float | None = None
@@ -216,6 +218,8 @@ class CellResult(Record):
     # What carried the packets: a scenario string, "veth", "memif", or words for a link of cards.
     link: str = ""
     hardware: HardwareInfo | None = None
+    # By role, the CPUs to which it was pinned.
+    cores: dict[str, tuple[int, ...]] = {}
     # By role. These and the gaps come from repetitions of their own, which give no sample.
     cpu_profiles: dict[str, CpuProfile] = {}
     gaps: Gaps | None = None

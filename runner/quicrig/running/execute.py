@@ -49,6 +49,7 @@ class Result:
     # The simulator fell behind, so the attempt says nothing about the endpoints.
     is_unfaithful: bool = False
     hardware: HardwareInfo | None = None
+    cores: Mapping[Role, tuple[int, ...]] = dataclasses.field(default_factory=dict)
     collected: Collected = dataclasses.field(default_factory=Collected)
 
 
@@ -70,7 +71,8 @@ class Execution:
             wiring = placed(planned, cell, lane.is_on_one_host)
             with Instruments(lane, cell, self._trial.purpose, wiring) as instruments:
                 result = self._run_on(wiring, instruments)
-        return dataclasses.replace(result, hardware=wiring.hardware)
+        cores = {role: needs.cores for role, needs in wiring.needs.items() if needs.cores}
+        return dataclasses.replace(result, hardware=wiring.hardware, cores=cores)
 
     def _run_on(self, wiring: Wiring, instruments: Instruments) -> Result:
         files = self._lane.furnish(self._cell, wiring)
@@ -145,7 +147,7 @@ class Execution:
             )
         self._lane.take(wiring.after_setup)
         if cell.is_direct:
-            instruments.start()
+            instruments.start({role: each.id for role, each in self._containers.items()})
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
             client.start()

@@ -237,6 +237,7 @@ class Scheduler:
             result.verdict,
             link=result.link,
             hardware=result.hardware,
+            cores=result.cores,
             cpu_profiles=collected.cpu_profiles,
             gaps=collected.gaps,
         )

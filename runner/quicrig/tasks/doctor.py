@@ -7,7 +7,7 @@ from quicrig.basics.errors import QuicrigError
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.findings import Finding, check_engine
 from quicrig.hosts.ownership import Owner, runs_in_docker
-from quicrig.lanes.attach import choose_cores
+from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.hardware.checkup import examine_hosts
 from quicrig.lanes.lane import Lane, LaneSpec
 from quicrig.lanes.machine import describe_machine, require_pinning
@@ -54,7 +54,7 @@ def _lane(docker: Docker, profile: Profile) -> Iterator[Finding]:
         )
     if profile.is_on_cards:
         return
-    cores = choose_cores(profile, machine.allowed_cpus, machine.cores)
+    cores = choose_cores(profile, machine)
     require_pinning(docker, tools, lane.labels, cores["server"])
     placed = "; ".join(f"{role} on {','.join(map(str, cpus))}" for role, cpus in cores.items())
     yield Finding("ok", f"{len(machine.allowed_cpus)} CPUs ({machine.cpu}): {placed}")

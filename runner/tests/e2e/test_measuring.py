@@ -40,12 +40,14 @@ def parts(tmp_path_factory):
 
 @pytest.mark.parametrize("part", ["sockets", "memif"])
 def test_a_sample_carries_each_roles_cost(parts, part):
-    [sample] = parts[part].cell()["samples"]
+    sample, *_ = parts[part].cell()["samples"]
+    assert len({*map(tuple, parts[part].cell()["cores"].values())}) == 2
     server, client = sample["costs"]["server"], sample["costs"]["client"]
     for cost in (server, client):
         core_s_per_gib = sample["duration_s"] / 0.75
         assert 0.05 < cost["cpu_s_per_gib"] / core_s_per_gib < 1.1
         assert 0.05 < cost["busy_share"] <= 1 and cost["packets_per_burst"] > 2
+        assert (cost["useful_cpu_s_per_gib"] is None) == (part == "sockets")
     assert server["retransmissions"] >= 0
     assert set(client["drops"]) == ({"socket", "nic"} if part == "sockets" else {"ring"})
     assert sample["limit"] in ("server", "client", "both", "neither")
@@ -140,7 +142,7 @@ def test_the_meter_keeps_readings_that_are_all_alike(tools_image):
             content = kernel_table(path, opened)()
             return lambda: content
         sampling._table = frozen_table
-        sampling.start_metering(0.01, [0])
+        sampling.start_metering(0.01, [0], "none")
         sampling.start_sampling(0.01, "ip")
         time.sleep(1)
         print(len(sampling.stop_metering()), len(sampling.stop_sampling()))"""

@@ -20,6 +20,7 @@ const LIMITS = new Map([
 ]);
 const COSTS = new Map([
   ["cpu_s_per_gib", { label: "CPU time", unit: "s/GiB", format: formatFigure }],
+  ["useful_cpu_s_per_gib", { label: "Useful CPU time", unit: "s/GiB", format: formatFigure }],
   ["cycles_per_byte", { label: "Cycles", unit: "per byte", format: formatFigure }],
   ["busy_share", { label: "Busy", unit: "share of the time", format: formatShare }],
   ["packets_per_burst", { label: "Packets", unit: "per burst", format: formatFigure }],

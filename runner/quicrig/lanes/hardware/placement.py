@@ -7,7 +7,8 @@ from quicrig.basics.errors import did_you_mean
 from quicrig.basics.notation import format_cpus
 from quicrig.basics.typed_files import Mistake
 from quicrig.evidence import ROLES
-from quicrig.lanes.attach import Place, worst_first
+from quicrig.lanes.attach import Place
+from quicrig.lanes.cores import worst_first
 from quicrig.lanes.hardware.facts import Facts, Function
 from quicrig.lanes.hardware.use import free_ports
 from quicrig.planning.profiles import Attachment, Profile, Side, Tuning

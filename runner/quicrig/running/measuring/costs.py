@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from quicrig.evidence import ROLES, Endpoint, Evidence, Reading, Role
 from quicrig.results.model import DISTURBED, SHORT, Cost, HardwareInfo, Sample
@@ -23,6 +24,8 @@ _FULL_LINK = 0.88
 # The two endpoints and the meter itself, and one more for half of the time.
 _MOST_RUNNABLE = 3.5
 _MOST_STOLEN = 0.05
+# Of a core. The meters themselves take up to a tenth.
+_MOST_BYSTANDERS = 0.2
 # A short line for each batch of packets comes to this, and a line for each packet to far more.
 _MOST_LOG_SHARE = 0.001
 
@@ -32,7 +35,10 @@ def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | No
     if sample is None or not (sample.duration_s and sample.bytes):
         return verdict
     endpoints: dict[Role, Endpoint] = {"server": evidence.server, "client": evidence.client}
-    costs = {r: cost_of(r, endpoints[r], sample.duration_s, sample.bytes) for r in ROLES}
+    costs = {
+        role: cost_of(role, endpoint, sample.duration_s, sample.bytes, is_on_card=bool(hardware))
+        for role, endpoint in endpoints.items()
+    }
     speeds = (hardware.server.speed_mbps, hardware.client.speed_mbps) if hardware else ()
     limit = limit_of(costs, sample.goodput_mbps or 0, min(filter(None, speeds), default=None))
     marked = dict(_marks(sample.duration_s, endpoints))
@@ -44,23 +50,54 @@ def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | No
     )
 
 
-def cost_of(role: Role, endpoint: Endpoint, duration_s: float, size: int) -> Cost:
+@dataclass(frozen=True)
+class _Load:
+    """In cores, on average."""
+
+    own: float
+    # What else kept the role's cores busy: interrupts, and other tasks.
+    interrupts: float = 0
+    bystanders: float = 0
+
+
+def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
+    if not stretch or stretch[0].used_s is None or stretch[-1].used_s is None:
+        return None
+    first, last = stretch[0], stretch[-1]
+    span_s = last.time_s - first.time_s
+    own = (stretch[-1].used_s - stretch[0].used_s) / span_s
+    unused_s = last.idle_s - first.idle_s + last.stolen_s - first.stolen_s
+    rest = max(0, endpoint.own_cores - unused_s / span_s - own) if endpoint.own_cores else 0
+    interrupts = min(rest, (last.interrupted_s - first.interrupted_s) / span_s)
+    return _Load(own, interrupts, rest - interrupts)
+
+
+def cost_of(
+    role: Role, endpoint: Endpoint, duration_s: float, size: int, *, is_on_card: bool = False
+) -> Cost:
     counters = endpoint.report.counters if endpoint.report else {}
-    busy_cores = cycles_per_byte = None
-    if endpoint.own_cores and (stretch := _during_transfer(endpoint, duration_s)):
+    stretch = _during_transfer(endpoint, duration_s)
+    busy_cores = cycles_per_byte = working = useful = None
+    if load := _load_of(endpoint, stretch):
+        # Without a card, most interrupts break into the sender, whose own time has them already.
+        # That shows only while no bystander fills the core.
+        is_alone = load.bystanders <= _MOST_BYSTANDERS
+        busy_cores = load.own + (load.interrupts if is_on_card or is_alone else 0)
         first, last = stretch[0], stretch[-1]
-        span_s = last.time_s - first.time_s
-        unused_s = last.idle_s - first.idle_s + last.stolen_s - first.stolen_s
-        busy_cores = max(0, endpoint.own_cores - unused_s / span_s)
-        if first.cycles is not None and last.cycles is not None:
-            cycles_per_byte = (last.cycles - first.cycles) / span_s * duration_s / size
-    working = busy_cores
+        # The counter is the core's.
+        if endpoint.own_cores and is_alone and first.cycles is not None and last.cycles is not None:
+            cycles_per_s = (last.cycles - first.cycles) / (last.time_s - first.time_s)
+            cycles_per_byte = cycles_per_s * duration_s / size
+        working = busy_cores if endpoint.own_cores else None
     if endpoint.polls:
         working = counters["busy_ns"] / 1e9 / duration_s if "busy_ns" in counters else None
+        if working is not None and busy_cores is not None:
+            useful = min(1, working) * busy_cores * duration_s * GiB / size
     way = "tx" if role == "server" else "rx"
     datagrams, calls = counters.get(f"{way}_datagrams"), counters.get(f"{way}_calls")
     return Cost(
         cpu_s_per_gib=None if busy_cores is None else busy_cores * duration_s * GiB / size,
+        useful_cpu_s_per_gib=useful,
         cycles_per_byte=cycles_per_byte,
         busy_share=None if working is None else min(1, working),
         packets_per_burst=datagrams / calls if datagrams and calls else None,
@@ -86,7 +123,8 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
     """Each role's own readings tell this, so two hosts' clocks need not agree."""
     readings = endpoint.readings
     if endpoint.polls:
-        inside = _while_polling(readings, int(duration_s / PERIOD_S))
+        alive = [reading for reading in readings if reading.used_s is not None]
+        inside = _while_polling(alive or readings, int(duration_s / PERIOD_S))
     else:
         inside = tuple(
             reading
@@ -133,7 +171,10 @@ def _marks(duration_s: float, endpoints: Mapping[Role, Endpoint]) -> Iterator[tu
     for role, endpoint in endpoints.items():
         if not (stretch := _during_transfer(endpoint, duration_s)):
             continue
-        if statistics.mean(reading.runnable for reading in stretch) > _MOST_RUNNABLE:
+        load, runnable = _load_of(endpoint, stretch), [reading.runnable for reading in stretch]
+        if statistics.mean(runnable) > _MOST_RUNNABLE or (
+            load and load.bystanders > _MOST_BYSTANDERS
+        ):
             yield "the host was busy with other work during a transfer", DISTURBED
         stolen_s = stretch[-1].stolen_s - stretch[0].stolen_s
         if stolen_s > _MOST_STOLEN * (stretch[-1].time_s - stretch[0].time_s):

@@ -39,7 +39,8 @@ class Instruments(ExitStack):
             own = "capture" if cell.server.datapath == "udp" else "datapath"
             self.gaps_source = "capture-host" if "capture" in lane.holders else own
 
-    def start(self) -> None:
+    def start(self, endpoints: Mapping[Role, str]) -> None:
+        """`endpoints` holds the IDs of their containers."""
         lane = self._lane
         for role in ROLES if self._purpose == "perf" else ():
             if not self.own_cores(role):
@@ -57,7 +58,9 @@ class Instruments(ExitStack):
             lane.holders["server"].call("start_service", command=command, output=CAPTURE_FILE)
         for role in ROLES:
             cpus = self._wiring.needs[role].cores
-            lane.holders[role].call("start_metering", period_s=costs.PERIOD_S, cpus=cpus)
+            lane.holders[role].call(
+                "start_metering", period_s=costs.PERIOD_S, cpus=cpus, container=endpoints[role]
+            )
 
     def stop(self, endpoints: Mapping[Role, str]) -> None:
         """`endpoints` names their containers, which have stopped and are yet to be removed."""

@@ -20,7 +20,7 @@ from quicrig.evidence import ROLES, Role
 from quicrig.hosts.docker import Docker, label_options
 from quicrig.hosts.docker_config import without_proxies
 from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
-from quicrig.lanes.attach import choose_cores
+from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.machine import describe_machine, require_pinning
 from quicrig.planning.profiles import load_profile
 from quicrig.stacks.entries import Stack
@@ -171,7 +171,7 @@ class _PlugIn:
         self._undo.callback(self._project.remove)
         if self.measurement in measurements:
             machine = describe_machine(docker, self._tools, self._labels)
-            cores = choose_cores(load_profile("local"), machine.allowed_cpus, machine.cores)
+            cores = choose_cores(load_profile("local"), machine)
             require_pinning(docker, self._tools, self._labels, cores["server"])
             means = dataclasses.replace(means, cores=cores)
         grants_memlock = docker.grants_memlock(self._tools, self._labels)

@@ -4,8 +4,9 @@ import pytest
 
 from quicrig.basics.errors import HostError, UsageError
 from quicrig.lanes import contract
-from quicrig.lanes.attach import Needs, choose_cores, wire
-from quicrig.lanes.machine import room_for_files
+from quicrig.lanes.attach import Needs, wire
+from quicrig.lanes.cores import choose_cores
+from quicrig.lanes.machine import Machine, room_for_files
 from quicrig.planning.catalog import load_tests, select_tests
 from quicrig.planning.limits import Limits
 from quicrig.planning.profiles import load_profile
@@ -99,8 +100,29 @@ def test_on_a_memif_the_server_shares_its_buffers_unless_they_are_hugepages(sett
     assert ("zero-copy=yes" in server, "zero-copy" in client) == (is_zero_copy, False)
 
 
+def machine(cpus, cores=None, **traits):
+    known = {"cpu": "", "kernel": "", "available_memory_bytes": 0, "free_hugepages": 0}
+    return Machine(allowed_cpus=range(cpus), cores=cores or range(cpus), **known, **traits)
+
+
+HYBRID = {cpu: 3600 if cpu >= 12 else 5000 if cpu in (4, 5) else 4900 for cpu in range(20)}
+
+
+@pytest.mark.parametrize(
+    ("host", "cores"),
+    [
+        (machine(20, [*range(0, 12, 2), *range(12, 20)], top_speeds=HYBRID), (10, 8)),
+        (machine(8, nodes={cpu: cpu % 2 for cpu in range(8)}), (7, 5)),
+        (machine(8, isolated="2-3"), (3, 2)),
+        (machine(2, [0]), (0, 1)),
+    ],
+)
+def test_the_default_cores_are_fast_ones_of_one_node_and_isolated_if_any_are(host, cores):
+    assert choose_cores(LOCAL, host) == {"server": cores[:1], "client": cores[1:]}
+
+
 def test_on_a_veth_offload_is_off_only_towards_raw_frames_and_each_role_has_its_core():
-    cores = choose_cores(LOCAL, range(8), [0, 2, 4, 6])
+    cores = choose_cores(LOCAL, machine(8, [0, 2, 4, 6]))
     wiring = wire(one_cell("quiche-dpdk", "quiche"), LOCAL, {"server": 1, "client": 2}, cores)
     offloads = {
         place: c[-1] for place, commands in wiring.steps for c in commands if c[0] == "ethtool"
@@ -119,10 +141,10 @@ def test_on_a_veth_offload_is_off_only_towards_raw_frames_and_each_role_has_its_
 
 def test_cores_that_are_not_there_are_refused():
     with pytest.raises(HostError, match="a core for each role"):
-        choose_cores(LOCAL, [0], [0])
+        choose_cores(LOCAL, machine(1))
     pinned = LOCAL.model_copy(update={"server": LOCAL.server.model_copy(update={"cores": (9,)})})
     with pytest.raises(UsageError, match="names core 9"):
-        choose_cores(pinned, [0, 1], [0, 1])
+        choose_cores(pinned, machine(2))
 
 
 @pytest.mark.parametrize(

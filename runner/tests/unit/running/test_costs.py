@@ -1,5 +1,7 @@
 """Costs, the limiting side and doubts, from made-up readings whose right answers are known."""
 
+from dataclasses import replace
+
 import pytest
 from scipy.stats import binom
 
@@ -10,16 +12,18 @@ from quicrig.running.measuring.costs import PERIOD_S, cost_of, limit_of, with_co
 from quicrig.testcase import GiB, Verdict
 
 
-def readings(busy, *, carries=True, runnable=2, stolen=0):
+def readings(busy, *, carries=True, runnable=2, stolen=0, others=0, interrupts=0):
     """One second of start-up at full load, two of transfer at `busy`, and one of rest."""
-    taken, idle_s, moved = [], 0, 0
+    taken, idle_s, used_s, moved = [], 0, 0, 0
     for step in range(80):
         is_transfer = 20 <= step < 60
         time_s = step * PERIOD_S
         cycles = int(3e9 * (time_s - idle_s))
-        taken.append(Reading(time_s, idle_s, stolen * time_s, runnable, cycles, moved, step // 40))
+        counted = (cycles, moved, step // 40, used_s, interrupts * time_s)
+        taken.append(Reading(time_s, idle_s, stolen * time_s, runnable, *counted))
         load = busy if is_transfer else 0.9 if step < 20 else 0
-        idle_s += PERIOD_S * (1 - load - stolen)
+        idle_s += PERIOD_S * (1 - load - stolen - others)
+        used_s += PERIOD_S * load
         moved += GiB // 40 if is_transfer and carries else 0
     return tuple(taken)
 
@@ -43,13 +47,26 @@ def test_a_polling_endpoint_pays_for_the_whole_core_and_says_what_was_useful():
     endpoint = Endpoint(report=said, polls=True, own_cores=1, readings=readings(1, carries=False))
     cost = cost_of("client", endpoint, 2, GiB // 2)
     assert (cost.cpu_s_per_gib, cost.busy_share) == pytest.approx((4, 0.6))
+    assert cost.useful_cpu_s_per_gib == pytest.approx(2.4)
     assert cost.drops == {"ring": 5, "nic": 1}
+
+
+@pytest.mark.parametrize(
+    ("others", "interrupts", "is_on_card", "cores"),
+    [(0.6, 0, False, 0.4), (0.6, 0.1, False, 0.4), (0.6, 0.1, True, 0.5), (0.1, 0.3, False, 0.5)],
+)
+def test_a_role_pays_for_the_kernels_work_and_for_no_bystander(
+    others, interrupts, is_on_card, cores
+):
+    endpoint = Endpoint(own_cores=1, readings=readings(0.4, others=others, interrupts=interrupts))
+    cost = cost_of("server", endpoint, 2, GiB, is_on_card=is_on_card)
+    assert cost.cpu_s_per_gib == pytest.approx(2 * cores)
 
 
 @pytest.mark.parametrize(
     "endpoint",
     [
-        Endpoint(own_cores=0, readings=readings(0.4)),
+        Endpoint(own_cores=1, readings=[replace(each, used_s=None) for each in readings(0.4)]),
         Endpoint(own_cores=1, readings=readings(0.4)[18:23]),
         Endpoint(own_cores=1, polls=True, readings=readings(1)[:3]),
         Endpoint(own_cores=1),
@@ -82,6 +99,7 @@ def test_the_limit(server, client, link_mbps, limit):
         (Endpoint(readings=readings(0.5)), 2, None),
         (Endpoint(), 0.3, "too short"),
         (Endpoint(readings=readings(0.5, runnable=4)), 2, "the host was busy"),
+        (Endpoint(own_cores=1, readings=readings(0.5, others=0.5)), 2, "the host was busy"),
         (Endpoint(readings=readings(0.5, stolen=0.08)), 2, "hypervisor"),
         (Endpoint(report=report(caveats=["copied"])), 2, "server: copied"),
         (Endpoint(report=report({"mtu": "9000"}, tx_bytes=1400, tx_datagrams=1)), 2, "MTU of 9000"),

@@ -1,0 +1,40 @@
+"""Finds an endpoint's control groups, among the host's, which are mounted read-only."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+_GROUPS = Path("/cgroups")
+
+
+def file_of(container: str, controller: str, name: str) -> Path | None:
+    """It is there only while the container runs. `controller` is that of version 1."""
+    own, group = _own_group(controller)
+    return Path(group.replace(own, container), name) if group else None
+
+
+def is_version_1(controller: str) -> bool:
+    """That version has a tree for each controller."""
+    return (_GROUPS / controller / "tasks").exists()
+
+
+@functools.cache
+def _own_group(controller: str) -> tuple[str, str]:
+    """This container's ID and its control group. Every driver names the others' likewise."""
+    found = re.search(r"/([0-9a-f]{64})/hostname ", Path("/proc/self/mountinfo").read_text())
+    if found is None:
+        return "", ""
+    root = _GROUPS / controller if is_version_1(controller) else _GROUPS
+    return found[1], next((path for path, _, _ in os.walk(root) if found[1] in path), "")
+
+
+def cpu_time_s(container: str) -> float | None:
+    """Of all its processes, in the kernel too."""
+    is_old = is_version_1("cpuacct")
+    file = file_of(container, "cpuacct", "cpuacct.usage" if is_old else "cpu.stat")
+    try:
+        words = file.read_text().split() if file else []
+        return int(words[0]) / 1e9 if is_old else int(words[words.index("usage_usec") + 1]) / 1e6
+    except (OSError, ValueError, IndexError):
+        return None
