@@ -57,7 +57,7 @@ test-engines: .venv/dev images
 	  bash -c "$$(cat runner/engines/unpack.sh)" | tar --extract --directory=$(NEWEST_ENGINE)
 	$(BIN)/pytest --capture=no $(ENGINE_TESTS)
 
-# The part of it that CI has time for.
+# Its first part, in three minutes.
 test-engines-short: ENGINE_TESTS = runner/engines/test_newest_engine.py
 test-engines-short: test-engines
 

@@ -7,6 +7,6 @@ test-hardware: .venv/dev base
 	@command -v ssh-keygen > /dev/null || .ci/install openssh-client
 	$(BIN)/pytest --durations=0 --durations-min=5 $(HARDWARE_TESTS)
 
-# The part of it that CI has time for.
+# Its main case, in eight minutes.
 test-vfs: HARDWARE_TESTS = runner/testbed/test_vfs.py -k take_turns
 test-vfs: test-hardware

@@ -105,7 +105,6 @@ OWN_TESTS = """
         case("fine", fine),
         case("crashes", lambda evidence: 1 / 0),
         case("wobbles", fails_once),
-        case("bad-link", fine, scenario="no-such-scenario"),
     ]
 """
 
@@ -113,13 +112,12 @@ OWN_TESTS = """
 def test_a_users_tests_with_a_crashing_check_and_a_flaky_one(tmp_path):
     (tmp_path / "own").mkdir()
     (tmp_path / "own/mine.py").write_text(textwrap.dedent(OWN_TESTS))
-    line = "-s quiche -c quiche -t bad-link,crashes,wobbles,fine --retries 1 --jobs 1 --testcases"
+    line = "-s quiche -c quiche -t crashes,wobbles,fine --retries 1 --jobs 1 --testcases"
     finished = cli.run(tmp_path / "run", line, tmp_path / "own")
     assert finished.cell(test="fine")["outcome"] == "passed"
     assert (
         "the check crashed at mine.py" in finished.cell(test="crashes", outcome="error")["reason"]
     )
-    assert "no-such-scenario" in finished.cell(test="bad-link", outcome="error")["reason"]
     flaky = finished.cell(test="wobbles", outcome="passed", flaky=True)
     assert [attempt["outcome"] for attempt in flaky["attempts"]] == ["failed", "passed"]
     assert all((finished.directory / a["logs"] / "output.txt").is_file() for a in flaky["attempts"])

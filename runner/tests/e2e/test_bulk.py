@@ -41,7 +41,7 @@ def test_one_flipped_byte_fails(implementations, tmp_path, sink):
 
 
 def test_a_stock_client_is_timed_by_the_link_with_its_offloads_restored(implementations, tmp_path):
-    line = "-s stock -c reports-offload -t bulkgoodput --set size=1GiB --set repetitions=1"
+    line = "-s stock -c reports-offload -t bulkgoodput --set retakes=0 --set repetitions=1"
     finished = cli.run(
         tmp_path / "run",
         line,

@@ -69,7 +69,7 @@ def test_an_output_appears_whole_or_not_at_all(start, line, fault):
         assert files_in(work) in (old, new)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", FAULTS if IS_FULL else ["kill", "full within"])
 @pytest.mark.parametrize("is_released", [False, True])
 def test_a_site_is_the_old_one_or_the_new_one(start, fault, is_released):
     if is_released:
@@ -90,12 +90,12 @@ def test_a_site_is_the_old_one_or_the_new_one(start, fault, is_released):
         assert now.keys() >= (old if now["site/site.js"] == old["site/site.js"] else new).keys()
 
 
-@pytest.mark.parametrize("fault", ["kill", "full", *["kill within", "full within"] * IS_FULL])
+@pytest.mark.parametrize("fault", FAULTS if IS_FULL else ["kill"])
 def test_a_run_is_valid_or_absent_and_the_same_command_finishes_it(tmp_path, image, fault):
     for name in ("quiche", "sim", "tools"):
         image(name)
     line = "run -s quiche -c quiche -t handshake -l run -j result.json"
-    for number in itertools.count(1, 1 if IS_FULL else 6):
+    for number in itertools.count(1) if IS_FULL else (3, 12):
         (folder := tmp_path / str(number)).mkdir()
         if cut_at(number, fault, line, folder) is None:
             break
@@ -106,5 +106,5 @@ def test_a_run_is_valid_or_absent_and_the_same_command_finishes_it(tmp_path, ima
         assert [cell.outcome for cell in load_run(folder / "run").cells] == ["passed"]
         assert {"run/junit.xml", "result.json"} <= files_in(folder).keys()
         assert files_in(folder) == files_in(folder, with_drafts=True)
-    assert number > 12
+    assert (tmp_path / "12/run").exists()
     assert cli.quicrig("clean").status == 0

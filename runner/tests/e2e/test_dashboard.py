@@ -37,7 +37,7 @@ LINES = {
     "memif": f"{BULK} -s quiche-dpdk -c quiche-dpdk --set size=16MiB --profile local-memif",
     "sweep": f"{BULK} -s picoquic -c picoquic --set size=16MiB --sweep gso=off,on",
     # Long enough for the meters to see it.
-    "collected": f"{BULK} -s quiche -c quiche --set size=512MiB --collect perf,gaps",
+    "collected": f"{BULK} -s quiche -c quiche --set size=512M --set retakes=0 --collect perf,gaps",
 }
 
 

@@ -108,7 +108,8 @@ def test_settings_work_in_quiche_and_picoquic(tmp_path, settings):
 
 
 def test_no_endpoint_keeps_the_file_in_memory(tmp_path):
-    line = f"{among(TUNED)} --same-stack -t bulkgoodput --set size=512MiB --set repetitions=1"
+    line = f"{among(TUNED)} --same-stack -t bulkgoodput --set size=256MiB"
+    line += " --set repetitions=1 --set retakes=0"
     finished = cli.run(tmp_path / "run", line)
     finished.assert_passed(len(TUNED))
     for _, side in sides(finished):

@@ -35,7 +35,7 @@ def checkout(tmp_path):
 
 
 def make(checkout, *variables):
-    command = ["make", "--assume-old=base", *variables]
+    command = ["env", "--unset=MAKEFLAGS", "make", "--assume-old=base", *variables]
     return subprocess.run(command, cwd=checkout, capture_output=True).returncode
 
 

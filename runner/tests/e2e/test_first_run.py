@@ -19,6 +19,7 @@ def transcript():
 def lasting(line):
     """Without what differs between machines and between runs."""
     line = re.sub(r"(?<=Docker Engine ).*|(?<=file://).*(?=/site/)|(?<=frames )[\d-]+", "*", line)
+    line = re.sub(r"(?<=Mbit/s) \(.*\)", "", line)
     return " ".join(re.sub(r"[\d,]+(?= bytes| Mbit/s)|(?<=100:)\d{5}", "*", line).split())
 
 

@@ -6,7 +6,7 @@ import io
 from support import cli
 from support.variants import derive
 
-PAIR = "-s quiche -c quiche -t handshake,bulkgoodput --set size=128MiB --set max_repetitions=20"
+PAIR = "-s quiche -c quiche -t handshake,bulkgoodput --set size=32MiB --set max_repetitions=20"
 
 LATENCY = """
 from quicrig.results import Metric, Sample

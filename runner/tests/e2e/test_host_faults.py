@@ -7,10 +7,11 @@ import time
 import pytest
 
 from support import cli
+from support.stacks import IS_FULL
 from support.wrapped_docker import wrapped_docker
 
 HANDSHAKE = "-s quiche -c quiche -t handshake"
-BULK = "-s quiche -c quiche -t bulkgoodput --set size=64MiB --set repetitions=12 --set warmup=0"
+BULK = "-s quiche -c quiche -t bulkgoodput --set size=16MiB --set repetitions=6 --set warmup=0"
 VETH = "format: 1\nmtu: 1500\nserver: {attachment: veth}\nclient: {attachment: veth}\n"
 
 
@@ -21,34 +22,36 @@ def images(image):
 
 
 def failing(folder, pattern, times):
-    """A Docker that fails so many of the calls whose arguments match."""
+    """A Docker, with Compose, that fails so many of the calls whose arguments match."""
+    folder.mkdir(exist_ok=True)
     return wrapped_docker(
         folder,
         f"""
         if [[ " $* " == {pattern} ]] && echo >> {folder}/calls \\
           && (($(wc -l < {folder}/calls) <= {times}))
         then echo "Error response from daemon: it is busy" >&2; exit 1; fi
+        if [ "$1" = compose ] && ! "$real" compose version &> /dev/null
+        then exec docker-compose "${{@:2}}"; fi
         """,
     )
 
 
 def test_a_start_that_fails_is_an_error_which_resume_repeats_with_the_runs_options(tmp_path):
     directory, copy = tmp_path / "my run", tmp_path / "copy.json"
-    env = failing(tmp_path, '" start "*', 2)
+    env = failing(tmp_path, '" start "*', 99)
     broken = cli.run(directory, f"{HANDSHAKE} --retries 1 -j", copy, env=env)
     [cell] = broken.cells
     assert (broken.status, cell["outcome"]) == (3, "error") and "it is busy" in cell["reason"]
 
     copy.unlink()
-    (tmp_path / "calls").write_text("\n")
-    resumed = cli.run(directory, "--resume", env=env)
+    resumed = cli.run(directory, "--resume", env=failing(tmp_path / "once", '" start "*', 1))
     resumed.assert_passed(1)
     outcomes = [attempt["outcome"] for attempt in resumed.cells[0]["attempts"]]
     assert (outcomes, resumed.cells[0]["flaky"]) == (["error"] * 3 + ["passed"], False)
     assert json.loads(copy.read_text())["results"][0][0]["result"] == "succeeded"
 
 
-@pytest.mark.parametrize("pattern", ['*" up "*', '" ps "*', '*" inspect "*'])
+@pytest.mark.parametrize("pattern", ['*" up "*', '" ps "*', *['*" inspect "*'] * IS_FULL])
 def test_one_failed_call_is_tried_again(tmp_path, pattern):
     cli.run(tmp_path / "run", HANDSHAKE, env=failing(tmp_path, pattern, 1)).assert_passed(1)
     assert (tmp_path / "calls").exists() and cli.leftovers(tmp_path / "run") == []
@@ -120,4 +123,4 @@ def test_resume_refuses_other_conditions_and_export_keeps_the_unfinished_samples
 
     resumed = cli.run(directory, "--resume")
     resumed.assert_passed(1)
-    assert len(resumed.cells[0]["samples"]) == 12
+    assert len(resumed.cells[0]["samples"]) == 6

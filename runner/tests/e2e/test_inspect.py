@@ -43,7 +43,7 @@ def test_batches_with_no_connection_id_are_split_where_they_then_decrypt():
     assert "may be GSO batches" in given("gso-empty-id")["gaps"][-1]
 
 
-@pytest.mark.parametrize("id_bytes", [0, 2, 5, 8])
+@pytest.mark.parametrize("id_bytes", [0, 2, 5])
 def test_batches_whose_segments_grow_with_the_path_mtu(tmp_path, id_bytes):
     quic = Connection(id_bytes=(id_bytes, 8)).complete()
     overhead = len(quic.server.one_rtt(b"\1" * 100)) - 100

@@ -18,6 +18,7 @@ from quicrig.stacks.entries import built_in_entries
 from quicrig.stacks.images import all_recipes
 from support.github import Runner
 from support.runs import result, run_of, saved
+from support.stacks import IS_FULL
 from support.users import UID, as_ordinary_user, python_for_all
 
 PRINT_IMAGES = """
@@ -160,7 +161,7 @@ def test_the_workflow_fans_out_merges_and_makes_the_site(runner, tmp_path):
     assert len([*site.rglob("output.txt")]) == sum(len(cell.attempts) for cell in run.cells)
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
+@pytest.mark.parametrize("package", [wheel, git_url] if IS_FULL else [wheel])
 def test_an_ordinary_user_runs_an_installed_copy_anywhere(runner, shared_folder, tmp_path, package):
     programs, home = runner.venv / "bin", shared_folder / f"{package.__name__} home"
     pip = ("env", "--unset=PYTHONPATH", programs / "pip")

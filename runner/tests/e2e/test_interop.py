@@ -17,7 +17,9 @@ PAIRS = "-s quiche,picoquic -c quiche,picoquic"
 
 @pytest.fixture(scope="module")
 def main_job(tmp_path_factory):
-    return cli.run(tmp_path_factory.mktemp("main") / "run", f"{PAIRS} -t handshake,transfer")
+    return cli.run(
+        tmp_path_factory.mktemp("main") / "run", f"{PAIRS} -t handshake,transfer --jobs 3"
+    )
 
 
 def test_both_stacks_pass_handshake_and_transfer_in_every_pairing(main_job):

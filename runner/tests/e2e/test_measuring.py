@@ -15,7 +15,7 @@ title: Trial
 pairs: same
 collect: [perf, gaps]
 settings: {size: 8GiB, repetitions: 50}
-quick: {size: 768MiB, repetitions: 1}
+quick: {size: 768MiB, repetitions: 1, retakes: 0}
 parts:
   - {name: sockets, stacks: [quiche]}
   - {name: memif, stacks: [picoquic-dpdk], profile: local-memif}

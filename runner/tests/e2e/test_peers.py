@@ -26,20 +26,20 @@ TESTS = [replace(bulk, name="stores", abbreviation="stores", check=check, repeti
 def test_the_tuned_stacks_are_clients_of_nginx(tmp_path):
     tests = "handshake,transfer,retry,resumption,multiplexing,zerortt"
     clients = TUNED if IS_FULL else [REFERENCE]
-    finished = cli.run(tmp_path, f"-s nginx -c {','.join(clients)} -t {tests} --jobs 3")
+    finished = cli.run(tmp_path, f"-s nginx -c {','.join(clients)} -t {tests} --jobs 2")
     assert [(c["test"], c["outcome"]) for c in finished.cells if c["outcome"] != "passed"] == [
         ("zerortt", "unsupported")
     ] * len(clients), finished.stdout
 
 
 def test_the_tuned_stacks_speak_http3(tmp_path):
-    finished, pairs = meet(tmp_path, TUNED_WITH_HTTP3, "-t 3 --jobs 3")
+    finished, pairs = meet(tmp_path, TUNED_WITH_HTTP3, "-t 3 --jobs 2")
     finished.assert_passed(pairs)
 
 
 def test_the_stock_peers_speak_http3_with_them_and_with_each_other(tmp_path):
     tuned = TUNED_WITH_HTTP3 if IS_FULL else [REFERENCE]
-    line = f"-s nginx,ngtcp2,{','.join(tuned)} -c curl,ngtcp2,{','.join(tuned)} -t 3 --jobs 3"
+    line = f"-s nginx,ngtcp2,{','.join(tuned)} -c curl,ngtcp2,{','.join(tuned)} -t 3 --jobs 2"
     finished = cli.run(tmp_path, line)
     finished.assert_passed((2 + len(tuned)) ** 2)
     libraries = finished.recorded["stacks"]["curl"]["libraries"]
@@ -52,15 +52,15 @@ def test_the_stock_peers_speak_http3_with_them_and_with_each_other(tmp_path):
     [("-s debian-quic-go,debian-haproxy -c {}", 2), ("-s {} -c debian-quic-go", 1)],
 )
 def test_quic_go_and_haproxy_work_with_the_tuned_stacks(tmp_path, pairs, count, tuned):
-    tests = "handshake,transfer,retry,http3,bulkgoodput --set size=128MiB --set repetitions=1"
-    cli.run(tmp_path, f"{pairs.format(tuned)} -t {tests} --jobs 3").assert_passed(5 * count)
+    tests = ["retry", "http3", "bulkgoodput", *["handshake", "transfer"] * IS_FULL]
+    line = f"{pairs.format(tuned)} -t {','.join(tests)} --set size=128MiB --set repetitions=1"
+    cli.run(tmp_path, f"{line} --jobs 2").assert_passed(len(tests) * count)
 
 
 def test_each_client_is_measured_and_stores_or_really_discards(tmp_path):
     (tmp_path / "stores.py").write_text(STORES)
-    line = (
-        "-s nginx,tcp-tls -c curl,ngtcp2,tcp-tls -t stores --set size=512M --sweep sink=file,none"
-    )
+    line = "-s nginx,tcp-tls -c curl,ngtcp2,tcp-tls -t stores"
+    line += " --set size=512M --set retakes=0 --sweep sink=file,none"
     finished = cli.run(tmp_path / "run", line, "--testcases", tmp_path)
     ran = [cell for cell in finished.cells if cell["outcome"] != "skipped"]
     assert [cell["outcome"] for cell in ran] == ["passed"] * 6, finished.stdout

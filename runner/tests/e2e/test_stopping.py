@@ -10,6 +10,7 @@ import threading
 import pytest
 
 from support import cli
+from support.stacks import IS_FULL
 
 
 def finished_cells(directory):
@@ -19,7 +20,7 @@ def finished_cells(directory):
 @contextlib.contextmanager
 def under_way(directory, env=None):
     """A run that has finished its first cell."""
-    line = "-s quiche -c quiche -t handshake --sweep seed=1,2,3,4,5,6 --jobs 1"
+    line = "-s quiche -c quiche -t handshake --sweep seed=1,2,3,4 --jobs 1"
     with cli.start(directory, line, env=env) as process:
         try:
             cli.wait_until(lambda: finished_cells(directory) or process.poll() is not None)
@@ -30,14 +31,14 @@ def under_way(directory, env=None):
 
 def assert_resumes(directory):
     before = finished_cells(directory)
-    assert 0 < len(before) < 6
+    assert 0 < len(before) < 4
     resumed = cli.run(directory, "--resume")
-    resumed.assert_passed(6)
+    resumed.assert_passed(4)
     assert resumed.cells[: len(before)] == before
     assert cli.leftovers(directory) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGTERM, *[signal.SIGINT] * IS_FULL])
 def test_a_signal_leaves_nothing_but_the_finished_cells(tmp_path, number):
     (temporary := tmp_path / "tmp").mkdir()
     with under_way(tmp_path / "run", {"TMPDIR": str(temporary)}) as process:
@@ -109,12 +110,12 @@ def test_a_full_disk_ends_the_run(tmp_path):
     """The small disk exists only in a mount namespace of the test's own."""
     script = """
         disk=$1; shift
-        mount -t tmpfs -o size=200k tmpfs "$disk"
+        mount -t tmpfs -o size=140k tmpfs "$disk"
         "$@" -l "$disk/run"; status=$?
         cp -r "$disk/run" "$disk/../run"; exit $status
     """
     (tmp_path / "disk").mkdir()
-    line = "run -s quiche -c quiche -t handshake --sweep seed=1,2,3,4,5,6 --jobs 1"
+    line = "run -s quiche -c quiche -t handshake --sweep seed=1,2,3,4 --jobs 1"
     unshare = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else [])]
     command = [*unshare, "sh", "-c", script, "sh", tmp_path / "disk", *cli.COMMAND, *line.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

@@ -86,7 +86,7 @@ def _blocks(capture: bytes) -> Iterator[Any]:
     at, header = 0, pcapng.PcapngBlockLE()
     # A capture that was stopped may end inside a block.
     with suppress(NeedData):
-        while True:
+        while at + header.__hdr_len__ <= len(capture):
             header.unpack_hdr(capture[at : at + header.__hdr_len__])
             if kind := _BLOCKS.get(header.type):
                 yield kind(capture[at : at + header.len])
