@@ -171,7 +171,9 @@ impl Session {
             }
             let has_ticket =
                 !self.fetch.awaits_ticket || !(*(*connection).quic).p_first_ticket.is_null();
-            if self.fetch.is_complete() && self.is_ready && has_ticket {
+            // Requests in 0-RTT may all be answered before our Finished has left.
+            let has_finished = self.state() >= sys::picoquic_state_client_ready_start;
+            if self.fetch.is_complete() && self.is_ready && has_finished && has_ticket {
                 self.is_closing = true;
                 sys::picoquic_close(
                     connection,

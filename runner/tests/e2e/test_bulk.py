@@ -14,7 +14,7 @@ def sides(cell):
 def test_a_sweep_switches_each_offload_and_interleaves_repetitions(tmp_path):
     settings = "--sweep server.gso=on,off --set gro=off --set batch=off --set rcvbuf=4MiB"
     line = f"-s picoquic -c quiche -t bulkgoodput --set size=8MiB --set repetitions=2 {settings}"
-    finished = cli.run(tmp_path / "run", line)
+    finished = cli.run(tmp_path / "run", line, "--set=retakes=0")
     finished.assert_passed(2)
     order = [
         line.split("server.gso=")[1][:2]

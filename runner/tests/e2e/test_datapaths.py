@@ -7,7 +7,7 @@ import pytest
 from support import cli
 from support.stacks import PAPER, REFERENCE, TUNED, among, meet
 
-SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1"
+SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1 --set retakes=0"
 IN_EFFECT = {
     "udp": {"gso": "on", "gro": "on"},
     "xdp": {"driver": "veth", "xdp_mode": "native", "zerocopy": "off"},

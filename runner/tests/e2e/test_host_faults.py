@@ -27,8 +27,8 @@ def failing(folder, pattern, times):
     return wrapped_docker(
         folder,
         f"""
-        if [[ " $* " == {pattern} ]] && echo >> {folder}/calls \\
-          && (($(wc -l < {folder}/calls) <= {times}))
+        if [[ " $* " == {pattern} ]] \\
+          && (($({{ flock 3; echo >&3; wc -l < {folder}/calls; }} 3>> {folder}/calls) <= {times}))
         then echo "Error response from daemon: it is busy" >&2; exit 1; fi
         if [ "$1" = compose ] && ! "$real" compose version &> /dev/null
         then exec docker-compose "${{@:2}}"; fi
@@ -106,7 +106,7 @@ def test_resume_refuses_other_conditions_and_export_keeps_the_unfinished_samples
         begun = (directory / "run.json").exists() and cli.recorded(directory)["unfinished"]
         return begun and begun[0]["samples"]
 
-    with cli.start(directory, BULK, "--profile", profile) as process:
+    with cli.start(directory, BULK, "--set=retakes=0", "--profile", profile) as process:
         cli.wait_until(has_a_sample)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=120)
@@ -123,4 +123,4 @@ def test_resume_refuses_other_conditions_and_export_keeps_the_unfinished_samples
 
     resumed = cli.run(directory, "--resume")
     resumed.assert_passed(1)
-    assert len(resumed.cells[0]["samples"]) == 6
+    assert len(resumed.cell()["samples"] + resumed.cell()["set_aside"]) == 6

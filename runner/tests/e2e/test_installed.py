@@ -175,6 +175,7 @@ def test_an_ordinary_user_runs_an_installed_copy_anywhere(runner, shared_folder,
     assert images.split() == sorted(r.reference for r in all_recipes(built_in_entries()).values())
 
     line = "run -s quiche -c picoquic -t H,BG --set size=16MiB --set repetitions=1 -l run"
+    line += " --set retakes=0"
     as_ordinary_user(home, programs / "quicrig", *line.split())
     as_ordinary_user(home, programs / "quicrig", "report", "run", "-o", "site")
     cells = json.loads((home / "run/run.json").read_text())["cells"]

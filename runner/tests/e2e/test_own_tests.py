@@ -24,7 +24,7 @@ def test_the_manuals_example_and_the_releases_modules_give_verdicts(tmp_path):
     (folder / "example.py").write_text(example)
     for module in (RELEASED / "testcases").glob("*.py"):
         (folder / module.name).write_text(module.read_text() + RENAMING)
-    line = "-s lsquic,quiche -c picoquic -t newtoken,my-H,my-S,my-BG --set size=16MiB"
+    line = "-s debian-quic-go,quiche -c picoquic -t newtoken,my-H,my-S,my-BG --set size=16MiB"
     finished = cli.run(tmp_path / "run", f"{line} --set repetitions=1 --testcases", folder)
     others = [cell for cell in finished.cells if cell["outcome"] != "passed"]
     assert [(cell["server"], cell["test"], cell["outcome"]) for cell in others] == [

@@ -54,6 +54,7 @@ def test_the_stock_peers_speak_http3_with_them_and_with_each_other(tmp_path):
 def test_quic_go_and_haproxy_work_with_the_tuned_stacks(tmp_path, pairs, count, tuned):
     tests = ["retry", "http3", "bulkgoodput", *["handshake", "transfer"] * IS_FULL]
     line = f"{pairs.format(tuned)} -t {','.join(tests)} --set size=128MiB --set repetitions=1"
+    line += " --set retakes=0"
     cli.run(tmp_path, f"{line} --jobs 2").assert_passed(len(tests) * count)
 
 

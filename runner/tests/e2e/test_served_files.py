@@ -8,7 +8,7 @@ from support.lanes import direct_lane, wired
 
 
 def test_a_sweep_over_sizes_makes_each_file_once(implementations, tmp_path):
-    sweep = "--sweep size=1MiB,2MiB --set repetitions=2"
+    sweep = "--sweep size=1MiB,2MiB --set repetitions=2 --set retakes=0"
     line = f"-s lists-files -c quiche -t bulkgoodput {sweep}"
     finished = cli.run(tmp_path / "run", line, implementations)
     finished.assert_passed(2)

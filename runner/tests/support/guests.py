@@ -19,7 +19,7 @@ SOURCES = resources.ROOT / "runner/testbed/guest"
 # A guest's number gives it its SSH port, its monitor and its cards' MAC addresses.
 NUMBERS = {"solo": 1, "alpha": 2, "beta": 3}
 DEVICES = "/sys/bus/pci/devices"
-SMALL_BULK = "-t bulkgoodput --set size=4MiB --set repetitions=1 --set timeout=240"
+SMALL_BULK = "-t bulkgoodput --set size=4MiB --set repetitions=1 --set retakes=0 --set timeout=240"
 
 
 class Guest:

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from quicrig import cli
-from quicrig.planning import selection
+from quicrig.planning import plan
 
 wanted = json.loads(Path(sys.argv.pop(1)).read_text())
-plan_all = selection.plan
+plan_all = plan.cells_for
 
 
 def plan_wanted(*arguments, **options):
@@ -19,5 +19,5 @@ def plan_wanted(*arguments, **options):
     return [cell for cell in cells if [cell.server.name, cell.test.name] in wanted]
 
 
-selection.plan = plan_wanted
+plan.cells_for = plan_wanted
 cli.main()
