@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     bindgen::builder()
         .header_contents("all.h", &headers.map(|header| format!("#include <{header}>\n")).concat())
         .clang_arg(format!("-I{prefix}/include"))
-        .allowlist_item("(picoquic|h3zero|PICOQUIC|TLS_API)_.*")
+        .allowlist_item("(picoquic|h3zero|PICOQUIC|TLS_API)_.*|ptls_get_cipher")
         .prepend_enum_name(false)
         .derive_default(true)
         .layout_tests(false)

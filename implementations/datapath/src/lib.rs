@@ -112,6 +112,9 @@ pub trait Datapath {
 
     fn counters(&self) -> Counters;
 
+    /// One of the counters, which is asked for at every turn of a loop.
+    fn sent_bytes(&self) -> u64;
+
     /// The spacing of what was sent, if `Config::times_departures` asks for it. Kernel sockets
     /// have none, since their packets can be captured.
     fn gaps(&self) -> Option<&Gaps> {

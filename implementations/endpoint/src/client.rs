@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use quicrig_datapath::Datapath;
 
+use crate::event_loop::Activity;
 use crate::request::Url;
 use crate::{Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, report, trust};
 
@@ -19,20 +20,21 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     wait_for_path()?;
     let mut datapath = client.open_datapath(&options.datapath)?;
 
-    let (mut finished, mut busy) = (Vec::new(), Duration::ZERO);
+    let (mut finished, mut activity) = (Vec::new(), Activity::new());
     let outcome =
         Fetch::plan(urls, options.testcase, options.sink).into_iter().try_for_each(|fetch| {
             let path = open_path(datapath.as_mut(), fetch.host(), fetch.port())?;
             client.connect(fetch, path)?;
             if options.testcase == TestCase::VersionNegotiation {
-                return expect_version_negotiation(datapath.as_mut(), &mut client, &mut busy);
+                return expect_version_negotiation(datapath.as_mut(), &mut client, &mut activity);
             }
             let outcome = Client::take_finished;
-            let fetch = event_loop::run_until(datapath.as_mut(), &mut client, &mut busy, outcome)?;
+            let fetch =
+                event_loop::run_until(datapath.as_mut(), &mut client, &mut activity, outcome)?;
             finished.push(fetch.context("stopped before the downloads were complete")?);
             Ok(())
         });
-    report::write(options, datapath.as_ref(), busy, &finished)?;
+    report::write::<S>(options, datapath.as_ref(), &activity, &finished)?;
     outcome
 }
 
@@ -59,10 +61,10 @@ fn open_path(datapath: &mut dyn Datapath, host: &str, port: u16) -> Result<Path>
 fn expect_version_negotiation<C: Client>(
     datapath: &mut dyn Datapath,
     client: &mut C,
-    busy: &mut Duration,
+    activity: &mut Activity,
 ) -> Result<()> {
     let refusal = |client: &mut C| client.was_refused_its_version().then_some(());
-    let outcome = event_loop::run_until(datapath, client, busy, refusal);
+    let outcome = event_loop::run_until(datapath, client, activity, refusal);
     // To most adapters it is a connection that ended early.
     if client.was_refused_its_version() {
         return Ok(());

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use quicrig_datapath::Datapath;
 
-use crate::Transport;
+use crate::timeline::Timeline;
+use crate::{Transport, observed};
 
 /// Sending stops after this much, so that acknowledgements are not left waiting.
 const SEND_BURST_BYTES: usize = 128_000;
@@ -30,12 +31,24 @@ pub(crate) fn prepare_process() -> Result<()> {
     Ok(())
 }
 
-/// Turns until `outcome` gives something, or until a signal asks to stop. The time of the turns
-/// that moved a datagram is added to `busy`.
+/// What the loop has done so far.
+pub(crate) struct Activity {
+    /// The time of the turns that moved a datagram.
+    pub busy: Duration,
+    pub sent: Timeline,
+}
+
+impl Activity {
+    pub fn new() -> Self {
+        Self { busy: Duration::ZERO, sent: Timeline::new(Instant::now()) }
+    }
+}
+
+/// Turns until `outcome` gives something, or until a signal asks to stop.
 pub(crate) fn run_until<T: Transport, O>(
     datapath: &mut dyn Datapath,
     transport: &mut T,
-    busy: &mut Duration,
+    activity: &mut Activity,
     mut outcome: impl FnMut(&mut T) -> Option<O>,
 ) -> Result<Option<O>> {
     let mut began = Instant::now();
@@ -50,8 +63,9 @@ pub(crate) fn run_until<T: Transport, O>(
         }
         let ended = Instant::now();
         if has_worked {
-            *busy += ended - began;
+            activity.busy += ended - began;
         }
+        activity.sent.note(ended, datapath.sent_bytes());
         began = ended;
     }
     Ok(None)
@@ -86,6 +100,7 @@ pub(crate) fn pull_burst(
     {
         match transport.transmit(buffer, now) {
             Some(transmit) => {
+                observed::observe_outgoing(&buffer[..transmit.len.min(transmit.segment_len)]);
                 sent_bytes += transmit.len;
                 datapath.commit(transmit)?;
             }

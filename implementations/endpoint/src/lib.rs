@@ -6,13 +6,16 @@
 mod client;
 mod event_loop;
 mod fetch;
+mod knobs;
 mod memory;
+mod observed;
 mod options;
-mod read_ahead;
+mod pacer;
 mod report;
 mod request;
 mod server;
 mod store;
+mod timeline;
 mod trust;
 mod www;
 
@@ -23,10 +26,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 pub use fetch::Fetch;
+pub use knobs::Knobs;
+pub use observed::{Fact, observe, observe_libcrypto};
 pub use options::{Cipher, CongestionControl, Http, Options, Role, TestCase, Version};
-use quicrig_datapath::{Config, Datapath, Variables};
+pub use pacer::Pacer;
+use quicrig_datapath::{Config, Datapath, Switch, Variables};
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
-pub use read_ahead::copy_reading_ahead;
 pub use report::count_retransmissions;
 pub use request::RequestLine;
 pub use server::SERVER_PORT;
@@ -75,6 +80,8 @@ pub trait Stack {
 
     fn supports(options: &Options) -> bool;
 
+    fn knobs(options: &Options) -> Knobs;
+
     /// It must verify the server's chain, dates and name against [`Options::AUTHORITY_FILE`].
     fn client(options: &Options) -> Result<Self::Client>;
 
@@ -106,8 +113,9 @@ fn run<S: Stack>() -> Result<ExitCode> {
     if let Some(folder) = &options.qlog_dir {
         std::fs::create_dir_all(folder)?;
     }
+    let is_in_memory = variables.or("QUICRIG_IN_MEMORY", Switch::Off)? == Switch::On;
     match options.role {
-        _ if variables.text("QUICRIG_IN_MEMORY").is_some() => memory::run::<S>(&options)?,
+        _ if is_in_memory => memory::run::<S>(&options)?,
         Role::Client => client::run::<S>(&options)?,
         Role::Server => server::run::<S>(&options)?,
     }

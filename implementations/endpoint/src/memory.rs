@@ -132,4 +132,8 @@ impl Datapath for End {
     fn counters(&self) -> Counters {
         Counters::default()
     }
+
+    fn sent_bytes(&self) -> u64 {
+        0
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quicrig_datapath::{Config, Ecn, Variables, keywords};
+use quicrig_datapath::{Config, Ecn, Switch, Variables, keywords};
 
 keywords! { Role { Client = "client", Server = "server" } }
 keywords! { Http { V09 = "0.9", V3 = "3" } }
@@ -104,7 +104,10 @@ impl Options {
 
     /// The mark for outgoing datagrams.
     pub fn ecn(&self) -> Ecn {
-        if self.testcase == TestCase::Ecn { Ecn::Ect0 } else { Ecn::NotEct }
+        match (self.datapath.ecn, self.testcase) {
+            (Switch::On, _) | (Switch::Auto, TestCase::Ecn) => Ecn::Ect0,
+            _ => Ecn::NotEct,
+        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! `/logs/report.json`, in which a tuned endpoint says what it did.
 
 use std::sync::Mutex;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quicrig_datapath::Datapath;
+use quicrig_datapath::{Datapath, Effective};
 use serde_json::{Value, json};
 
-use crate::{Fetch, Options, Role};
+use crate::event_loop::Activity;
+use crate::{Ecn, Fetch, Options, Role, Stack, observed};
 
 const REPORT_FILE: &str = "/logs/report.json";
 
@@ -19,27 +19,16 @@ pub fn count_retransmissions(packets: u64) {
     *RETRANSMISSIONS.lock().expect("a panic aborts").get_or_insert(0) += packets;
 }
 
-pub(crate) fn write(
+pub(crate) fn write<S: Stack>(
     options: &Options,
     datapath: &dyn Datapath,
-    busy: Duration,
+    activity: &Activity,
     fetches: &[Fetch],
 ) -> Result<()> {
-    let mut effective = datapath.effective();
-    effective.insert("mtu", options.datapath.mtu.to_string());
-    effective.insert("aes", if options.has_aes_instructions { "on" } else { "off" }.to_owned());
-    effective.extend(options.cipher.map(|cipher| ("cipher", cipher.word().to_owned())));
-    effective.insert("http", options.http.word().to_owned());
-    effective.insert("version", options.version.word().to_owned());
-    effective.insert("cc", options.congestion_control.word().to_owned());
-    effective.insert("window", options.window_bytes.to_string());
-    if options.role == Role::Client {
-        effective.insert("sink", options.sink.word().to_owned());
-    }
     let counters = datapath.counters();
     let mut report = json!({
         "format": 1,
-        "effective": effective,
+        "effective": effective::<S>(options, datapath),
         "counters": {
             "rx_datagrams": counters.rx_datagrams,
             "rx_bytes": counters.rx_bytes,
@@ -49,17 +38,42 @@ pub(crate) fn write(
             "tx_bytes": counters.tx_bytes,
             "tx_calls": counters.tx_calls,
             "tx_dropped": counters.tx_dropped,
-            "busy_ns": busy.as_nanos() as u64,
+            "busy_ns": activity.busy.as_nanos() as u64,
             "private_memory_bytes": private_memory_bytes(),
         },
         "caveats": datapath.caveat().as_slice(),
         "gaps_ns": datapath.gaps().map(Vec::from_iter),
         "transfer": transfer(fetches),
+        "sent": (options.role == Role::Server).then(|| activity.sent.readings()),
     });
     if let Some(packets) = *RETRANSMISSIONS.lock().expect("a panic aborts") {
         report["counters"]["retransmissions"] = packets.into();
     }
     std::fs::write(REPORT_FILE, format!("{report:#}\n")).context(REPORT_FILE)
+}
+
+fn effective<S: Stack>(options: &Options, datapath: &dyn Datapath) -> Effective {
+    let mut effective = datapath.effective();
+    effective.extend(S::knobs(options).described());
+    effective.insert("mtu", options.datapath.mtu.to_string());
+    effective.insert("aes", if options.has_aes_instructions { "on" } else { "off" }.to_owned());
+    effective.insert("cc", options.congestion_control.word().to_owned());
+    effective.insert("window", options.window_bytes.to_string());
+    if options.ecn() == Ecn::NotEct {
+        effective.insert("ecn", "off".to_owned());
+    }
+    if options.role == Role::Client {
+        effective.insert("sink", options.sink.word().to_owned());
+    }
+    effective.extend(observed::of_connection().unwrap_or_else(|| offered(options)));
+    effective
+}
+
+/// Without a connection nothing was negotiated, and the cell is to fail for that alone.
+fn offered(options: &Options) -> Effective {
+    let offers = [("http", options.http.word()), ("version", options.version.word())];
+    let cipher = options.cipher.map(|cipher| ("cipher", cipher.word()));
+    offers.into_iter().chain(cipher).map(|(name, word)| (name, word.to_owned())).collect()
 }
 
 pub(crate) fn transfer(fetches: &[Fetch]) -> Option<Value> {

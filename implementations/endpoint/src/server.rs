@@ -1,10 +1,10 @@
 //! The server's life: listen, serve until stopped, report.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::event_loop::Activity;
 use crate::{Options, Stack, TestCase, Transport, Www, event_loop, report};
 
 pub const SERVER_PORT: u16 = 443;
@@ -19,11 +19,11 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     if is_moving {
         datapath.listen(PREFERRED_PORT)?;
     }
-    let mut busy = Duration::ZERO;
-    event_loop::run_until(datapath.as_mut(), &mut server, &mut busy, |_| None::<()>)?;
+    let mut activity = Activity::new();
+    event_loop::run_until(datapath.as_mut(), &mut server, &mut activity, |_| None::<()>)?;
     // The connections that are still open count their retransmissions as they end.
     drop(server);
-    report::write(options, datapath.as_ref(), busy, &[])
+    report::write::<S>(options, datapath.as_ref(), &activity, &[])
 }
 
 fn preferred_addresses() -> Result<Vec<SocketAddr>> {

@@ -4,6 +4,7 @@ mod callbacks;
 mod client;
 mod downloads;
 mod engine;
+mod handshake;
 mod outbox;
 mod server;
 mod settings;
@@ -21,7 +22,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use quicrig_endpoint::{Options, Role, Stack, TestCase, Www};
+use quicrig_endpoint::{Knobs, Options, Role, Stack, TestCase, Www};
 
 use crate::engine::Engine;
 
@@ -37,6 +38,10 @@ impl Stack for Lsquic {
             TestCase::ChaCha20 | TestCase::KeyUpdate if options.role == Role::Client => false,
             _ => settings::new(options, &[]).inspect_err(|lack| eprintln!("{lack}")).is_ok(),
         }
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        settings::knobs(options)
     }
 
     fn client(options: &Options) -> Result<Self::Client> {

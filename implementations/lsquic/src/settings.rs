@@ -4,7 +4,7 @@ use std::ffi::c_uint;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail};
-use quicrig_endpoint::{CongestionControl, Http, Options, Role, TestCase};
+use quicrig_endpoint::{CongestionControl, Ecn, Http, Knobs, Options, Role, TestCase};
 
 use crate::sys;
 
@@ -53,13 +53,26 @@ pub fn new(options: &Options, preferred: &[SocketAddr]) -> Result<sys::lsquic_en
     }
     settings.es_idle_timeout = (Options::IDLE_TIMEOUT_MS / 1000) as c_uint;
     settings.es_noprogress_timeout = 0;
-    settings.es_ecn = (options.testcase == TestCase::Ecn).into();
+    settings.es_ecn = (options.ecn() != Ecn::NotEct).into();
     // One size must suit both IP versions. A probe then finds the 20 bytes more that IPv4 has.
     settings.es_base_plpmtu = options.datapath.max_payload(true) as u16;
     settings.es_dplpmtud = (options.datapath.mtu == ETHERNET_MTU).into();
     // One call per stream and tick lets the server bound its bursts.
     settings.es_rw_once = 1;
     Ok(settings)
+}
+
+pub fn knobs(options: &Options) -> Knobs {
+    let is_bbr = options.congestion_control == CongestionControl::Bbr;
+    Knobs {
+        cc_version: if is_bbr { "bbr1" } else { options.congestion_control.word() },
+        initial_window_packets: 32,
+        initial_rtt_ms: 333,
+        pacing: "1ms-steps",
+        has_ack_frequency: true,
+        largest_window_bytes: options.window_bytes,
+        probes_mtu: options.datapath.mtu == ETHERNET_MTU,
+    }
 }
 
 /// The layout is that of the transport parameter, but LSQUIC wants the ports in host order.

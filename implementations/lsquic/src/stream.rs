@@ -3,8 +3,6 @@
 use std::ffi::{c_int, c_void};
 use std::io;
 
-use quicrig_endpoint::copy_reading_ahead;
-
 use crate::sys;
 
 pub const H3_REQUEST_CANCELLED: u64 = 0x10c;
@@ -108,7 +106,7 @@ unsafe extern "C" fn take_unsent(unsent: *mut c_void, room: *mut c_void, len: us
     let (unsent, room) =
         unsafe { (&mut *unsent.cast::<&[u8]>(), std::slice::from_raw_parts_mut(room.cast(), len)) };
     let len = len.min(unsent.len());
-    copy_reading_ahead(&mut room[..len], unsent);
+    room[..len].copy_from_slice(&unsent[..len]);
     *unsent = &unsent[len..];
     len
 }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use quicrig_endpoint::{Options, Role, TestCase};
 
-use crate::sys;
+use crate::{handshake, sys};
 
 /// Without a post-quantum share, a ClientHello fits the one datagram that the tests expect.
 const CLIENT_GROUPS: &CStr = c"X25519:P-256:P-384";
@@ -45,6 +45,7 @@ impl Tls {
             sys::SSL_CTX_set_min_proto_version(context, sys::TLS1_3_VERSION as u16);
             sys::SSL_CTX_set_early_data_enabled(context, has_early_data.into());
             sys::SSL_CTX_set_keylog_callback(context, Some(log_key));
+            sys::SSL_CTX_set_info_callback(context, Some(handshake::on_step));
         }
         let tls = Self { context, shared };
         match options.role {

@@ -45,6 +45,15 @@ pub unsafe fn set<T: ?Sized>(handle: Handle, parameter: u32, value: &T) -> Statu
     unsafe { call!(SetParam(handle, parameter, len, value)) }
 }
 
+/// # Safety
+/// The handle must be live, and `T` must be the parameter's type.
+pub unsafe fn get<T: Default>(handle: Handle, parameter: u32) -> Option<T> {
+    let (mut value, mut len) = (T::default(), size_of::<T>() as u32);
+    // SAFETY: the pointer and length describe `value`; the caller vouches for the rest.
+    let status = unsafe { call!(GetParam(handle, parameter, &mut len, (&raw mut value).cast())) };
+    (status == SUCCESS).then_some(value)
+}
+
 /// Describes bytes that MsQuic will only read. There must be fewer than 4 GiB of them.
 pub fn buffer(bytes: &[u8]) -> sys::QUIC_BUFFER {
     sys::QUIC_BUFFER { Length: bytes.len() as u32, Buffer: bytes.as_ptr().cast_mut() }

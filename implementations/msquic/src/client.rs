@@ -11,6 +11,7 @@ use quicrig_endpoint::{Client, Fetch, Options, Path, RequestLine, TestCase, cert
 use crate::api::{self, Handle, Status, call, check};
 use crate::configuration::Configuration;
 use crate::engine::{Application, Engine};
+use crate::facts;
 use crate::keylog::{KeyLog, Secrets};
 use crate::progress::{self, Ending, Progress, Request};
 use crate::sys::{self, QUIC_ADDR};
@@ -141,7 +142,10 @@ impl Session {
             self.is_closing = true;
             let flags = sys::QUIC_CONNECTION_SHUTDOWN_FLAG_NONE;
             // SAFETY: the connection is live.
-            unsafe { call!(ConnectionShutdown(connection, flags, 0)) };
+            unsafe {
+                facts::observe_path(connection);
+                call!(ConnectionShutdown(connection, flags, 0));
+            }
             return Ok(());
         }
         match progress.ending {

@@ -4,8 +4,7 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result};
-use quicrig_datapath::Switch;
-use quicrig_endpoint::{Cipher, CongestionControl, Options, Role, TestCase};
+use quicrig_endpoint::{Cipher, CongestionControl, Ecn, Options, Role, TestCase};
 
 use crate::api::{self, Handle, call, check};
 use crate::sys;
@@ -136,7 +135,7 @@ fn settings(options: &Options) -> Result<sys::QUIC_SETTINGS> {
         CongestionControl::Bbr => sys::QUIC_CONGESTION_CONTROL_ALGORITHM_BBR,
         _ => sys::QUIC_CONGESTION_CONTROL_ALGORITHM_CUBIC,
     };
-    let marks = options.testcase == TestCase::Ecn && options.datapath.ecn != Switch::Off;
+    let marks = options.ecn() != Ecn::NotEct;
     let peer_streams = if options.role == Role::Server { Options::MAX_STREAMS } else { 0 };
     let resumption = sys::QUIC_SERVER_RESUME_AND_ZERORTT;
     let timeout_ms = Options::IDLE_TIMEOUT_MS;

@@ -8,6 +8,7 @@ mod bypass;
 mod client;
 mod configuration;
 mod engine;
+mod facts;
 mod keylog;
 mod progress;
 mod server;
@@ -23,7 +24,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use quicrig_endpoint::{CongestionControl, Http, Options, Stack, TestCase, Www};
+use quicrig_endpoint::{CongestionControl, Http, Knobs, Options, Stack, TestCase, Www};
 
 use crate::engine::Engine;
 
@@ -38,6 +39,19 @@ impl Stack for MsQuic {
             && options.congestion_control != CongestionControl::Reno
             // MsQuic neither announces a preferred address nor moves to one.
             && options.testcase != TestCase::ConnectionMigration
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        let is_bbr = options.congestion_control == CongestionControl::Bbr;
+        Knobs {
+            cc_version: if is_bbr { "bbr1" } else { options.congestion_control.word() },
+            initial_window_packets: 10,
+            initial_rtt_ms: 333,
+            pacing: "above-1ms-rtt",
+            has_ack_frequency: true,
+            largest_window_bytes: options.window_bytes,
+            probes_mtu: true,
+        }
     }
 
     fn client(options: &Options) -> Result<Self::Client> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use quicrig_endpoint::Fetch;
 
 use crate::api::{self, Handle, SUCCESS, Status, call};
-use crate::sys;
+use crate::{facts, sys};
 
 /// Any failure would do: MsQuic answers each with the alert `bad_certificate`.
 const WRONG_NAME: Status = libc::EINVAL as Status;
@@ -64,7 +64,7 @@ impl Progress {
 }
 
 pub unsafe extern "C" fn on_connection(
-    _connection: Handle,
+    connection: Handle,
     progress: *mut c_void,
     event: *mut sys::QUIC_CONNECTION_EVENT,
 ) -> Status {
@@ -74,7 +74,10 @@ pub unsafe extern "C" fn on_connection(
         let progress = || (*progress.cast::<RefCell<Progress>>()).borrow_mut();
         let details = &(*event).__bindgen_anon_1;
         match (*event).Type {
-            sys::QUIC_CONNECTION_EVENT_CONNECTED => progress().is_connected = true,
+            sys::QUIC_CONNECTION_EVENT_CONNECTED => {
+                facts::observe_handshake(connection, &*event);
+                progress().is_connected = true;
+            }
             sys::QUIC_CONNECTION_EVENT_PEER_CERTIFICATE_RECEIVED => {
                 let (leaf, progress) = (details.PEER_CERTIFICATE_RECEIVED.Certificate, progress());
                 let name = progress.fetch.host();

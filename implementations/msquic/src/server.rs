@@ -11,7 +11,7 @@ use crate::api::{self, Handle, SUCCESS, Status, call, check};
 use crate::configuration::Configuration;
 use crate::engine::Application;
 use crate::keylog::{KeyLog, Secrets};
-use crate::sys;
+use crate::{facts, sys};
 
 /// One send takes less than 4 GiB.
 const PIECE_BYTES: usize = 1 << 30;
@@ -95,6 +95,7 @@ unsafe extern "C" fn on_connection(
     unsafe {
         match (*event).Type {
             sys::QUIC_CONNECTION_EVENT_CONNECTED => {
+                facts::observe_handshake(connection, &*event);
                 (*visit).secrets.iter().for_each(Secrets::write);
                 let flags = sys::QUIC_SEND_RESUMPTION_FLAG_FINAL;
                 call!(ConnectionSendResumptionTicket(connection, flags, 0, null()));
@@ -107,7 +108,10 @@ unsafe extern "C" fn on_connection(
                 call!(SetCallbackHandler(stream, on_stream as *mut c_void, exchange.cast()));
             }
             // The shutdown may not be complete before the process is stopped.
-            sys::QUIC_CONNECTION_EVENT_SHUTDOWN_INITIATED_BY_PEER => count_losses(connection),
+            sys::QUIC_CONNECTION_EVENT_SHUTDOWN_INITIATED_BY_PEER => {
+                facts::count_losses(connection);
+                facts::observe_path(connection);
+            }
             sys::QUIC_CONNECTION_EVENT_SHUTDOWN_COMPLETE => {
                 call!(ConnectionClose(connection));
                 drop(Box::from_raw(visit));
@@ -116,18 +120,6 @@ unsafe extern "C" fn on_connection(
         }
     }
     SUCCESS
-}
-
-/// # Safety
-/// The connection must be live.
-unsafe fn count_losses(connection: Handle) {
-    let mut counts = sys::QUIC_STATISTICS_V2::default();
-    let (parameter, mut len) = (sys::QUIC_PARAM_CONN_STATISTICS_V2, size_of_val(&counts) as u32);
-    let place = (&raw mut counts).cast();
-    // SAFETY: the caller vouches for the connection, and the place has the parameter's type.
-    if unsafe { call!(GetParam(connection, parameter, &mut len, place)) } == SUCCESS {
-        quicrig_endpoint::count_retransmissions(counts.SendSuspectedLostPackets);
-    }
 }
 
 unsafe extern "C" fn on_stream(

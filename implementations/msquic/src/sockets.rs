@@ -120,6 +120,10 @@ impl Datapath for OwnSockets {
         ])
     }
 
+    fn sent_bytes(&self) -> u64 {
+        self.traffic().tx_bytes
+    }
+
     fn counters(&self) -> Counters {
         let traffic = self.traffic();
         Counters {

@@ -15,8 +15,8 @@ use quicrig_endpoint::{
 use socket2::{SockAddr, SockAddrStorage};
 
 use crate::clock::Clock;
-use crate::sys;
 use crate::train::{self, Train};
+use crate::{handshake, sys};
 
 const MAX_CONNECTIONS: u32 = 4096;
 /// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
@@ -333,7 +333,11 @@ unsafe extern "C" fn on_callback<A: Application>(
         sys::picoquic_callback_prepare_to_send => {
             Event::Writable { stream, room: Room { context: bytes.cast(), len } }
         }
-        sys::picoquic_callback_almost_ready | sys::picoquic_callback_ready => Event::Ready,
+        sys::picoquic_callback_almost_ready | sys::picoquic_callback_ready => {
+            // SAFETY: a connection is live during its events.
+            unsafe { handshake::observe_outcome(connection) };
+            Event::Ready
+        }
         sys::picoquic_callback_stream_reset | sys::picoquic_callback_stop_sending => {
             Event::Reset { stream }
         }

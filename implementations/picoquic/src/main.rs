@@ -3,6 +3,7 @@
 mod client;
 mod clock;
 mod engine;
+mod handshake;
 mod http3;
 mod server;
 mod train;
@@ -16,7 +17,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use quicrig_endpoint::{Options, Stack, Www};
+use quicrig_endpoint::{CongestionControl, Knobs, Options, Stack, Www};
 
 use crate::engine::Engine;
 
@@ -28,6 +29,19 @@ impl Stack for Picoquic {
 
     fn supports(_options: &Options) -> bool {
         true
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        let is_bbr = options.congestion_control == CongestionControl::Bbr;
+        Knobs {
+            cc_version: if is_bbr { "bbr3" } else { options.congestion_control.word() },
+            initial_window_packets: 10,
+            initial_rtt_ms: 250,
+            pacing: "trains",
+            has_ack_frequency: true,
+            largest_window_bytes: options.window_bytes,
+            probes_mtu: true,
+        }
     }
 
     fn client(options: &Options) -> Result<Self::Client> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use bytes::buf::Chain;
 use bytes::{Buf, Bytes};
-use quicrig_endpoint::{Http, RequestLine, Www, copy_reading_ahead, count_retransmissions};
+use quicrig_endpoint::{Http, RequestLine, Www, count_retransmissions};
 
 use crate::engine::{Application, Connection, Event};
 use crate::{http3, sys};
@@ -81,13 +81,7 @@ impl Application for Responses {
                 let Some(response) = session.unsent.get_mut(&stream) else { return };
                 let len = room.len.min(response.remaining());
                 let fin = len == response.remaining();
-                let packet = room.claim(len, fin);
-                if response.chunk().len() < len {
-                    response.copy_to_slice(packet);
-                } else {
-                    copy_reading_ahead(packet, response.chunk());
-                    response.advance(len);
-                }
+                response.copy_to_slice(room.claim(len, fin));
                 if fin {
                     session.unsent.remove(&stream);
                 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use bytes::Bytes;
 use quiche::h3;
-use quicrig_endpoint::{CongestionControl, Options, Version};
+use quicrig_endpoint::{CongestionControl, Knobs, Options, Version};
 
+pub use crate::cipher::cipher_suite;
 pub use crate::reader::Reader;
 
 pub const NAME: &str = "quiceh";
@@ -49,15 +50,32 @@ pub fn first_stream(options: &Options) -> u64 {
 
 pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     let mut config = quiche::Config::new(version)?;
-    // quiceh keeps this window at 1.5 times a stream's. Given a lower maximum it goes to and fro,
-    // takes back credit that it gave, and closes the connection when the peer uses it.
-    config.set_max_connection_window(options.window_bytes.saturating_mul(3) / 2);
+    config.set_max_connection_window(largest_window_bytes(options));
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",
         CongestionControl::Reno => "reno",
         CongestionControl::Bbr => "bbr2",
     })?;
     Ok(config)
+}
+
+/// quiceh keeps a connection's window at 1.5 times a stream's. Given a lower maximum it goes to and
+/// fro, takes back credit that it gave, and closes the connection when the peer uses it.
+fn largest_window_bytes(options: &Options) -> u64 {
+    options.window_bytes.saturating_mul(3) / 2
+}
+
+pub fn knobs(options: &Options) -> Knobs {
+    let is_bbr = options.congestion_control == CongestionControl::Bbr;
+    Knobs {
+        cc_version: if is_bbr { "bbr2" } else { options.congestion_control.word() },
+        initial_window_packets: 10,
+        initial_rtt_ms: 333,
+        pacing: "departure-times",
+        has_ack_frequency: false,
+        largest_window_bytes: largest_window_bytes(options),
+        probes_mtu: false,
+    }
 }
 
 pub fn fill_with_random(bytes: &mut [u8]) {

@@ -4,6 +4,7 @@
 #[allow(clippy::unnecessary_mut_passed)]
 #[path = "../../quiche/src/adapter/mod.rs"]
 mod adapter;
+mod cipher;
 mod library;
 mod reader;
 

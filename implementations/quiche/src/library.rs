@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use quiche::h3;
-use quicrig_endpoint::{CongestionControl, Options, Version};
+use quicrig_endpoint::{CongestionControl, Knobs, Options, Version};
 
 pub use crate::adapter::CopyingReader as Reader;
 
@@ -48,6 +48,24 @@ pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
         CongestionControl::Bbr => "bbr2_gcongestion",
     })?;
     Ok(config)
+}
+
+pub fn knobs(options: &Options) -> Knobs {
+    let is_bbr = options.congestion_control == CongestionControl::Bbr;
+    Knobs {
+        cc_version: if is_bbr { "bbr2" } else { options.congestion_control.word() },
+        initial_window_packets: 10,
+        initial_rtt_ms: 333,
+        pacing: if is_bbr { "departure-times" } else { "none" },
+        has_ack_frequency: false,
+        largest_window_bytes: options.window_bytes,
+        probes_mtu: false,
+    }
+}
+
+pub fn cipher_suite(quic: &mut Connection) -> Option<u16> {
+    let tls: &mut boring::ssl::SslRef = quic.as_mut();
+    tls.current_cipher().map(boring::ssl::SslCipherRef::protocol_id)
 }
 
 pub fn fill_with_random(bytes: &mut [u8]) {

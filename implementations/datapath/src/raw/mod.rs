@@ -248,6 +248,10 @@ impl<P: FramePort> Datapath for Raw<P> {
         }
     }
 
+    fn sent_bytes(&self) -> u64 {
+        self.counters.tx_bytes
+    }
+
     fn gaps(&self) -> Option<&Gaps> {
         self.departures.as_ref().map(Departures::gaps)
     }

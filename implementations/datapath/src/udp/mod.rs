@@ -102,6 +102,10 @@ impl Datapath for Udp {
         Counters { rx_dropped: self.counters.rx_dropped + overflowed, ..self.counters }
     }
 
+    fn sent_bytes(&self) -> u64 {
+        self.counters.tx_bytes
+    }
+
     fn caveat(&self) -> Option<String> {
         let loans = self.sender.loans().filter(|loans| loans.copied > 0)?;
         let percent = (100 * loans.copied).div_ceil(loans.completed);

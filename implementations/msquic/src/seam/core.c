@@ -1,4 +1,4 @@
-// The two places where the adapter touches MsQuic's core. Neither changes what the core decides.
+// The places where the adapter touches MsQuic's core. None changes what the core decides.
 #include "precomp.h"
 #include "seam.h"
 
@@ -14,4 +14,14 @@ void __wrap_QuicStreamSetGetFlowControlSummary(const QUIC_STREAM_SET *streams, u
 // INVALID_TOKEN (0xb) and not that of APPLICATION_ERROR (0xc).
 bool quicrig_is_handshake_confirmed(HQUIC connection) {
     return ((QUIC_CONNECTION *)connection)->State.HandshakeConfirmed;
+}
+
+struct quicrig_connection_facts quicrig_facts_of(HQUIC handle) {
+    const QUIC_CONNECTION *connection = (QUIC_CONNECTION *)handle;
+    return (struct quicrig_connection_facts){
+        .controller = connection->CongestionControl.Name,
+        .peer_window = connection->PeerTransportParams.InitialMaxData,
+        .version = CxPlatByteSwapUint32(connection->Stats.QuicVersion),
+        .largest_payload = QuicPathGetDatagramPayloadSize(&connection->Paths[0]),
+    };
 }

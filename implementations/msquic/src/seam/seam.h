@@ -17,6 +17,15 @@ void quicrig_handle_events(int queue, int timeout_ms);
 
 bool quicrig_is_handshake_confirmed(HQUIC connection);
 
+struct quicrig_connection_facts {
+    const char *controller;
+    uint64_t peer_window;
+    uint32_t version;
+    uint16_t largest_payload;
+};
+
+struct quicrig_connection_facts quicrig_facts_of(HQUIC connection);
+
 // bypass.c
 
 // Where MsQuic's datagrams go. It builds each one in the room that was last lent.

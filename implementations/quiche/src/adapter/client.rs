@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, bail};
 use quiche::h3::{self, NameValue};
 use quicrig_endpoint::{
-    Client, Datagram, Fetch, Http, Options, Path, RequestLine, TestCase, Transmit, Transport,
-    certificate_refusal,
+    Client, Datagram, Fetch, Http, Options, Pacer, Path, RequestLine, TestCase, Transmit,
+    Transport, certificate_refusal,
 };
 
 use super::connection::{self, Connection};
@@ -34,6 +34,7 @@ struct Session {
     is_closing: bool,
     reader: Reader,
     retired_ids: RetiredIds,
+    pacer: Pacer,
 }
 
 impl QuicheClient {
@@ -82,14 +83,15 @@ impl Client for QuicheClient {
             is_closing: false,
             reader: Reader::new(&self.options),
             retired_ids: RetiredIds::default(),
+            pacer: Pacer::new(&self.options),
         });
         Ok(())
     }
 
     fn take_finished(&mut self) -> Option<Fetch> {
-        let is_over = |quic: &Connection| quic.is_draining() || quic.is_closed();
-        let session =
-            self.current.take_if(|session| session.is_closing && is_over(&session.quic))?;
+        let session = self.current.take_if(|Session { quic, pacer, is_closing, .. }| {
+            *is_closing && (quic.is_draining() || quic.is_closed()) && pacer.deadline().is_none()
+        })?;
         self.ticket = session.quic.session().map(<[u8]>::to_vec);
         Some(session.fetch)
     }
@@ -117,10 +119,13 @@ impl Transport for QuicheClient {
         session.advance(&self.options).inspect_err(|e| connection::abort(&mut session.quic, e))
     }
 
-    fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
-        let session = self.current.as_mut()?;
-        let transmit = connection::transmit(&mut session.quic, buffer);
-        session.has_sent_finished |= transmit.is_none() && session.quic.is_established();
+    fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
+        let Session { quic, pacer, has_sent_finished, .. } = self.current.as_mut()?;
+        let transmit = pacer.transmit(buffer, now, |buffer| {
+            let transmit = connection::transmit(quic, buffer);
+            *has_sent_finished |= transmit.is_none() && quic.is_established();
+            transmit
+        });
         let transmit = transmit?;
         // The library shows that it took a Version Negotiation packet only by starting again in
         // another version. The test ends there, so that attempt is not made.
@@ -130,7 +135,8 @@ impl Transport for QuicheClient {
     }
 
     fn deadline(&self, _now: Instant) -> Option<Instant> {
-        self.current.as_ref()?.quic.timeout_instant()
+        let Session { quic, pacer, .. } = self.current.as_ref()?;
+        [quic.timeout_instant(), pacer.deadline()].into_iter().flatten().min()
     }
 }
 

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use quiche::ConnectionId;
-use quicrig_endpoint::{Datagram, Options, Path, TestCase, Transmit};
+use quicrig_endpoint::{
+    Datagram, Fact, Options, Path, TestCase, Transmit, observe, observe_libcrypto,
+};
 
 use crate::library;
 pub use crate::library::Connection;
@@ -80,8 +82,23 @@ pub fn issue_id(connection: &mut Connection, test: TestCase) -> Option<Connectio
 
 pub fn receive(connection: &mut Connection, datagram: Datagram<'_>) {
     let info = quiche::RecvInfo { from: datagram.path.peer, to: datagram.path.local };
+    let was_established = connection.is_established();
     // quiche drops what it cannot read, and closes the connection by itself where it must.
     let _ = connection.recv(datagram.payload, info);
+    if connection.is_established() && !was_established {
+        observe_handshake(connection);
+    }
+}
+
+fn observe_handshake(connection: &mut Connection) {
+    if let Some(suite) = library::cipher_suite(connection) {
+        observe(Fact::CipherSuite(suite));
+    }
+    if let Some(parameters) = connection.peer_transport_params() {
+        observe(Fact::PeerWindow(parameters.initial_max_data));
+    }
+    observe(Fact::Alpn(connection.application_proto()));
+    observe_libcrypto();
 }
 
 pub fn run_timers(connection: &mut Connection, now: Instant) {

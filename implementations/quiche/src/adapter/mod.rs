@@ -11,7 +11,7 @@ mod server;
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use quicrig_endpoint::{Options, Role, Stack, TestCase, Www};
+use quicrig_endpoint::{Ecn, Knobs, Options, Role, Stack, TestCase, Www};
 
 pub use self::reader::CopyingReader;
 
@@ -23,6 +23,7 @@ impl Stack for Quiche {
 
     fn supports(options: &Options) -> bool {
         match options.testcase {
+            _ if options.ecn() != Ecn::NotEct => false,
             // The TLS library offers every TLS 1.3 cipher suite, but accepts any of them.
             TestCase::ChaCha20 => options.role == Role::Server,
             TestCase::ConnectionMigration | TestCase::Ecn | TestCase::KeyUpdate | TestCase::V2 => {
@@ -30,6 +31,10 @@ impl Stack for Quiche {
             }
             _ => true,
         }
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        crate::library::knobs(options)
     }
 
     fn client(options: &Options) -> Result<Self::Client> {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use quiche::ConnectionId;
-use quicrig_endpoint::{Datagram, Options, Path, TestCase, Transmit, Transport, Www};
+use quicrig_endpoint::{Datagram, Options, Pacer, Path, TestCase, Transmit, Transport, Www};
 
 use super::connection::{self, Connection, ID_LEN};
 use super::handshake_gate::{Admission, HandshakeGate};
@@ -33,6 +33,7 @@ pub struct QuicheServer {
 struct Session {
     quic: Box<Connection>,
     responses: Responses,
+    pacer: Pacer,
 }
 
 impl Drop for Session {
@@ -78,10 +79,8 @@ impl QuicheServer {
         if !quic.is_closed() {
             self.next_key += 1;
             self.keys_by_id.extend(ids.map(|id| (id.to_vec(), self.next_key)));
-            self.sessions.insert(
-                self.next_key,
-                Session { quic: Box::new(quic), responses: Responses::default() },
-            );
+            let (responses, pacer) = (Responses::default(), Pacer::new(&self.options));
+            self.sessions.insert(self.next_key, Session { quic: Box::new(quic), responses, pacer });
         }
         Ok(())
     }
@@ -110,7 +109,7 @@ impl Transport for QuicheServer {
 
     fn advance(&mut self, now: Instant) -> Result<()> {
         let count = self.sessions.len();
-        self.sessions.retain(|&key, Session { quic, responses }| {
+        self.sessions.retain(|&key, Session { quic, responses, .. }| {
             connection::run_timers(quic, now);
             while let Some(id) = quic.retired_scid_next() {
                 self.keys_by_id.remove(id.as_ref());
@@ -139,14 +138,15 @@ impl Transport for QuicheServer {
         Ok(())
     }
 
-    fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
+    fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
         if let Some((path, packet)) = self.replies.pop_front() {
             buffer[..packet.len()].copy_from_slice(&packet);
             return Some(Transmit::single(path, packet.len()));
         }
         loop {
-            let session = self.sessions.get_mut(self.senders.front()?);
-            if let Some(transmit) = session.and_then(|s| connection::transmit(&mut s.quic, buffer))
+            if let Some(Session { quic, pacer, .. }) = self.sessions.get_mut(self.senders.front()?)
+                && let Some(transmit) =
+                    pacer.transmit(buffer, now, |buffer| connection::transmit(quic, buffer))
             {
                 return Some(transmit);
             }
@@ -155,6 +155,7 @@ impl Transport for QuicheServer {
     }
 
     fn deadline(&self, _now: Instant) -> Option<Instant> {
-        self.sessions.values().filter_map(|session| session.quic.timeout_instant()).min()
+        let timers = |session: &Session| [session.quic.timeout_instant(), session.pacer.deadline()];
+        self.sessions.values().flat_map(timers).flatten().min()
     }
 }

@@ -1,0 +1,46 @@
+//! What MsQuic says of a connection.
+
+use std::ffi::CStr;
+
+use quicrig_endpoint::{Fact, count_retransmissions, observe, observe_libcrypto};
+
+use crate::api::{self, Handle};
+use crate::sys;
+
+/// # Safety
+/// The event must be the connection's `CONNECTED`, and its callback must not have returned.
+pub unsafe fn observe_handshake(connection: Handle, event: &sys::QUIC_CONNECTION_EVENT) {
+    // SAFETY: the caller vouches for both, the parameter has this type, and the name is static.
+    unsafe {
+        let parameter = sys::QUIC_PARAM_TLS_HANDSHAKE_INFO;
+        if let Some(tls) = api::get::<sys::QUIC_HANDSHAKE_INFO>(connection, parameter) {
+            observe(Fact::CipherSuite(tls.CipherSuite as u16));
+        }
+        let connected = event.__bindgen_anon_1.CONNECTED;
+        let (alpn, len) = (connected.NegotiatedAlpn, connected.NegotiatedAlpnLength);
+        observe(Fact::Alpn(std::slice::from_raw_parts(alpn, len.into())));
+        let facts = sys::quicrig_facts_of(connection);
+        observe(Fact::Controller(&CStr::from_ptr(facts.controller).to_string_lossy()));
+        observe(Fact::PeerWindow(facts.peer_window));
+        observe(Fact::Version(facts.version));
+    }
+    observe_libcrypto();
+}
+
+/// # Safety
+/// The connection must be live.
+pub unsafe fn observe_path(connection: Handle) {
+    // SAFETY: the caller vouches for the connection.
+    let facts = unsafe { sys::quicrig_facts_of(connection) };
+    observe(Fact::LargestPacket(facts.largest_payload.into()));
+}
+
+/// # Safety
+/// The connection must be live.
+pub unsafe fn count_losses(connection: Handle) {
+    let parameter = sys::QUIC_PARAM_CONN_STATISTICS_V2;
+    // SAFETY: the caller vouches for the connection, and the parameter has this type.
+    if let Some(counts) = unsafe { api::get::<sys::QUIC_STATISTICS_V2>(connection, parameter) } {
+        count_retransmissions(counts.SendSuspectedLostPackets);
+    }
+}
