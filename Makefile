@@ -4,8 +4,9 @@ BIN := .venv/bin
 ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementations/*/Cargo.toml))), \
   $(notdir $(patsubst %/manifest.yaml,%,$(wildcard implementations/*/manifest.yaml))))
 TESTS := runner/tests
-# These need the simulator to keep up with real time, so no other test runs beside them.
-REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py)
+# These need real time to be kept, or the engine to themselves, so no other test runs beside them.
+REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py \
+  test_sharing.py test_clocks.py)
 CONDA ?= micromamba
 CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 shellcheck=0.11.0
 LINTERS := .venv/linters-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))

@@ -1,4 +1,5 @@
 import functools
+import os
 
 import pytest
 from rich.console import Console
@@ -8,6 +9,10 @@ from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
 from quicrig.stacks.entries import built_in_entries
 from quicrig.stacks.images import Builder, all_recipes
+
+# Tests that run side by side judge no speed, so their measurements need not stop the others.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["QUICRIG_TURNS"] = "measurements"
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,17 @@
 """`bulkgoodput`: one large file over one connection on a direct link."""
 
-from quicrig.checks import require_files
+from quicrig.checks import Witness, inside_transfer, require_files, require_witnessed
 from quicrig.evidence import Content, Endpoint, Evidence, LinkCounters, Transfer
 from quicrig.results import EndpointSample, Sample
-from quicrig.testcase import Failed, GiB, Inconclusive, KiB, TestCase, Verdict
+from quicrig.testcase import Failed, GiB, Inconclusive, KiB, MiB, TestCase, Verdict
 
 MIN_SAMPLING_PERIODS = 100
-# Received bytes that a handshake before the transfer, or a close after it, may account for.
-MARGIN_BYTES = 16 * KiB
+# For a client that does not tell its own.
+ASSUMED_WINDOW_BYTES = 16 * MiB
+UNWITNESSED = (
+    "only the client timed the transfer, since the link has no counters and the server does not "
+    "report `sent`"
+)
 # Beyond what memory itself delivers to one core.
 IMPOSSIBLE_BPS = 400e9
 # The most that the kernel merges into what it counts as one packet.
@@ -21,7 +25,7 @@ STRAY_TCP_SEGMENTS = 32
 def check(evidence: Evidence) -> Verdict:
     [(name, content)] = evidence.files.items()
     sink, counters = evidence.settings["sink"], evidence.link_counters
-    checks = []
+    checks, warnings = [], []
     if sink == "file":
         require_files(evidence)
         checks.append("file")
@@ -34,7 +38,15 @@ def check(evidence: Evidence) -> Verdict:
         transfer = _require_reported(report.transfer, name, content, sink)
         duration_s = transfer.elapsed_ns / 1e9
         checks += ["digest"] if sink == "hash" else []
-        checks += _require_possible(duration_s, content, evidence.client, counters)
+        _require_possible(duration_s, content, evidence.client)
+        checks.append("lifetime")
+        if witness := _witness(evidence, content):
+            window = report.effective.get("largest_window", report.effective.get("window", ""))
+            window_bytes = int(window) if window.isdecimal() else ASSUMED_WINDOW_BYTES
+            require_witnessed(duration_s, content.size, window_bytes, witness)
+            checks.append("link-time" if counters else "server-time")
+        else:
+            warnings.append(UNWITNESSED)
         period_ms = None
     elif counters is not None:
         duration_s, period_ms = _sampled_duration_s(counters), counters.period_s * 1000
@@ -51,7 +63,7 @@ def check(evidence: Evidence) -> Verdict:
         server=_described(evidence.server),
         client=_described(evidence.client),
     )
-    return Verdict(sample=sample)
+    return Verdict(sample=sample, warnings=tuple(warnings))
 
 
 def _require_bytes_on_link(counters: LinkCounters, content: Content) -> None:
@@ -98,38 +110,28 @@ def _require_reported(
     return transfer
 
 
-def _require_possible(
-    duration_s: float, content: Content, client: Endpoint, counters: LinkCounters | None
-) -> list[str]:
-    """Returns the names of the checks that could be made."""
+def _require_possible(duration_s: float, content: Content, client: Endpoint) -> None:
     claim = f"client reported a transfer of {duration_s:.6f} s"
     if duration_s <= content.size * 8 / IMPOSSIBLE_BPS:
         raise Failed(f"{claim} for {content.size:,} bytes, which no link delivers")
     if duration_s > client.lifetime_s:
         raise Failed(f"{claim}, but it ran for only {client.lifetime_s:.3f} s")
-    if counters is None:
-        return ["lifetime"]
-    inside = _during_transfer(counters)
-    # Retransmissions may trail the last byte by a little.
-    seen_s = counters.readings[inside[-1]][0] - counters.readings[inside[0]][0] if inside else 0
-    if duration_s < 0.9 * seen_s - counters.period_s:
-        raise Failed(f"{claim}, but its interface was receiving for {seen_s:.3f} s")
-    return ["lifetime", "link-time"]
 
 
-def _during_transfer(counters: LinkCounters) -> list[int]:
-    """The positions of the readings that lie surely inside the transfer."""
-    first, last = counters.readings[0][1], counters.readings[-1][1]
-    return [
-        position
-        for position, (_, total) in enumerate(counters.readings)
-        if first + MARGIN_BYTES < total < last - MARGIN_BYTES
-    ]
+def _witness(evidence: Evidence, content: Content) -> Witness | None:
+    """The kernel's counters come first, since both roles may be one image with one faulty clock."""
+    if evidence.link_counters:
+        return Witness("its interface was receiving", evidence.link_counters.readings)
+    if not (sent := evidence.server.report and evidence.server.report.sent):
+        return None
+    if (total := sent[-1][1] - sent[0][1]) < content.size:
+        raise Failed(f"server reported {total:,} bytes sent, less than the file's {content.size:,}")
+    return Witness("the server was sending", [(time_ns / 1e9, total) for time_ns, total in sent])
 
 
 def _sampled_duration_s(counters: LinkCounters) -> float:
     """From the last reading before the transfer to the first one after it."""
-    inside, readings = _during_transfer(counters), counters.readings
+    inside, readings = inside_transfer(counters.readings), counters.readings
     duration_s = readings[inside[-1] + 1][0] - readings[inside[0] - 1][0] if inside else 0
     if duration_s < MIN_SAMPLING_PERIODS * counters.period_s:
         raise Inconclusive(
@@ -155,5 +157,6 @@ TESTS = [
         files=(1 * GiB,),
         scenario=None,
         repetitions=5,
+        is_bulk=True,
     )
 ]

@@ -95,6 +95,8 @@ class EndpointReport(Record):
     caveats: tuple[str, ...] = ()
     # How many packets followed the one before by so many nanoseconds, if that was asked for.
     gaps_ns: tuple[tuple[NonNegativeInt, PositiveInt], ...] | None = None
+    # A server's: nanoseconds on its own clock, and the bytes that it had sent by then.
+    sent: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,8 @@ class Received:
     udp_datagrams: int
     # Those on the loopback interface are left out.
     tcp_segments: int
+    # IP packets that bore one of ECN's marks.
+    marked_packets: int = 0
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ class Endpoint:
     report_problem: str = ""
     # UDP datagrams that the kernel's sockets in its namespace sent and received.
     kernel_datagrams: int = 0
+    # Those that they sent, over either version of IP. A GSO batch counts as one.
+    kernel_sends: int = 0
     # None for a stack that speaks TCP, and where nothing counts.
     received: Received | None = None
     # What it wrote to its console and to /logs, apart from its secrets and its report.

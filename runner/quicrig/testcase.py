@@ -97,6 +97,8 @@ class TestCase:
     client_may_fail: bool = False
     # The check wants only the handshake from the right capture, so only its start is dissected.
     skims_right_capture: bool = False
+    # On a direct link: its one file may be of any size, and its check does without /downloads.
+    is_bulk: bool = False
 
     @property
     def is_measurement(self) -> bool:

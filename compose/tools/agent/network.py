@@ -86,7 +86,8 @@ def probe_tcp_server(address: str, timeout_s: float) -> bool:
 
 def protocol_counters() -> dict[str, int]:
     """The kernel's counters in this namespace, such as "UdpInDatagrams", and "LoInPackets"."""
-    rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
+    tables = (Path("/proc/net", name).read_text() for name in ("snmp", "netstat"))
+    rows = [line.split() for table in tables for line in table.splitlines()]
     counters = {
         names[0].rstrip(":") + name: int(value)
         for names, values in zip(rows[::2], rows[1::2], strict=True)

@@ -11,6 +11,7 @@ from agent.cycles import CycleCounter
 from agent.groups import cpu_time_s
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+_PROMPT_S, _TRIES = 0.001, 3
 
 _running: dict[str, "_Sampler"] = {}
 
@@ -32,8 +33,12 @@ class _Sampler(threading.Thread):
             self._take()
 
     def _take(self) -> None:
-        value = self._read()
-        self.readings.append((time.monotonic() - self._began, value))
+        # A thread that loses its core after the reading would give it too late a time.
+        for _ in range(_TRIES):
+            before, value, after = time.monotonic(), self._read(), time.monotonic()
+            if after - before < _PROMPT_S:
+                break
+        self.readings.append((after - self._began, value))
 
 
 class _ChangeSampler(_Sampler):

@@ -22,6 +22,10 @@ class FatalHostError(HostError):
     """Every further cell would meet the same fault, so the run ends."""
 
 
+class Interrupted(Exception):
+    """The run is being stopped, and what was under way does not count."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The fix for an unknown name: the nearest valid one, and all of them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -14,6 +15,7 @@ from rich.text import Text
 from quicrig.basics.units import format_duration
 
 _LEAST_STEP_S = 1
+_PATIENCE_S = 10
 
 
 def printable(text: str) -> str:
@@ -29,12 +31,24 @@ def remaining_s(total_s: float, done_s: float, elapsed_s: float, lanes: int) -> 
     return max(0, total_s - done_s) * pace
 
 
+@dataclass(frozen=True)
+class Step:
+    name: str
+    began: float
+    usual_s: float
+    timeout_s: float = 0
+
+    def left_s(self, now: float) -> float:
+        """One that is long overdue will most likely run into its timeout."""
+        is_overdue = now - self.began > 2 * self.usual_s + _PATIENCE_S
+        return self.began + (self.timeout_s if is_overdue else self.usual_s) - now
+
+
 class Progress:
     def __init__(self, console: Console, is_verbose: bool = False) -> None:
         self._console, self._is_verbose = console, is_verbose
         self._lock = threading.RLock()
-        # What is under way, with when it began and how long it should take.
-        self._running: dict[object, tuple[str, float, float]] = {}
+        self._running: dict[object, Step] = {}
         self._title = self._detail = ""
         self._count = self._done = self._lanes = 0
         self._total_s = self._done_s = self._began = 0.0
@@ -71,10 +85,10 @@ class Progress:
         self._detail = ""
 
     @contextmanager
-    def under_way(self, name: str, expected_s: float) -> Iterator[None]:
+    def under_way(self, name: str, expected_s: float, timeout_s: float = 0) -> Iterator[None]:
         key = object()
         with self._lock:
-            self._running[key] = (name, time.monotonic(), expected_s)
+            self._running[key] = Step(name, time.monotonic(), expected_s, timeout_s)
         try:
             yield
         finally:
@@ -113,19 +127,17 @@ class Progress:
         # More lanes shorten neither the longest step nor the starting of containers.
         seconds = max(seconds, _LEAST_STEP_S * (self._count - self._done))
         now = time.monotonic()
-        seconds = max(
-            [seconds, *(began + usual - now for _, began, usual in self._running.values())]
-        )
+        seconds = max([seconds, *(step.left_s(now) for step in self._running.values())])
         return f"about {format_duration(max(1, round(seconds))).replace('.0 ', ' ')} left"
 
     def _work_s(self) -> float:
         now = time.monotonic()
-        partial = (min(now - began, 0.9 * usual) for _, began, usual in self._running.values())
+        partial = (min(now - step.began, 0.9 * step.usual_s) for step in self._running.values())
         return self._done_s + sum(partial)
 
     def _render(self) -> RenderableType:
         with self._lock:
-            names = [name for name, _, _ in self._running.values()]
+            names = [step.name for step in self._running.values()]
             bar = ProgressBar(self._total_s, self._work_s(), width=30)
             counted = f"{self._done}/{self._count}, {self._time_left()}"
         row = Table.grid(padding=(0, 1))

@@ -20,6 +20,7 @@ from quicrig.checks.captures import (
     sent,
 )
 from quicrig.checks.carriage import Load, loads_of, require_carried
+from quicrig.checks.clocks import Witness, inside_transfer, require_witnessed
 from quicrig.checks.closes import close_warnings, require_no_error
 from quicrig.checks.completion import (
     is_confirmed_at,
@@ -45,10 +46,12 @@ __all__ = [
     "Connection",
     "Load",
     "Path",
+    "Witness",
     "cite",
     "close_warnings",
     "connections_of",
     "established",
+    "inside_transfer",
     "is_confirmed_at",
     "loads_of",
     "missing",
@@ -74,6 +77,7 @@ __all__ = [
     "require_true_acknowledgements",
     "require_validated_paths",
     "require_version_1",
+    "require_witnessed",
     "sent",
     "server_paths",
     "unread",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from quicrig.evidence import Content, Evidence
-from quicrig.testcase import Failed
+from quicrig.testcase import Failed, Inconclusive
 
 _NAMES_SHOWN = 3
 _NAME_CHARACTERS_SHOWN = 40
@@ -11,6 +11,8 @@ _NAME_CHARACTERS_SHOWN = 40
 
 def require_files(evidence: Evidence) -> None:
     """The downloads are exactly the requested files, byte for byte."""
+    if (sink := evidence.settings.get("sink", "file")) != "file":
+        raise Inconclusive(f"the check needs the downloads, which sink={sink} does not keep")
     files, downloads = evidence.files, evidence.downloads
     absent = [name for name in files if name not in downloads]
     extra = sorted(name for name in downloads if name not in files)

@@ -59,6 +59,11 @@ class Docker:
         except ValueError:
             raise UsageError(f"{TIMEOUT_VARIABLE} must be a number of seconds.") from None
 
+    @property
+    def patience_s(self) -> float:
+        """How long a command that `attempt` does not run is worth waiting for."""
+        return 0 if self._silence else self.timeout_s
+
     def attempt(
         self,
         *arguments: str,

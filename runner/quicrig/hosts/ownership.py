@@ -54,6 +54,11 @@ class Owner:
         return _start_time(other.pid) == other.started
 
 
+def labels_of(run_id: str) -> dict[str, str]:
+    """For a run of this process."""
+    return {RUN_LABEL: run_id, OWNER_LABEL: Owner.this_process().label()}
+
+
 def _start_time(pid: str) -> str:
     fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
     return fields[19] if fields and fields[0] != "Z" else ""

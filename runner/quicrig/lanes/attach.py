@@ -153,9 +153,10 @@ def _memif(cell: Cell, profile: Profile, cores: Mapping[Role, tuple[int, ...]]) 
     needs = {}
     for role in ROLES:
         dpdk = profile.side(role).dpdk
+        descriptors = int(cell.told(role).get("dpdk_descriptors", dpdk.descriptors))
         device = (
             f"net_memif,{ends[role]},socket={MEMIF_SOCKET},socket-abstract=no,"
-            f"mac={NODES[role].mac},rsize={dpdk.descriptors.bit_length() - 1},"
+            f"mac={NODES[role].mac},rsize={descriptors.bit_length() - 1},"
             f"bsize={max(2048, 1 << (profile.mtu + 63).bit_length())}"
         )
         variables = dpdk_variables(role, dpdk, device) | _direct_variables(role, profile)

@@ -73,6 +73,9 @@ class Lane:
     def is_on_one_host(self) -> bool:
         return self.engines["server"].docker is self.engines["client"].docker
 
+    def has_room_for(self, cell: Cell) -> bool:
+        return sum(cell.file_sizes) <= self._spec.files_bytes
+
     def start(self) -> None:
         for _ in range(TRIES - 1):
             try:

@@ -81,16 +81,30 @@ def require_room(
 ) -> None:
     """Files and logs live in memory, where no disk can set the pace. `roles` are the machine's."""
     for cell in cells:
-        is_saved = "client" in roles and cell.sink == "file"
-        copies = ("server" in roles) + is_saved
-        needed = copies * sum(cell.file_sizes) + _log_bytes(cell, roles) + _HEADROOM_BYTES
-        if needed > available_bytes:
+        if (needed := _needed_bytes(cell, roles)) > available_bytes:
+            is_saved = "client" in roles and cell.sink == "file"
             fix = "Lower the setting `size`" + (", or use sink=hash" if is_saved else "")
             raise HostError(
                 f"too little space for {cell.test.name}: its files and logs need "
                 f"{needed / GiB:,.1f} GiB of memory, and {available_bytes / GiB:,.1f} GiB are "
                 f"free. {fix}."
             )
+
+
+def room_to_grow(
+    cells: Iterable[Cell], available_bytes: int, roles: Collection[str] = ROLES
+) -> int:
+    """The largest size to which every file that may grow can do so."""
+    fits: dict[int, bool] = {}
+    for grown in (larger for cell in cells for larger in cell.grown):
+        size = sum(grown.file_sizes)
+        fits[size] = fits.get(size, True) and _needed_bytes(grown, roles) <= available_bytes
+    return max(filter(fits.get, fits), default=0)
+
+
+def _needed_bytes(cell: Cell, roles: Collection[str]) -> int:
+    copies = ("server" in roles) + ("client" in roles and cell.sink == "file")
+    return copies * sum(cell.file_sizes) + _log_bytes(cell, roles) + _HEADROOM_BYTES
 
 
 def _log_bytes(cell: Cell, roles: Collection[str]) -> int:

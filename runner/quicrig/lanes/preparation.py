@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
-from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled, runs_in_docker
+from quicrig.hosts.ownership import RUN_LABEL, Owner, labels_of, remove_labelled, runs_in_docker
 from quicrig.lanes.carrier import Carriers, VirtualLinks
 from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.hardware import Cards, Testbed, datapaths_in, open_testbed
@@ -17,6 +17,7 @@ from quicrig.lanes.machine import (
     require_cores,
     require_room,
     room_for_files,
+    room_to_grow,
 )
 from quicrig.planning.plan import Plan
 from quicrig.planning.profiles import profile_file
@@ -44,7 +45,7 @@ def prepare_lanes(
         remove_labelled(docker, RUN_LABEL, run_id)
     cells, profile, owner = plan.runnable, plan.choice.profile, Owner.this_process().label()
     tools = INFRASTRUCTURE["tools"].reference
-    machine = describe_machine(docker, tools, {RUN_LABEL: run_id, OWNER_LABEL: owner})
+    machine = describe_machine(docker, tools, labels_of(run_id))
     virtual = [cell for cell in cells if not (testbed and cell.is_direct)]
     require_room(virtual, machine.available_memory_bytes)
     require_cores(virtual, machine)
@@ -67,6 +68,7 @@ def prepare_lanes(
     if testbed:
         return machine, Carriers(simulated, Cards(testbed, spec, measured, machine, progress))
     cores = choose_cores(profile, machine) if measured else {}
-    room = room_for_files(measured, machine.available_memory_bytes)
+    free_bytes = machine.available_memory_bytes
+    room = max(room_for_files(measured, free_bytes), room_to_grow(measured, free_bytes))
     direct = VirtualLinks(docker, dataclasses.replace(spec, files_bytes=room), profile, cores)
     return machine, Carriers(simulated, direct)

@@ -1,10 +1,13 @@
 """Loads test cases from folders of Python modules. The built-in ones are such a folder."""
 
 import importlib.util
+import itertools
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
@@ -20,6 +23,7 @@ SUITES: Mapping[str, Callable[[TestCase], bool]] = {
     "onlyMeasurements": lambda test: test.is_measurement,
 }
 _UPSTREAM_ORDER = "H DC LR C20 M S R Z 3 B U E A L1 L2 C1 C2 6 V2 BP BA CM V G C"
+_PACKAGE_NUMBERS = itertools.count()
 
 
 def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
@@ -29,8 +33,10 @@ def load_tests(folders: Iterable[Path] = ()) -> dict[str, TestCase]:
         files = sorted(file for file in folder.glob("*.py") if not file.name.startswith("_"))
         if not files:
             raise UsageError(f"{folder} holds no Python file. Name a folder of test case modules.")
-        for file in files:
-            for test in _tests_in(file):
+        with _importable(folder) as package:
+            found = {file: _tests_in(file, package) for file in files}
+        for file, own in found.items():
+            for test in own:
                 if problem := _problem_with(test):
                     raise UsageError(f"{file}: the test {test.name!r}: {problem}")
                 for other in tests.values():
@@ -47,6 +53,8 @@ def _problem_with(test: TestCase) -> str:
     is_listed = isinstance(test.files, Iterable)
     if not is_listed or not all(isinstance(size, int) and size >= 0 for size in test.files):
         return "`files` must hold sizes in whole bytes, as in `(1024,)`."
+    if test.is_bulk and (test.scenario is not None or len(test.files) != 1):
+        return "`is_bulk` needs `scenario=None` and exactly one file."
     if test.timeout_s <= 0 or (test.repetitions is not None and test.repetitions < 1):
         return "`timeout_s` and `repetitions` must be above 0."
     metrics = test.metrics if isinstance(test.metrics, tuple) else ()
@@ -60,8 +68,25 @@ def _position(test: TestCase) -> tuple[bool, int]:
     return test.is_measurement, found if found >= 0 else len(_UPSTREAM_ORDER)
 
 
-def _tests_in(file: Path) -> Sequence[TestCase]:
-    name = f"quicrig_testcases_{len(sys.modules)}_{file.stem}"
+@contextmanager
+def _importable(folder: Path) -> Iterator[str]:
+    """Names the folder's package. Its modules import their neighbours with or without a dot."""
+    package = ModuleType(f"quicrig_testcases_{next(_PACKAGE_NUMBERS)}")
+    package.__path__ = [str(folder)]
+    sys.modules[package.__name__], known = package, set(sys.modules)
+    # It comes last, so that a test's file hides no library.
+    sys.path.append(str(folder))
+    try:
+        yield package.__name__
+    finally:
+        sys.path.remove(str(folder))
+        # The next folder may have a module of the same name.
+        for name in ({file.stem for file in folder.glob("*.py")} & set(sys.modules)) - known:
+            del sys.modules[name]
+
+
+def _tests_in(file: Path, package: str) -> Sequence[TestCase]:
+    name = f"{package}.{file.stem}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None and spec.loader is not None, "a .py file always has a loader"
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -1,6 +1,6 @@
 """A cell of the matrix: a server, a client, a test and its settings. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
@@ -20,6 +20,7 @@ _USUAL_BULK_BPS = 4e9
 # To fetch both endpoints' symbols, and read perf's samples.
 _PERF_S = 12
 _MAX_REPETITIONS = 50
+_GROWTHS = (2, 4)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Cell:
     folder: str = ""
     skip_reason: str = ""
     collect: tuple[Collector, ...] = ()
+    # How many times the test's own size its file has, because that was too short to time.
+    growth: int = 1
 
     @property
     def key(self) -> CellKey:
@@ -57,7 +60,18 @@ class Cell:
 
     @property
     def file_sizes(self) -> tuple[int, ...]:
-        return (parse_size(self.settings["size"]),) if "size" in self.settings else self.test.files
+        if "size" in self.settings:
+            return (parse_size(self.settings["size"]),)
+        return tuple(self.growth * size for size in self.test.files)
+
+    @property
+    def may_grow(self) -> bool:
+        return self.test.is_bulk and "size" not in self.settings
+
+    @property
+    def grown(self) -> list["Cell"]:
+        """The same cell with each larger file that it may have, the smallest first."""
+        return [replace(self, growth=n) for n in _GROWTHS if self.may_grow and n > self.growth]
 
     @property
     def repetitions(self) -> int:
@@ -117,7 +131,7 @@ class Cell:
 
     @property
     def sink(self) -> str:
-        default = "hash" if self.is_direct and self.client.understands("sink") else "file"
+        default = "hash" if self.test.is_bulk and self.client.understands("sink") else "file"
         return self.settings.get("sink", default)
 
     def stack(self, role: Role) -> Stack:

@@ -12,6 +12,7 @@ from quicrig.basics.errors import UsageError, did_you_mean, unknown
 from quicrig.basics.typed_files import Mistake, split_list
 from quicrig.basics.units import as_switch, format_size, parse_seconds, parse_size, split_unit
 from quicrig.evidence import ROLES, Role
+from quicrig.planning.profiles import Dpdk
 from quicrig.testcase import MiB, TestCase
 
 # Keys as the user gave them, with any role prefix, and values in their standard spelling.
@@ -77,6 +78,12 @@ def _core(text: str) -> str:
         raise ValueError("expected a CPU's number, or `any`") from None
 
 
+def _dpdk_parameter(name: str) -> Callable[[str], str]:
+    """It has the bounds that it has in a profile."""
+    schema = Dpdk.model_json_schema()["properties"][name]
+    return _whole_number(schema["minimum"], schema["maximum"])
+
+
 def _on_direct_link(test: TestCase) -> bool:
     return test.scenario is None
 
@@ -97,7 +104,7 @@ _ON_OR_OFF = _switch()
 _FOR_BOTH_ALIKE = ("http", "version", "mtu")
 
 SETTINGS: Mapping[str, Setting] = {
-    "size": Setting(_size, _on_direct_link),
+    "size": Setting(_size, lambda test: _on_direct_link(test) and len(test.files) == 1),
     "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),
     "warmup": Setting(_whole_number(0, 100), _on_direct_link),
     "precision": Setting(_percentage, _on_direct_link),
@@ -127,6 +134,10 @@ SETTINGS: Mapping[str, Setting] = {
     "txtime": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
     "zerocopy": Setting(_SWITCH, roles=ROLES, datapath="xdp"),
     "hugepages": Setting(_SWITCH, roles=ROLES, datapath="dpdk"),
+    **{
+        f"dpdk_{name}": Setting(_dpdk_parameter(name), _on_direct_link, ROLES, "dpdk")
+        for name in ("burst", "mbufs", "mbuf_cache", "descriptors", "tx_ring")
+    },
 }
 
 

@@ -130,4 +130,6 @@ def received_by(counters: Mapping[str, int]) -> Received:
     """`counters` are a holder's. A datagram counts even if no socket took it."""
     kinds = ("InDatagrams", "NoPorts", "InErrors")
     datagrams = sum(counters[family + kind] for family in ("Udp", "Udp6") for kind in kinds)
-    return Received(datagrams, max(0, counters["TcpInSegs"] - counters["LoInPackets"]))
+    marks = ("InECT0Pkts", "InECT1Pkts", "InCEPkts")
+    marked = sum(counters[family + mark] for family in ("IpExt", "Ip6") for mark in marks)
+    return Received(datagrams, max(0, counters["TcpInSegs"] - counters["LoInPackets"]), marked)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from quicrig.basics.errors import Interrupted
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
 from quicrig.lanes import collect
 from quicrig.lanes.attach import Wiring, placed
@@ -26,11 +27,7 @@ from quicrig.trace.keylog import logged_secrets, with_lacking_secrets
 LAST_PACKETS_S = 3
 STOCK_SETUP_TIMEOUT_S = 10
 # A stock client's clock is these readings; a tuned client's report is only checked against them.
-SAMPLING_PERIOD_S = {True: 0.05, False: 0.002}
-
-
-class Interrupted(Exception):
-    """The run is being stopped, and this attempt does not count."""
+SAMPLING_PERIOD_S = {True: 0.005, False: 0.002}
 
 
 @dataclass(frozen=True)
@@ -292,6 +289,7 @@ class Execution:
             report=report,
             report_problem=problem,
             kernel_datagrams=counters["UdpInDatagrams"] + counters["UdpOutDatagrams"],
+            kernel_sends=counters["UdpOutDatagrams"] + counters["Udp6OutDatagrams"],
             received=None if stack.entry.is_tcp else received_by(counters),
             log_bytes=self._endpoints.log_bytes(role),
             socket_drops=counters["UdpRcvbufErrors"],

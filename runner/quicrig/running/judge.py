@@ -8,18 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quicrig.basics.units import format_size
-from quicrig.evidence import ROLES, Endpoint, Evidence, Role
+from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.planning.cell import Cell
 from quicrig.planning.limits import limits_of
-from quicrig.planning.settings import SETTINGS, as_told
 from quicrig.results.model import Outcome
-from quicrig.running import crashes
-from quicrig.testcase import Failed, Inconclusive, Judgement, Verdict
+from quicrig.running import crashes, in_effect
+from quicrig.testcase import Inconclusive, Judgement, Verdict
 
 UNSUPPORTED_STATUS = 127
 HOST_LACKS_STATUS = 69
-# The readiness probe goes through the kernel, whatever the datapath.
-_STRAY_KERNEL_DATAGRAMS = 5000
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 # A shell's or the dynamic loader's last words before status 127.
 _NOT_FOUND = re.compile(r"(not found|no such file or directory)\W*$|symbol lookup error", re.I)
@@ -145,11 +142,12 @@ def _with_output(reason: str, ending: Ending) -> str:
 
 def judge_evidence(cell: Cell, evidence: Evidence) -> Verdict:
     try:
-        _require_settings_in_effect(cell, "server", evidence.server)
-        _require_settings_in_effect(cell, "client", evidence.client)
+        in_effect.require_reported(cell, evidence)
         verdict = cell.test.check(evidence)
         if not isinstance(verdict, Verdict):
             raise Inconclusive(f"the check returned {type(verdict).__name__}, not a Verdict")
+        if verdict.outcome == Outcome.PASSED:
+            in_effect.require_seen(cell, evidence)
         if cell.test.is_measurement and verdict.outcome == Outcome.PASSED and not verdict.sample:
             raise Inconclusive("the measurement's check returned no sample")
         for metric in cell.test.metrics if verdict.sample else ():
@@ -162,28 +160,3 @@ def judge_evidence(cell: Cell, evidence: Evidence) -> Verdict:
         place = f"{Path(frame.filename).name}:{frame.lineno}"
         return Verdict(Outcome.ERROR, f"the check crashed at {place}: {error!r}")
     return verdict
-
-
-def _require_settings_in_effect(cell: Cell, role: Role, endpoint: Endpoint) -> None:
-    stack = cell.stack(role)
-    if not stack.is_tuned:
-        return
-    if endpoint.report is None:
-        raise Failed(f"{role} {endpoint.report_problem}")
-    asked = {name: as_told(name, value) for name, value in cell.told(role).items()}
-    for name, value in {"datapath": stack.datapath, **asked}.items():
-        got = endpoint.report.effective.get(name, "unknown")
-        # The kernel rounds buffer sizes up.
-        is_rounded_up = (
-            name in SETTINGS
-            and got.isdecimal()
-            and SETTINGS[name].is_size
-            and 0 <= int(got) - int(value) <= 1
-        )
-        if value not in ("auto", got) and not is_rounded_up:
-            raise Inconclusive(f"{name}={value} was asked for, but the {role} ran with {got}")
-    if stack.datapath != "udp" and endpoint.kernel_datagrams > _STRAY_KERNEL_DATAGRAMS:
-        raise Inconclusive(
-            f"the {role} should have bypassed the kernel, but {endpoint.kernel_datagrams:,} "
-            "datagrams went through its sockets"
-        )

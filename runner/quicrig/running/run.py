@@ -9,6 +9,8 @@ from pathlib import Path
 from quicrig.basics.outputs import claimed, require_unused
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
+from quicrig.hosts.ownership import labels_of
+from quicrig.hosts.sharing import Sharing, do_tests_take_turns
 from quicrig.lanes.machine import default_jobs
 from quicrig.lanes.preparation import prepare_lanes, testbed_for
 from quicrig.planning.plan import make_plan
@@ -22,6 +24,7 @@ from quicrig.running.execute import Conditions
 from quicrig.running.provision import with_our_images, with_their_images
 from quicrig.running.scheduler import Policy, Scheduler, Wording
 from quicrig.stacks.entries import Entry
+from quicrig.stacks.images import INFRASTRUCTURE
 
 USE_RESUME = ", or continue the run in it with --resume"
 
@@ -49,7 +52,7 @@ def perform(request: Request, docker: Docker, progress: Progress, wording: Wordi
             inputs = (selection.implementations, selection.known_failures, selection.pin)
             spared = (*inputs, selection.profile, directory / JUNIT_FILE)
             require_writable(Path(options.json_file), "-j", spared)
-        choice = choose(selection)
+        choice, includes_tests = choose(selection), do_tests_take_turns(os.environ)
         run = record.outline(choice, options, os.environ)
         if earlier:
             resuming.require_same_conditions(earlier, run)
@@ -80,7 +83,11 @@ def perform(request: Request, docker: Docker, progress: Progress, wording: Wordi
                 )
                 conditions = Conditions(options.saves_files, threading.Event())
                 waiting = [cell for cell in plan.runnable if not recorder.has_finished(cell.key)]
-                Scheduler(recorder, progress, conditions, policy).run(waiting, carriers)
+                tools, labels = INFRASTRUCTURE["tools"].reference, labels_of(recorder.header.id)
+                sharing = Sharing(
+                    docker, tools, labels, includes_tests, progress.say, conditions.stop
+                )
+                Scheduler(recorder, progress, conditions, policy, sharing).run(waiting, carriers)
             finally:
                 # An interrupted run is concluded too, so that what it has can be read.
                 run = record.conclude(recorder, plan)

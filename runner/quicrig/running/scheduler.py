@@ -1,31 +1,31 @@
 """Works through a run's cells: simulated ones side by side, measurements alone."""
 
+import dataclasses
 import errno
-import itertools
 import math
 import os
 import shutil
-import socket
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from quicrig.basics.errors import FatalHostError, HostError
+from quicrig.basics.errors import FatalHostError, HostError, Interrupted
 from quicrig.basics.progress import Progress
+from quicrig.hosts.sharing import Sharing
 from quicrig.lanes.carrier import Carrier, Carriers
 from quicrig.lanes.lane import Lane
 from quicrig.planning.cell import Cell
 from quicrig.results.keys import CellKey
 from quicrig.results.metrics import Metric
-from quicrig.results.model import Attempt, CellResult, Outcome, Sample
+from quicrig.results.model import SHORT, Attempt, CellResult, Outcome, Sample
 from quicrig.results.recorder import Recorder
 from quicrig.results.summary import name_of
-from quicrig.running.execute import Conditions, Execution, Interrupted, Result
+from quicrig.running.execute import Conditions, Execution, Result
 from quicrig.running.measuring.ceiling import tcp_ceiling_mbps
 from quicrig.running.tally import Tally, Trial, blank_result, round_of
 from quicrig.running.turns import further_turns, in_turns, partners_in
@@ -70,8 +70,9 @@ class Scheduler:
         progress: Progress,
         conditions: Conditions,
         policy: Policy,
+        sharing: Sharing,
     ) -> None:
-        self._recorder, self._progress = recorder, progress
+        self._recorder, self._progress, self._sharing = recorder, progress, sharing
         self._conditions, self._policy = conditions, policy
         self._lock = threading.Lock()
         self._queue: deque[Trial] = deque()
@@ -79,6 +80,8 @@ class Scheduler:
         self._running: Counter[CellKey] = Counter()
         self._tallies: dict[CellKey, Tally] = {}
         self._partners: dict[CellKey, CellKey] = {}
+        # By couple, since an image and its baseline are to fetch the same.
+        self._growths: dict[CellKey, int] = {}
         # The cells that the recorder has not been told the latest of.
         self._changed: set[CellKey] = set()
         self._next_save = 0.0
@@ -114,7 +117,7 @@ class Scheduler:
         deferred = [*filter(self._is_wanted, self._deferred)]
         self._phase("Again, alone", deferred, simulated, 1)
         if measured := in_turns([t for t in trials if t.cell.is_direct], seed):
-            with _host_to_ourselves(self._progress), direct.borrowed():
+            with self._sharing.measuring(), direct.borrowed():
                 self._phase("Direct link", measured, direct, 1)
 
     def _further_turns(self, key: CellKey) -> list[Trial]:
@@ -131,12 +134,14 @@ class Scheduler:
         if not trials:
             return
         self._queue = deque(trials)
-        lanes = lanes_worth_starting(trials, jobs)
         total_s = sum(trial.cell.expected_s for trial in trials)
-        with (
-            self._progress.phase(title, len(trials), total_s, lanes),
-            ThreadPoolExecutor(lanes) as pool,
-        ):
+        with self._progress.phase(title, len(trials), total_s, lanes_worth_starting(trials, jobs)):
+            while self._queue and not self._conditions.stop.is_set():
+                with nullcontext() if trials[0].cell.is_direct else self._sharing.testing():
+                    self._work_side_by_side(carrier, lanes_worth_starting(self._queue, jobs))
+
+    def _work_side_by_side(self, carrier: Carrier, lanes: int) -> None:
+        with ThreadPoolExecutor(lanes) as pool:
             try:
                 workers = [pool.submit(self._work, carrier, lanes == 1) for _ in range(lanes)]
                 for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
@@ -148,18 +153,25 @@ class Scheduler:
                 carrier.remove_containers()
                 raise
 
+    def _has_work(self) -> bool:
+        with self._lock:
+            if not self._queue or self._conditions.stop.is_set():
+                return False
+            is_measuring = self._queue[0].cell.is_direct
+        return is_measuring or not self._sharing.is_wanted_for_measuring()
+
     def _work(self, carrier: Carrier, is_alone: bool) -> None:
-        while self._queue and not self._conditions.stop.is_set():
+        while self._has_work():
             lane = carrier.new_lane()
             try:
                 with self._turns_to_start:
-                    if not self._queue or self._conditions.stop.is_set():
+                    if not self._has_work():
                         return
                     lane.start()
                 is_sound = True
                 if self._queue and self._queue[0].cell.is_direct:
                     is_sound = self._measure_ceiling(carrier, lane, self._queue[0].cell)
-                while is_sound and (trial := self._take()):
+                while is_sound and self._has_work() and (trial := self._take()):
                     is_sound = self._attempt(carrier, lane, trial, is_alone)
             finally:
                 lane.close()
@@ -186,6 +198,10 @@ class Scheduler:
             trial = self._queue.popleft()
             self._drop_unwanted()
             self._running[trial.cell.key] += 1
+            if growth := self._growths.get(trial.cell.couple):
+                return dataclasses.replace(
+                    trial, cell=dataclasses.replace(trial.cell, growth=growth)
+                )
             return trial
 
     def _drop_unwanted(self) -> None:
@@ -201,7 +217,8 @@ class Scheduler:
         try:
             # An interrupted attempt may have left some of its logs.
             shutil.rmtree(folder, ignore_errors=True)
-            with self._progress.under_way(name_of(blank_result(cell)), cell.expected_s):
+            name = name_of(blank_result(cell))
+            with self._progress.under_way(name, cell.expected_s, cell.timeout_s):
                 result = Execution(lane, trial, seed, directory, self._conditions).run(carrier)
         except (FatalHostError, Interrupted):
             raise
@@ -227,11 +244,14 @@ class Scheduler:
             files=_main_files(folder),
         )
         with self._lock:
+            is_short = result.verdict.sample and SHORT in result.verdict.sample.marks
+            if is_short and (larger := next(filter(lane.has_room_for, cell.grown), None)):
+                self._growths[cell.couple] = larger.growth
             self._record(trial, attempt, result, is_alone)
         return is_sound
 
     def _record(self, trial: Trial, attempt: Attempt, result: Result, is_alone: bool) -> None:
-        cell, collected = trial.cell, result.collected
+        cell, collected = self._tallies[trial.cell.key].cell, result.collected
         called = self._tallies[cell.key].add(
             attempt,
             result.verdict,
@@ -286,20 +306,3 @@ def _main_files(folder: Path) -> tuple[str, ...]:
     logs = [file for file in files if file.parts[0] in ("output.txt", "server", "client", "sim")]
     logs.sort(key=lambda file: (len(file.parts), file))
     return tuple(file.as_posix() for file in logs[:_MAX_LISTED_FILES])
-
-
-@contextmanager
-def _host_to_ourselves(progress: Progress) -> Iterator[None]:
-    """The lock is an abstract socket: it is no file, and it dies with its process."""
-    with socket.socket(socket.AF_UNIX) as lock:
-        for tries in itertools.count():
-            try:
-                lock.bind("\0quicrig-measuring")
-                break
-            except OSError as error:
-                if error.errno != errno.EADDRINUSE:
-                    raise
-            if tries == 0:
-                progress.say("Another run is measuring on this host; waiting for it to end.")
-            time.sleep(0.2)
-        yield

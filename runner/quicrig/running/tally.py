@@ -9,7 +9,7 @@ from typing import get_args
 
 from quicrig.planning.cell import Cell
 from quicrig.results.estimates import estimate
-from quicrig.results.model import DISTURBED, Attempt, CellResult, Outcome, Purpose, Sample
+from quicrig.results.model import DISTURBED, SHORT, Attempt, CellResult, Outcome, Purpose, Sample
 from quicrig.testcase import Verdict
 
 # One start of the endpoints and its retries, as a key that sorts in running order.
@@ -78,11 +78,13 @@ class Tally:
         self.cell, self._retries, self._is_paired = cell, retries, is_paired
         self._base = earlier or blank_result(cell)
         self._sound: list[Sample] = []
-        self._disturbed: list[Sample] = []
+        self._doubtful: list[Sample] = []
+        # At a size that the user has chosen, a short transfer would only be short again.
+        self._spoiling = {DISTURBED, SHORT} if cell.may_grow else {DISTURBED}
         for sample in (*self._base.samples, *self._base.set_aside):
             self._keep(sample)
         self._warmups = [*self._base.warmups]
-        doubts = {warning for sample in self._disturbed for warning in sample.warnings}
+        doubts = {warning for sample in self._doubtful for warning in sample.warnings}
         self._warnings = tuple(each for each in self._base.warnings if each not in doubts)
         self._made: dict[Round, list[Attempt]] = defaultdict(list)
         for attempt in self._base.attempts:
@@ -111,8 +113,8 @@ class Tally:
 
     @property
     def samples(self) -> list[Sample]:
-        """The disturbed ones too."""
-        return [*self._sound, *self._disturbed]
+        """The doubtful ones too."""
+        return [*self._sound, *self._doubtful]
 
     def repeat_until(self, last: int) -> list[Trial]:
         numbers = range(self.repetitions + 1, last + 1)
@@ -126,7 +128,7 @@ class Tally:
         self._made[round_of(attempt)].append(attempt)
         self._base = self._base.model_copy(update={k: v for k, v in facts.items() if v})
         sample = verdict.sample if verdict.outcome == Outcome.PASSED else None
-        is_doubted = sample and (DISTURBED in sample.marks or attempt.purpose != "result")
+        is_doubted = sample and (self._is_spoilt(sample) or attempt.purpose != "result")
         doubts = sample.warnings if sample and is_doubted else ()
         self._warnings = _joined(self._warnings, [w for w in verdict.warnings if w not in doubts])
         if sample and attempt.purpose == "result":
@@ -147,7 +149,7 @@ class Tally:
             key=lambda made: (made.outcome == Outcome.ERROR, made.unfaithful),
             default=Attempt(outcome=Outcome.PASSED),
         )
-        has_passed, samples = not not_passed, self._sound or self._disturbed
+        has_passed, samples = not not_passed, self._sound or self._doubtful
         warnings = _joined(self._warnings, [w for sample in samples for w in sample.warnings])
         if has_passed and self.is_decided and self._is_too_uncertain():
             warnings += (
@@ -162,14 +164,17 @@ class Tally:
                 "flaky": has_passed and any(a.outcome == Outcome.FAILED for a in attempts),
                 "warnings": warnings,
                 "samples": tuple(samples),
-                "set_aside": tuple(self._disturbed if self._sound else ()),
+                "set_aside": tuple(self._doubtful if self._sound else ()),
                 "warmups": tuple(self._warmups),
                 "duration_s": round(sum(a.duration_s for a in attempts), 3),
             }
         )
 
     def _keep(self, sample: Sample) -> None:
-        (self._disturbed if DISTURBED in sample.marks else self._sound).append(sample)
+        (self._doubtful if self._is_spoilt(sample) else self._sound).append(sample)
+
+    def _is_spoilt(self, sample: Sample) -> bool:
+        return not self._spoiling.isdisjoint(sample.marks)
 
     def _consider(self, purpose: Purpose, repetition: int) -> list[Trial]:
         if purpose == "result":
@@ -190,11 +195,11 @@ class Tally:
         return [self._open[key]]
 
     def _consider_more(self) -> list[Trial]:
-        """In the place of a disturbed sample, or for a narrower interval."""
+        """In the place of a doubtful sample, or for a narrower interval."""
         if self._is_paired or not self.cell.test.is_measurement:
             return []
-        retaken = min(len(self._disturbed), self.cell.retakes)
-        is_idle = len(self._sound) + len(self._disturbed) >= self.repetitions
+        retaken = min(len(self._doubtful), self.cell.retakes)
+        is_idle = len(self._sound) + len(self._doubtful) >= self.repetitions
         is_wanted = is_idle and self.repetitions - retaken < self.cell.max_repetitions
         is_wanted = is_wanted and self._is_too_uncertain()
         return self.repeat_until(max(self.cell.repetitions + retaken, self.repetitions + is_wanted))
@@ -203,7 +208,7 @@ class Tally:
         if not (precision := self.cell.settings.get("precision")):
             return False
         values = (
-            sample.value(self.cell.test.metrics[0]) for sample in self._sound or self._disturbed
+            sample.value(self.cell.test.metrics[0]) for sample in self._sound or self._doubtful
         )
         known = [value for value in values if value is not None]
         width = estimate(known).relative_half_width if known else None

@@ -102,6 +102,66 @@ def test_a_setting_that_is_not_in_effect_is_an_error(implementations, tmp_path):
     assert finished.cell()["reason"] == "gso=off was asked for, but the server ran with on"
 
 
+def test_a_setting_that_is_only_said_to_be_in_effect_is_an_error(implementations, tmp_path):
+    line = f"-s hides-gso -c quiche {SMALL} --set server.gso=off"
+    cell = cli.run(tmp_path / "run", line, implementations).cell(outcome="error", samples=[])
+    assert cell["reason"].startswith("the server reported gso=off, but its ")
+
+
+OWN = {
+    "_shared.py": "SIZES = (1 << 20, 2 << 20)",
+    "own.py": """
+import dataclasses
+from _shared import SIZES
+from quicrig.checks import require_files
+from quicrig.planning.catalog import load_tests
+from quicrig.testcase import TestCase, Verdict
+
+def check(evidence):
+    require_files(evidence)
+    assert tuple(file.size for file in evidence.files.values()) == SIZES
+    return Verdict()
+
+bulk = load_tests()["bulkgoodput"]
+TESTS = [
+    TestCase(name="two", abbreviation="T", description="", check=check, files=SIZES, scenario=None),
+    dataclasses.replace(bulk, name="brief", abbreviation="BR", files=SIZES[:1], repetitions=3),
+]
+""",
+}
+
+
+@pytest.fixture
+def own_tests(tmp_path):
+    for name, text in OWN.items():
+        (tmp_path / name).write_text(text)
+    return f"--testcases={tmp_path}"
+
+
+def test_a_users_direct_test_keeps_its_files_and_gets_its_downloads(own_tests, tmp_path):
+    line = "-s quiche -c quiche -t two,brief --set size=4MiB --set repetitions=1"
+    cli.run(tmp_path / "run", line, own_tests).assert_passed(2)
+
+
+def test_a_file_grows_while_its_transfers_are_too_short(own_tests, tmp_path):
+    cell = cli.run(tmp_path / "run", "-s quiche -c quiche -t brief", own_tests).cell()
+    assert [sample["bytes"] >> 20 for sample in cell["samples"]] == [1, 2, 4, 4, 4, 4]
+
+
+def test_dpdks_parameters_can_be_swept(tmp_path):
+    settings = "--sweep dpdk_burst=8,64 --set dpdk_descriptors=1024"
+    line = f"-s quiche-dpdk -c quiche-dpdk --profile local-memif {SMALL} {settings}"
+    finished = cli.run(tmp_path / "run", line)
+    finished.assert_passed(2)
+    for cell in finished.cells:
+        for side in sides(cell):
+            assert cell["settings"].items() >= {("dpdk_burst", side["effective"]["dpdk_burst"])}
+        received = sides(cell)[1]["counters"]
+        assert received["rx_datagrams"] / received["rx_calls"] <= int(
+            cell["settings"]["dpdk_burst"]
+        )
+
+
 def test_what_the_host_cannot_give_is_an_error(tmp_path):
     finished = cli.run(tmp_path / "run", f"-s quiche -c quiche {SMALL} --set server.rcvbuf=8GiB")
     assert finished.cell()["outcome"] == "error"

@@ -1,6 +1,8 @@
 """`bulkgoodput` with every tuned stack on every datapath. Nothing here judges speed."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -68,9 +70,28 @@ def test_dpdk_pairs_pass_on_a_memif_without_the_kernel(tmp_path):
         ]
 
 
-def test_xdp_passes_against_itself_and_kernel_sockets(tmp_path):
+@pytest.fixture(scope="module")
+def on_xdp(tmp_path_factory):
     stacks = [REFERENCE, *(f"{name}-xdp" for name in TUNED)]
-    assert_verified_on_a_veth(*meet(tmp_path, stacks, SMALL))
+    return meet(tmp_path_factory.mktemp("xdp"), stacks, SMALL)
+
+
+def test_xdp_passes_against_itself_and_kernel_sockets(on_xdp):
+    assert_verified_on_a_veth(*on_xdp)
+
+
+def test_the_manuals_table_of_differences_is_what_the_stacks_report(on_xdp):
+    manual = (Path(__file__).parents[3] / "docs/images.md").read_text()
+    table = re.search(r"^\| Key \| lsquic.*?\n\n", manual, re.MULTILINE | re.DOTALL)[0]
+    (_, *names), *rows = (
+        re.findall(r"\w[\w-]*", line) for line in table.splitlines() if " " in line
+    )
+    assert set(names) == set(TUNED) and len(rows) == 8
+    for column, name in enumerate(names, 1):
+        cell = on_xdp[0].cell(server=f"{name}-xdp", client=f"{name}-xdp")
+        effective = cell["samples"][0]["server"]["effective"]
+        assert [effective[row[0]].split()[0] for row in rows] == [row[column] for row in rows], name
+        assert 1200 <= int(effective["largest_packet"]) <= 1472
 
 
 def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):

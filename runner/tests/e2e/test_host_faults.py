@@ -67,7 +67,7 @@ def containers_of(directory):
     if not (directory / "run.json").exists():
         return []
     label = f"--filter=label=quicrig.run={cli.recorded(directory)['id']}"
-    return cli.docker("ps", label, "--format={{.Names}}").split()
+    return cli.docker("ps", label, "--filter=label=quicrig.lane", "--format={{.Names}}").split()
 
 
 @pytest.mark.parametrize("victim", ["holder", "simulator"])

@@ -17,7 +17,13 @@ from quicrig.lanes.attach import Place, Wiring, transmit_offload
 from quicrig.lanes.hardware import wiring
 from quicrig.lanes.hardware.testbed import Testbed
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, LaneSpec, capture_command
-from quicrig.lanes.machine import Machine, describe_machine, require_cores, require_room
+from quicrig.lanes.machine import (
+    Machine,
+    describe_machine,
+    require_cores,
+    require_room,
+    room_to_grow,
+)
 from quicrig.planning.addresses import peer_of
 from quicrig.planning.cell import Cell
 from quicrig.results.model import CardInfo, HardwareInfo
@@ -43,6 +49,7 @@ class Cards:
         self._cpus: dict[Place, str] = {}
         self._pids: dict[str, int] = {}
         self._described: HardwareInfo | None = None
+        rooms = []
         for site in testbed.sites:
             engine, places = site.access.engine, site.station.ends
             images = (c.stack(role).entry.found for c in cells for role in ROLES if role in places)
@@ -53,10 +60,12 @@ class Cards:
             tools, is_here = engine.image(spec.tools_image), site.access.system.host.name == LOCAL
             machine = here if is_here else describe_machine(engine.docker, tools, labels)
             require_room(cells, machine.available_memory_bytes, places)
+            rooms.append(room_to_grow(cells, machine.available_memory_bytes, places))
             require_cores(cells, machine, places)
             self._cpus |= dict.fromkeys(places, machine.cpu)
             if not machine.has_huge_files:
                 self._spec = dataclasses.replace(self._spec, has_huge_files=False)
+        self._spec = dataclasses.replace(self._spec, files_bytes=max(spec.files_bytes, min(rooms)))
 
     def borrowed(self) -> AbstractContextManager[None]:
         return self._testbed.borrowed(self._spec.run_id, self._spec.owner, self._progress.say)

@@ -19,7 +19,7 @@ from quicrig.basics.progress import Progress
 from quicrig.evidence import ROLES, Role
 from quicrig.hosts.docker import Docker, label_options
 from quicrig.hosts.docker_config import without_proxies
-from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
+from quicrig.hosts.ownership import RUN_LABEL, labels_of, remove_labelled
 from quicrig.lanes.cores import choose_cores
 from quicrig.lanes.machine import describe_machine, require_pinning
 from quicrig.planning.profiles import load_profile
@@ -137,7 +137,7 @@ class _PlugIn:
         self._checkout, self._scratch, self._docker = checkout, scratch, docker
         self._progress, self._undo = progress, undo
         run_id = f"upstream-{secrets.token_hex(4)}"
-        self._labels = {RUN_LABEL: run_id, OWNER_LABEL: Owner.this_process().label()}
+        self._labels = labels_of(run_id)
         self._tools = INFRASTRUCTURE["tools"].reference
         self._start_tools = [*label_options(self._labels), self._tools]
         self._project = Project(docker, checkout.folder, checkout.compose, scratch / "compose.json")

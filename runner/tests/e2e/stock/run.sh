@@ -71,6 +71,16 @@ fill_logs() {
   SSLKEYLOGFILE=/tmp/keys endpoint && cp /tmp/keys "$SSLKEYLOGFILE"
 }
 
+report_time() {
+  endpoint && perl -pi -e "s/(\"elapsed_ns\": )(\\d+)/\$1 . int \$2 * $1/e" /logs/report.json
+}
+
+until_stopped() {
+  "$@" endpoint &
+  trap 'kill $!' TERM
+  wait || wait
+}
+
 case ${BEHAVIOUR:-} in
   eats-memory) eat_memory; exit ;;
   forks) fork_and_fork; exit ;;
@@ -112,6 +122,9 @@ case ${BEHAVIOUR:-} in
   flips) flip_one_byte ;;
   records-state) [ "$ROLE" = server ] || { endpoint; exit; } ;;
   reports-offload) [ "$ROLE" = server ] || ethtool -k eth0 > /logs/offload.txt ;;
+  understates-time) report_time 0.9; exit ;;
+  overstates-time) report_time 1.1; exit ;;
+  hides-gso) until_stopped env -u QUICRIG_GSO; sed -i 's/"gso": "on"/"gso": "off"/' /logs/report.json; exit ;;
   boasts) endpoint; sed -i 's/"elapsed_ns": [0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
   ignores-settings) unset QUICRIG_GSO ;;
 esac

@@ -11,13 +11,20 @@ FILES = {"f": Content(SIZE, "abc")}
 
 
 def counters(seconds=1.0, total=SIZE):
-    """A handshake at 0.1 s, a steady transfer from 0.5 s on, and a close long after it."""
+    """A handshake at 0.498 s, a steady transfer from 0.5 s on, and a close long after it."""
     steps = round(seconds / 0.002)
     transfer = [(0.5 + 0.002 * n, 3000 + total * n // steps) for n in range(steps + 1)]
-    return LinkCounters(0.002, ((0, 0), (0.1, 3000), *transfer, (9, 3100 + total)))
+    return LinkCounters(0.002, ((0, 0), (0.496, 0), (0.498, 3000), *transfer, (9, 3100 + total)))
 
 
-def tuned(link=None, elapsed_s=1.0, lifetime_s=2, datapath="udp", kernel_datagrams=0, **file):
+def sent(total=SIZE):
+    readings = [(int(time_s * 1e9), so_far) for time_s, so_far in counters(total=total).readings]
+    return Endpoint(report=EndpointReport(format=1, effective={}, sent=readings))
+
+
+def tuned(
+    link=None, elapsed_s=1.0, lifetime_s=2, datapath="udp", kernel_datagrams=0, server=None, **file
+):
     cell = one_cell("stock", "quiche" if datapath == "udp" else f"quiche-{datapath}")
     report = EndpointReport(
         format=1,
@@ -28,9 +35,8 @@ def tuned(link=None, elapsed_s=1.0, lifetime_s=2, datapath="udp", kernel_datagra
         },
     )
     client = Endpoint(True, lifetime_s, report, kernel_datagrams=kernel_datagrams)
-    return judge_evidence(
-        cell, Evidence(FILES, {}, client=client, link_counters=link, settings={"sink": "hash"})
-    )
+    seen = {"server": server or Endpoint(), "client": client, "link_counters": link}
+    return judge_evidence(cell, Evidence(FILES, {}, settings={"sink": "hash"}, **seen))
 
 
 def stock(link, downloads=FILES, datagrams=2000, segments=0):
@@ -51,6 +57,9 @@ def test_a_client_may_try_tcp_first():
 
 def test_a_sample_names_only_the_checks_that_could_be_made():
     assert tuned().sample.checks == ("digest", "lifetime")
+    assert "only the client timed" in tuned().warnings[0]
+    assert tuned(server=sent()).sample.checks[-1] == "server-time"
+    assert tuned(counters(), server=sent()).sample.checks[-1] == "link-time"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +71,11 @@ def test_a_sample_names_only_the_checks_that_could_be_made():
         (lambda: tuned(name="g"), "failed", "exactly the requested file"),
         (lambda: tuned(elapsed_s=0), "failed", "no link delivers"),
         (lambda: tuned(elapsed_s=3), "failed", "ran for only"),
-        (lambda: tuned(counters(), elapsed_s=0.5), "failed", "was receiving for"),
+        (lambda: tuned(counters(), elapsed_s=0.91), "failed", "was receiving for"),
+        (lambda: tuned(counters(), elapsed_s=1.1), "error", "was receiving for only"),
+        (lambda: tuned(server=sent(), elapsed_s=0.91), "failed", "was sending for"),
+        (lambda: tuned(server=sent(), elapsed_s=1.1), "error", "was sending for only"),
+        (lambda: tuned(server=sent(total=0), elapsed_s=0.1), "failed", "less than the file"),
         (lambda: tuned(counters(total=SIZE // 2)), "failed", "less than the file"),
         (lambda: tuned(datapath="dpdk", kernel_datagrams=90_000), "error", "bypassed the kernel"),
         (lambda: stock(counters(), {"f": Content(SIZE, "abd")}), "failed", "differ"),

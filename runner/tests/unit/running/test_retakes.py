@@ -17,10 +17,11 @@ BUSY = "the host was busy"
 
 
 def after(rates, *settings, earlier=None):
-    """A rate below 10 is disturbed. Returns the result and whether the cell wants no more."""
+    """A rate below 10 is disturbed, and one above 1000 short. Also tells if the cell is done."""
     tally = Tally(one_cell(settings=["repetitions=3", *settings]), 0, earlier)
     for rate in rates:
         doubts = {"marks": ["disturbed"], "warnings": [BUSY]} if rate < 10 else {}
+        doubts |= {"marks": ["short"]} if rate > 1000 else {}
         sample = Sample(goodput_mbps=rate, verified=True, **doubts)
         made = Attempt(outcome=Outcome.PASSED, repetition=tally.trials_left()[0].repetition)
         tally.add(made, Verdict(sample=sample, warnings=sample.warnings))
@@ -47,3 +48,10 @@ def test_a_figure_with_no_sound_sample_is_marked_in_every_output():
     assert upstream_result(run, "")["measurements"][0][0]["details"].endswith("Mbps, disturbed")
     rows = csv.DictReader(io.StringIO(samples_csv([("run", run)])))
     assert {(row["marks"], row["warnings"]) for row in rows} == {("disturbed", BUSY)}
+
+
+def test_a_short_one_is_taken_again_unless_the_user_chose_the_size():
+    cell, is_decided = after([2000, 100, 102, 104])
+    assert (is_decided, cell.values(GOODPUT)) == (True, [100, 102, 104])
+    cell, is_decided = after([2000, 100, 102], "size=1MiB")
+    assert (is_decided, cell.values(GOODPUT)) == (True, [2000, 100, 102])
