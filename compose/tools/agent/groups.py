@@ -38,3 +38,12 @@ def cpu_time_s(container: str) -> float | None:
         return int(words[0]) / 1e9 if is_old else int(words[words.index("usage_usec") + 1]) / 1e6
     except (OSError, ValueError, IndexError):
         return None
+
+
+def processes_of(container: str) -> list[int]:
+    """Only a caller that sees the host's processes learns their IDs."""
+    file = file_of(container, "cpuacct", "cgroup.procs")
+    try:
+        return [*map(int, file.read_text().split())] if file else []
+    except OSError:
+        return []

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from agent.cycles import CycleCounter
-from agent.groups import cpu_time_s
+from agent.groups import cpu_time_s, processes_of
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _PROMPT_S, _TRIES = 0.001, 3
@@ -99,6 +99,15 @@ def start_metering(period_s: float, cpus: list[int], container: str) -> None:
 
 def stop_metering() -> list[tuple[float, dict[str, float | None]]]:
     return _stop("metering")
+
+
+def start_listing(period_s: float, container: str) -> None:
+    """Starts noting which processes are the container's."""
+    _running["listing"] = _ChangeSampler(period_s, lambda: processes_of(container), ExitStack())
+
+
+def stop_listing() -> list[int]:
+    return sorted({process for _, listed in _stop("listing") for process in listed})
 
 
 def stop_all() -> None:

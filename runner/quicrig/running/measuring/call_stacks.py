@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from quicrig.results.model import CpuProfile
@@ -11,18 +11,20 @@ from quicrig.results.model import CpuProfile
 CATEGORIES = ("io", "packet_io", "crypto", "connection_management", "general")
 KERNEL = " [k]"
 # What `parse` expects `perf script` to print.
-FIELDS = "comm,time,ip,sym,dso"
+FIELDS = "comm,pid,time,ip,sym,dso"
 
 # Outermost first, after the task's name. A kernel function's name ends in `KERNEL`.
 Stack = tuple[str, ...]
 
-_HEADER = re.compile(r"(\S.*?) +(\d+\.\d+):")
+_HEADER = re.compile(r"(\S.*?) +(-?\d+) +(\d+\.\d+):")
 _FRAME = re.compile(r"\s+[0-9a-f]+ (.*) \((.*)\)")
 # perf names a module by its file, or in brackets as it does a few regions of a process.
 _OF_KERNEL = re.compile(
     r".*(\.ko(\.[a-z]+)?|kallsyms)|\[(?!(unknown|vdso|vsyscall|heap|stack|anon)\b).*\].*"
 )
 _POLLING = re.compile(r"quicrig_datapath::raw::(relax|Raw<.*>::wait)")
+# The kernel moves packets in whichever task it finds on the core.
+_ON_ANYONES_TIME = re.compile(r"(net_[rt]x_action|napi_).* \[k\]")
 # The kernel's work goes by what it was entered for, and the innermost entry counts.
 _KERNEL_RULES = {
     "packet_io": r"net_rx_action|net_tx_action|napi_|sys_(send|recv)|sock_(send|recv)msg|xsk_"
@@ -64,13 +66,14 @@ class Working:
         )
 
 
-def parse(script: str) -> Iterator[tuple[float, Stack]]:
-    """Each sample's time and stack."""
+def parse(script: str, processes: Collection[int]) -> Iterator[tuple[float, Stack]]:
+    """The time and stack of each sample of these processes, or of work on their behalf."""
     for block in script.split("\n\n"):
         header, *lines = block.strip("\n").split("\n")
         if found := _HEADER.match(header.strip()):
             frames = [_name(*frame.groups()) for line in lines if (frame := _FRAME.match(line))]
-            yield float(found[2]), (found[1], *reversed(frames))
+            if int(found[2]) in processes or any(map(_ON_ANYONES_TIME.search, frames)):
+                yield float(found[3]), (found[1], *reversed(frames))
 
 
 def during_transfer(samples: Sequence[tuple[float, Stack]], duration_s: float) -> Working:
@@ -78,8 +81,7 @@ def during_transfer(samples: Sequence[tuple[float, Stack]], duration_s: float) -
     end_s = max((time for time, stack in samples if category_of(stack) == "crypto"), default=None)
     stacks, polling = Counter[Stack](), 0
     for time_s, stack in samples:
-        is_outside = end_s and not end_s - duration_s <= time_s <= end_s
-        if is_outside or _is_asleep(stack) or stack[0] == "perf":
+        if end_s and not end_s - duration_s <= time_s <= end_s:
             continue
         if not stack[-1].endswith(KERNEL) and any(map(_POLLING.search, stack)):
             polling += 1
@@ -99,10 +101,6 @@ def category_of(stack: Stack) -> str:
             return "general" if is_served and category == "connection_management" else category
         is_served |= frame.endswith(KERNEL) or bool(_SERVANTS.search(frame))
     return "general"
-
-
-def _is_asleep(stack: Stack) -> bool:
-    return stack[0].startswith("swapper") and category_of(stack) == "general"
 
 
 def _name(symbol: str, file: str) -> str:

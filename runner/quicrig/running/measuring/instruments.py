@@ -52,7 +52,7 @@ class Instruments(ExitStack):
                 profiler(engine.docker, engine.image(lane.perf_image), name, lane.labels)
             )
         for role, each in self._profilers.items():
-            each.start(self.own_cores(role))
+            each.start(self.own_cores(role), endpoints[role])
         if self.gaps_source == "capture":
             command = capture_command(_HEADER_BYTES)
             lane.holders["server"].call("start_service", command=command, output=CAPTURE_FILE)
@@ -87,7 +87,8 @@ class Instruments(ExitStack):
         profiles: dict[str, CpuProfile] = {}
         for role, each in self._profilers.items():
             event, script = each.read()
-            working = call_stacks.during_transfer(list(call_stacks.parse(script)), duration_s)
+            own = list(call_stacks.parse(script, each.processes))
+            working = call_stacks.during_transfer(own, duration_s)
             if not working.stacks:
                 raise HostError(f"perf saw no work of the {role}'s. Raise the setting `size`")
             file, title = (

@@ -14,20 +14,25 @@ from quicrig.running.measuring.call_stacks import FIELDS
 # No multiple of the kernel's tick, and few enough that copying their stacks hardly shows.
 _SAMPLES_PER_S = 997
 _STACK_BYTES = 16384
+_LISTING_PERIOD_S = 0.05
 _DATA, _SCRIPT, _FILES = "/work/perf.data", "/work/script.txt", "/work/files"
 # perf names only the processes that it can see, and needs SYSLOG for the kernel's symbols.
 _OPTIONS = (
     *("--detach", "--interactive", "--log-driver=none", "--network=none", "--pid=host"),
     *("--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE", "--cap-add=SYSLOG", "--cap-add=IPC_LOCK"),
-    *("--volume=/work", f"--workdir={_FILES}"),
+    *("--volume=/work", "--volume=/sys/fs/cgroup:/cgroups:ro", f"--workdir={_FILES}"),
 )
 
 
 class Profiler:
     def __init__(self, docker: Docker, holder: Holder) -> None:
         self._docker, self._holder = docker, holder
+        # The endpoint's, once it has stopped.
+        self.processes: set[int] = set()
 
-    def start(self, cores: Sequence[int]) -> None:
+    def start(self, cores: Sequence[int], endpoint: str) -> None:
+        """`endpoint` is the ID of its container."""
+        self._holder.call("start_listing", period_s=_LISTING_PERIOD_S, container=endpoint)
         # Without counters, perf takes the software clock in place of cycles by itself.
         command = ["perf", "record", "--quiet", "--no-buildid", f"--output={_DATA}"]
         command += [f"--cpu={','.join(map(str, cores))}", f"--freq={_SAMPLES_PER_S}"]
@@ -39,6 +44,7 @@ class Profiler:
     def stop(self) -> None:
         # perf ends by the signal that stopped it, so only reading its file tells how it went.
         self._holder.call("stop_service")
+        self.processes = set(self._holder.call("stop_listing"))
 
     def copy_programs(self, endpoint: str) -> None:
         """Their symbols are needed once the endpoint's container has gone."""

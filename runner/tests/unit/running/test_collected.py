@@ -12,7 +12,7 @@ KERNEL = "[kernel.kallsyms]"
 
 def sample(time_s, *frames, task="endpoint"):
     """The innermost frame comes first, as perf prints it."""
-    lines = [f"{task} {time_s:.6f}: "]
+    lines = [f"{task} {7 if task == 'endpoint' else 0} {time_s:.6f}: "]
     for frame in frames:
         name, file = frame if isinstance(frame, tuple) else (frame, "/usr/local/bin/endpoint")
         lines.append(f"\t    7f00 {name} ({file})")
@@ -20,7 +20,7 @@ def sample(time_s, *frames, task="endpoint"):
 
 
 def category(*frames, task="endpoint"):
-    [(_, stack)] = call_stacks.parse(sample(1, *frames, task=task))
+    [(_, stack)] = call_stacks.parse(sample(1, *frames, task=task), {7})
     return call_stacks.category_of(stack)
 
 
@@ -49,11 +49,11 @@ def test_only_the_transfers_working_time_counts():
     script = sample(0.5, "rte_eal_init")
     script += sample(2, "aesni_encrypt") * 2 + sample(2.1, "lsquic_stream_write")
     script += sample(2.2, "quicrig_datapath::raw::relax") * 5
-    script += sample(2.25, "write", task="perf")
+    script += sample(2.25, "write", task="perf") + sample(2.26, "aesni_encrypt", task="ssh d")
     script += sample(2.3, ("default_idle", KERNEL), task="swapper")
     script += sample(2.4, ("net_rx_action", KERNEL), ("default_idle", KERNEL), task="swapper")
     script += sample(3, "aesni_encrypt") + sample(3.5, "exit", task="docker proxy")
-    working = call_stacks.during_transfer(list(call_stacks.parse(script)), duration_s=1.5)
+    working = call_stacks.during_transfer(list(call_stacks.parse(script, {7})), duration_s=1.5)
     profile = working.profile("cpu-clock", "")
     assert (profile.samples, profile.idle_share) == (5, 0.5)
     shares = {"io": 0, "packet_io": 0.2, "crypto": 0.6, "connection_management": 0.2, "general": 0}
