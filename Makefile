@@ -8,8 +8,8 @@ TESTS := runner/tests
 REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py \
   test_sharing.py test_clocks.py)
 CONDA ?= micromamba
-CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 shellcheck=0.11.0
-LINTERS := .venv/linters-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))
+CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 docker-compose=2.40.1 shellcheck=0.11.0
+PROGRAMS := .venv/programs-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))
 NEWEST_ENGINE := .venv/newest-engine
 ENGINE_TESTS ?= runner/engines
 export DENO_NO_UPDATE_CHECK := 1
@@ -37,7 +37,8 @@ test: .venv/dev base browser
 	$(BIN)/pytest $(PYTEST_ARGS)
 else
 test: test-unit images browser
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)/e2e $(TESTS)/browser \
+	@# Compose 1.29 takes a second to start, so these prefer the one that comes with the linters.
+	PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)/e2e $(TESTS)/browser \
 	  $(addprefix --ignore=,$(REAL_TIME_TESTS))
 	$(BIN)/pytest $(REAL_TIME_TESTS)
 endif
@@ -58,7 +59,7 @@ test-engines: .venv/dev images
 	  bash -c "$$(cat runner/engines/unpack.sh)" | tar --extract --directory=$(NEWEST_ENGINE)
 	$(BIN)/pytest --capture=no $(ENGINE_TESTS)
 
-# Its first part, in three minutes.
+# Its first part.
 test-engines-short: ENGINE_TESTS = runner/engines/test_newest_engine.py
 test-engines-short: test-engines
 
@@ -70,10 +71,10 @@ lint-quick: .venv/dev
 	$(BIN)/lint-imports --no-logo
 	web/lint.sh $(BIN)/deno
 
-lint-sources: lint-quick $(LINTERS)
+lint-sources: lint-quick $(PROGRAMS)
 	$(BIN)/mypy
-	$(LINTERS)/bin/clang-format --dry-run --Werror $(wildcard compose/sim/*/*.cc compose/sim/*/*.h)
-	$(BIN)/python .ci/lint_actions.py $(LINTERS)/bin
+	$(PROGRAMS)/bin/clang-format --dry-run --Werror $(wildcard compose/sim/*/*.cc compose/sim/*/*.h)
+	$(BIN)/python .ci/lint_actions.py $(PROGRAMS)/bin
 
 lint-rust: base
 	$(BIN)/quicrig build $(ADAPTED:=-builder)
@@ -108,7 +109,7 @@ base: .venv/ready
 	$(BIN)/pip install --quiet --require-hashes --requirement requirements-dev.txt
 	@touch $@
 
-$(LINTERS): | .venv/ready
+$(PROGRAMS): | .venv/ready
 	@command -v $(CONDA) > /dev/null || { echo "Some linters come from conda-forge. Install" \
 	  "micromamba, or name another client as in: make lint CONDA=conda" >&2; exit 1; }
 	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge \

@@ -31,16 +31,20 @@ def chosen_for(pair):
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory, image):
     folder = tmp_path_factory.mktemp("suite")
-    for name in ("sim", "quiche", "picoquic"):
+    for name in ("sim", *TUNED):
         image(name)
 
-    def run(pair):
-        line = f"-s {pair[0]} -c {pair[1]} -t {','.join(chosen_for(pair))} --set seed=1"
-        return cli.run(folder / "_".join(pair), f"{line} --jobs 4 --retries 1")
-
-    # They mostly wait, so the pairs run side by side.
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(EXCEPTIONS, pool.map(run, EXCEPTIONS), strict=True))
+    lines = {
+        pair: f"-s {pair[0]} -c {pair[1]} -t {','.join(chosen_for(pair))} --set seed=1"
+        " --jobs 4 --retries 1"
+        for pair in EXCEPTIONS
+    }
+    lines["measured",] = "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1"
+    lines["refused",] = f"-s picoquic -c {','.join(TUNED)} -t V --set timeout=8"
+    # They mostly wait, so the pairs run side by side, and the rest beside the slowest pair.
+    with ThreadPoolExecutor(len(EXCEPTIONS)) as pool:
+        done = pool.map(lambda key: cli.run(folder / "_".join(key), lines[key]), lines)
+        return dict(zip(lines, done, strict=True))
 
 
 @pytest.mark.parametrize("pair", EXCEPTIONS, ids="_".join)
@@ -59,17 +63,14 @@ def test_the_tuned_stacks_pass_the_core_tests(tmp_path):
     finished.assert_passed(6 * pairs)
 
 
-def test_a_clients_library_must_itself_give_up_a_refused_version(tmp_path):
-    finished = cli.run(tmp_path / "run", f"-s picoquic -c {','.join(TUNED)} -t V --set timeout=8")
+def test_a_clients_library_must_itself_give_up_a_refused_version(runs):
+    finished = runs["refused",]
     others = {c["client"]: c["reason"] for c in finished.cells if c["outcome"] != "passed"}
     assert list(others) == ["quiceh"] and "went on with the version" in others["quiceh"]
 
 
-def test_crosstraffic_reports_both_flows_on_one_link(tmp_path):
-    finished = cli.run(
-        tmp_path / "run",
-        "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1",
-    )
+def test_crosstraffic_reports_both_flows_on_one_link(runs):
+    finished = runs["measured",]
     finished.assert_passed(2)
     [alone], [shared] = (cell["samples"] for cell in finished.cells)
     assert alone["clock"] == "capture" and 0 < alone["goodput_mbps"] < 10
