@@ -26,6 +26,7 @@ class Target:
 
     def __str__(self) -> str:
         bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:.3g}"
+        bound = bound if self.at_least or self.at_most < float("inf") else "no target"
         verdict = "met   " if self.is_met else "MISSED"
         return f"{verdict} {self.name}: {self.ratio:.2f} ({bound}); {self.figures}"
 
