@@ -422,6 +422,15 @@ def test_markup_formulas_and_special_names_stay_text(browser, tmp_path):
         expect(page.locator(".chart")).to_contain_text(f"{markup} → {formula}")
 
 
+def test_a_saved_picture_is_well_formed_whatever_the_names_hold(browser, tmp_path):
+    cells = [measured("a\ufffe\x01", "b", [5], settings={"gso": value}) for value in ("on", "off")]
+    with open_site(browser, site_of(tmp_path, cells)) as page:
+        for name in ("Goodput", "Experiments"):
+            follow(page, name)
+            drawing = ElementTree.fromstring(exported(page.locator("#view"), "SVG"))
+            assert "a\ufffd\ufffd" in "".join(drawing.itertext())
+
+
 def test_a_large_matrix_fills_as_it_scrolls_inside_a_phone_page(browser, tmp_path):
     tests = {f"test{number}": {"abbreviation": f"T{number}"} for number in range(12)}
     stacks = [*"abcdefghijkl", "long" * 30]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from quicrig.basics.errors import UsageError
 from quicrig.reports.convert.quantities import in_mbps, is_rate
 from quicrig.results.keys import CellKey, cell_key
-from quicrig.results.model import CellResult, Outcome, Sample, TestInfo
+from quicrig.results.model import ROLES, CellResult, Outcome, Sample, TestInfo
 from quicrig.results.summary import worst
 
 MAX_VALUES = 5_000_000
@@ -44,6 +45,7 @@ def read_samples(file: Path, text: str) -> tuple[object, dict[str, object]]:
         )
     if not (rows := list(_rows(file, text, header))):
         raise UsageError(f"{file} has a header, and no samples below it.")
+    _require_one_spelling(file, rows)
     others = [n for n in header.names if n and n not in _KNOWN and not n.startswith(_SETTING)]
     constant = {name for name in others if len({row[name] for _, row in rows}) == 1}
     varying = [name for name in others if name not in constant]
@@ -64,6 +66,19 @@ def read_samples(file: Path, text: str) -> tuple[object, dict[str, object]]:
         "notes": [*_notes(header, varying)],
         "cells": cells,
     }
+
+
+def _require_one_spelling(file: Path, rows: Rows) -> None:
+    """A slip in one row would quietly take its sample out of a cell."""
+    lines = {row[role]: line for line, row in reversed(rows) for role in ROLES}
+    spellings: dict[str, str] = {}
+    for name in sorted(lines, key=lines.__getitem__):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, name)) != name:
+            raise UsageError(
+                f"{file}:{lines[name]}: {name!a} is nearly {first!a} of line {lines[first]}. Spell "
+                "them alike, or give them clearly different names."
+            )
 
 
 def _notes(header: _Header, varying: Sequence[str]) -> Iterator[str]:

@@ -171,3 +171,11 @@ def test_an_imported_run_serves_the_other_commands(tmp_path):
         2,
         2702.0812345678,
     )
+
+
+@pytest.mark.parametrize("slip", ["ZO\u00cb", "zoe\u0308", "zo\u00eb.", "\uff5ao\u00eb"])
+def test_a_name_that_one_row_of_a_table_spells_otherwise_is_refused(tmp_path, slip):
+    file = tmp_path / "table.csv"
+    file.write_text(f"server,client,goodput\nzo\u00eb,b,1\n{slip},b,2\n", encoding="utf-8")
+    with pytest.raises(UsageError, match=r"table\.csv:3: .* is nearly .* of line 2"):
+        import_run(file)

@@ -1,7 +1,9 @@
 """A disturbed sample is marked, taken again, and kept out of the figure."""
 
+import cProfile
 import csv
 import io
+import pstats
 
 from quicrig.reports.sample_table import samples_csv
 from quicrig.reports.tables import matrices
@@ -55,3 +57,17 @@ def test_a_short_one_is_taken_again_unless_the_user_chose_the_size():
     assert (is_decided, cell.values(GOODPUT)) == (True, [100, 102, 104])
     cell, is_decided = after([2000, 100, 102], "size=1MiB")
     assert (is_decided, cell.values(GOODPUT)) == (True, [2000, 100, 102])
+
+
+def test_an_attempt_costs_the_same_however_many_went_before():
+    tally, calls = Tally(one_cell(settings=["repetitions=10000", "warmup=0"]), 0), []
+    verdict = Verdict(sample=Sample(goodput_mbps=1))
+    for repetition in range(1, 9001):
+        made = Attempt(outcome=Outcome.PASSED, repetition=repetition)
+        if repetition not in (10, 9000):
+            tally.add(made, verdict)
+            continue
+        with cProfile.Profile() as profile:
+            tally.add(made, verdict)
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[1] <= 2 * calls[0] < 1000
