@@ -91,7 +91,8 @@ def _known_failures(folder: Path, scale: int) -> str:
 
 def _sweep(_folder: Path, scale: int) -> str:
     seeds = ",".join(map(str, range(50 * scale)))
-    return f"run --estimate -t handshake --sweep seed={seeds}"
+    stacks = "lsquic,msquic,picoquic,quiche,quiceh"
+    return f"run --estimate -s {stacks} -c {stacks} -t handshake --sweep seed={seeds}"
 
 
 # Each writes an input of the usual size times `scale`, and returns the command that reads it.
