@@ -18,7 +18,6 @@ _REMOVING = ("os.remove", "os.rmdir")
 def _strike(fault, is_open):
     if fault.endswith("within") and is_open:
         # The file is made, and the kernel refuses all but its first byte.
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if "kill" in fault else signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
     elif fault.startswith("full"):
@@ -41,6 +40,7 @@ def _child(arguments, folder, fault, number):
             if count == number:
                 _strike(fault, is_open)
 
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL if "kill" in fault else signal.SIG_IGN)
     os.chdir(folder)
     sys.argv, sys.stdout, sys.stderr = ["quicrig", *arguments], io.StringIO(), io.StringIO()
     sys.addaudithook(watch)

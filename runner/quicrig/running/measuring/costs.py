@@ -124,7 +124,7 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
     readings = endpoint.readings
     if endpoint.polls:
         alive = [reading for reading in readings if reading.used_s is not None]
-        inside = _while_polling(alive or readings, int(duration_s / PERIOD_S))
+        inside = _while_polling(alive or readings, duration_s)
     else:
         inside = tuple(
             reading
@@ -136,11 +136,14 @@ def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]
     return inside if inside and inside[-1].time_s - inside[0].time_s >= _SHORTEST_STRETCH_S else ()
 
 
-def _while_polling(readings: Sequence[Reading], count: int) -> Sequence[Reading]:
+def _while_polling(readings: Sequence[Reading], duration_s: float) -> Sequence[Reading]:
     """A poller's traffic bypasses the counters, but it never rests while the transfer lasts.
 
     Nor does its core while containers start and stop, but more tasks want one then.
     """
+    span_s = readings[-1].time_s - readings[0].time_s if readings else 0
+    # On a busy host the meter is late, and takes fewer readings than its period would give.
+    count = round(duration_s / span_s * (len(readings) - 1)) if span_s else 0
     if not 0 < count <= len(readings):
         return ()
     runnable_before = [0, *itertools.accumulate(reading.runnable for reading in readings)]

@@ -135,3 +135,10 @@ def test_starting_and_stopping_a_polling_endpoint_is_no_other_work(during_transf
     verdict = Verdict(sample=Sample(goodput_mbps=1, bytes=GiB, duration_s=1))
     evidence = Evidence({}, {}, server=Endpoint(readings=taken, polls=True))
     assert bool(with_costs(verdict, evidence, None).warnings) == is_warned
+
+
+def test_a_polling_endpoint_is_marked_when_the_host_is_so_busy_that_the_meter_is_late():
+    taken = tuple(Reading(i * 1.5 * PERIOD_S, runnable=9) for i in range(30))
+    verdict = Verdict(sample=Sample(goodput_mbps=1, bytes=GiB, duration_s=2))
+    evidence = Evidence({}, {}, server=Endpoint(readings=taken, polls=True))
+    assert with_costs(verdict, evidence, None).sample.marks == ("disturbed",)
