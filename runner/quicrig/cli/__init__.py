@@ -13,7 +13,7 @@ from quicrig.cli.stopping import exit_on_signals
 def main() -> None:
     exit_on_signals()
     # A large run is millions of objects and no garbage, which Python would search ever longer.
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 100)
     # Loading the commands takes half a second, which is long enough for a Ctrl-C.
     from quicrig.cli.app import app
     from quicrig.cli.ending import status_of
