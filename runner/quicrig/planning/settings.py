@@ -80,8 +80,12 @@ def _core(text: str) -> str:
 
 def _dpdk_parameter(name: str) -> Callable[[str], str]:
     """It has the bounds that it has in a profile."""
-    schema = Dpdk.model_json_schema()["properties"][name]
-    return _whole_number(schema["minimum"], schema["maximum"])
+
+    def read(text: str) -> str:
+        schema = Dpdk.model_json_schema()["properties"][name]
+        return _whole_number(schema["minimum"], schema["maximum"])(text)
+
+    return read
 
 
 def _on_direct_link(test: TestCase) -> bool:

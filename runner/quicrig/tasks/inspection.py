@@ -17,7 +17,7 @@ from quicrig.basics.errors import HostError, UsageError
 from quicrig.basics.inputs import read_bytes
 from quicrig.hosts import host
 from quicrig.hosts.docker import Docker, label_options
-from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, Owner, remove_labelled
+from quicrig.hosts.ownership import RUN_LABEL, Owner, labels_of, remove_labelled
 from quicrig.trace import Summary, Trace, TraceParser, summarise, tshark_command
 from quicrig.trace.batches import Sizes, splitter_script, with_split_batches
 from quicrig.trace.keylog import clean_keylog, logged_secrets, with_lacking_secrets
@@ -78,12 +78,11 @@ def inspect_capture(docker: Docker, tools_image: str, capture: Capture) -> Summa
 
 def _dissect(docker: Docker, image: str, capture: Capture, sizes: Sizes) -> tuple[TraceParser, str]:
     """Also returns tshark's complaint, if it could read only a part of the file."""
-    owner = Owner.this_process()
-    run_id = f"inspect-{owner.pid}"
+    run_id = f"inspect-{Owner.this_process().pid}"
     splitter = "/tmp/splitter.lua" if sizes else None
     command = [
         *("docker", "run", "--rm", "--interactive", "--network=none", "--log-driver=none"),
-        *label_options({RUN_LABEL: run_id, OWNER_LABEL: owner.label()}),
+        *label_options(labels_of(run_id)),
         *(f"--user={_NOBODY}", image, *_UNPACK_AND_RUN),
         *tshark_command("/tmp/capture", "/tmp/keylog", data=False, splitter=splitter),
     ]
