@@ -1,6 +1,7 @@
 """A run that measures has the engine to itself."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -28,10 +29,14 @@ def test_tests_make_way_for_a_measurement_and_then_go_on(tmp_path):
     tested, measured = tmp_path / "tested", tmp_path / "measured"
     with cli.start(tested, TESTING) as testing:
         cli.wait_until(lambda: lanes_of(tested))
+        # Or else it might make way before the other has had to wait at all.
+        testing.send_signal(signal.SIGSTOP)
         with cli.start(measured, MEASURING) as measuring:
+            said_by_measuring = next((line for line in measuring.stderr if "waiting" in line), "")
+            testing.send_signal(signal.SIGCONT)
             cli.wait_until(lambda: lanes_of(measured))
             assert lanes_of(tested) == [] and testing.poll() is None
-            _, said_by_measuring = measuring.communicate(timeout=200)
+            measuring.communicate(timeout=200)
         _, said_by_testing = testing.communicate(timeout=200)
     assert (testing.returncode, measuring.returncode) == (0, 0)
     assert f"The run {cli.recorded(tested)['id']} is testing" in said_by_measuring
