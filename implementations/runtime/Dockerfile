@@ -7,7 +7,7 @@ RUN apt-get update \
       libbpf1 libssl3t64 libstdc++6 libxdp1 zlib1g \
       librte-mempool-ring25 librte-net-af-packet25 librte-net-af-xdp25 librte-net-memif25 \
       librte-net-e1000-25 librte-net-i40e25 librte-net-iavf25 librte-net-ice25 \
-      librte-net-ixgbe25 librte-net-mlx5-25 \
+      librte-net-ixgbe25 librte-net-mlx5-25 librte-net-ena25 librte-net-gve25 librte-net-virtio25 \
  && mkdir /usr/share/doc/quicrig \
  && for library in DPDK=librte-eal25 libxdp=libxdp1; do \
       dpkg-query --show --showformat "${library%=*}\t\${Version}\tDebian's package\n" "${library#*=}"; \

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::io;
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::raw::Addresses;
 
@@ -83,6 +84,11 @@ keywords! {
     Idle { Poll = "poll", Sleep = "sleep" }
 }
 
+keywords! {
+    /// The directions in which a port honours Ethernet's flow control, in DPDK's order.
+    Pause { Off = "off", Receiving = "rx", Sending = "tx", Both = "on" }
+}
+
 impl Switch {
     /// Whether the feature is in force, given a way to try it.
     pub(crate) fn resolve(
@@ -109,6 +115,8 @@ pub struct Config {
     pub mtu: usize,
     pub ecn: Switch,
     pub times_departures: bool,
+    /// On a card, which may reset when a datapath takes it: how long its link may need.
+    pub link_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -152,6 +160,8 @@ pub struct DpdkConfig {
     pub descriptors: u16,
     /// How many frames may wait for room in the device's own ring.
     pub tx_ring: usize,
+    /// What the kernel's driver had on this port. Without it, DPDK's driver decides.
+    pub pause: Option<Pause>,
 }
 
 impl Config {
@@ -171,6 +181,7 @@ impl Config {
             mtu,
             ecn: variables.or("QUICRIG_ECN", Switch::Auto)?,
             times_departures: variables.or("QUICRIG_GAPS", Switch::Off)? == Switch::On,
+            link_timeout: variables.optional("QUICRIG_LINK_TIMEOUT")?.map(Duration::from_secs),
         })
     }
 
@@ -218,6 +229,7 @@ impl DpdkConfig {
             mbuf_cache: variables.or("QUICRIG_DPDK_MBUF_CACHE", 256)?,
             descriptors: variables.or("QUICRIG_DPDK_DESCRIPTORS", 4096)?,
             tx_ring: variables.or("QUICRIG_DPDK_TX_RING", 4096)?,
+            pause: variables.optional("QUICRIG_DPDK_PAUSE")?,
         })
     }
 }

@@ -15,7 +15,9 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
-pub use config::{Backend, Config, DpdkConfig, Idle, Switch, UdpConfig, Variables, XdpConfig};
+pub use config::{
+    Backend, Config, DpdkConfig, Idle, Pause, Switch, UdpConfig, Variables, XdpConfig,
+};
 pub use raw::Gaps;
 
 /// The two ends of a datagram, seen from this host.

@@ -8,7 +8,9 @@ use quicrig_datapath::Datapath;
 
 use crate::event_loop::Activity;
 use crate::request::Url;
-use crate::{Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, report, trust};
+use crate::{
+    Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, link, report, trust,
+};
 
 const PATH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -16,9 +18,19 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     let urls = options.requests.split_whitespace().map(Url::parse).collect::<Result<Vec<_>>>()?;
     trust::require_authority()?;
     let mut client = S::client(options)?;
-    // A raw datapath takes over the interface, so it must not open before this.
-    wait_for_path()?;
-    let mut datapath = client.open_datapath(&options.datapath)?;
+    let mut datapath = match options.datapath.link_timeout.zip(urls.first()) {
+        // The card is ours from the start, and its reset is over before the clocks run.
+        Some((patience, url)) => {
+            let mut datapath = client.open_datapath(&options.datapath)?;
+            let path = open_path(datapath.as_mut(), &url.host, url.port)?;
+            link::await_server(datapath.as_mut(), path, patience)?;
+            wait_for_path()?;
+            link::discard_answers(datapath.as_mut())?;
+            datapath
+        }
+        // A raw datapath takes over the interface, so it must not open before this.
+        None => wait_for_path().and_then(|()| Ok(client.open_datapath(&options.datapath)?))?,
+    };
 
     let (mut finished, mut activity) = (Vec::new(), Activity::new());
     let outcome =

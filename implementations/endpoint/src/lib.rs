@@ -7,6 +7,7 @@ mod client;
 mod event_loop;
 mod fetch;
 mod knobs;
+mod link;
 mod memory;
 mod observed;
 mod options;

@@ -12,7 +12,7 @@ use self::memif::Memif;
 use self::shim::Frame;
 use crate::raw::frame::Checksums;
 use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
-use crate::{Config, Counters, DpdkConfig, Effective, Idle};
+use crate::{Config, Counters, DpdkConfig, Effective, Idle, Pause};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_SLEEP: Duration = Duration::from_micros(250);
@@ -64,12 +64,26 @@ impl Port {
             queued: Vec::new(),
             counters: Counters::default(),
         };
+        if let Some(pause) = config.pause {
+            // SAFETY: the port is open.
+            unsafe { shim::quicrig_dpdk_set_pause(&port.inner, pause as u8) };
+        }
+        let patience = common.link_timeout.unwrap_or(LINK_TIMEOUT);
         if let Some(listener) = port.memif.as_ref().filter(|memif| memif.listens) {
             listener.invite_peer()?;
-        } else if !wait_until(LINK_TIMEOUT, || port.has_link())? {
-            return Err(io::Error::other(format!("{} has no link", config.device)));
+        } else if !wait_until(patience, || port.has_link())? {
+            let message = format!("DPDK saw no link on {} in {patience:?}", config.device);
+            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
         }
         Ok(port)
+    }
+
+    /// Nothing if it was left to the driver, or the driver cannot tell.
+    fn pause(&self) -> Option<Pause> {
+        self.config.pause?;
+        // SAFETY: the port is open.
+        let mode = usize::try_from(unsafe { shim::quicrig_dpdk_pause(&self.inner) }).ok()?;
+        [Pause::Off, Pause::Receiving, Pause::Sending, Pause::Both].get(mode).copied()
     }
 
     fn has_link(&mut self) -> bool {
@@ -207,7 +221,15 @@ impl FramePort for Port {
         if let Some(memif) = &self.memif {
             effective.insert("zerocopy", crate::on_or_off(memif.is_zero_copy));
         }
+        effective.extend(self.pause().map(|pause| ("pause", pause.word().to_owned())));
         effective
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let (kernels, own) = (self.config.pause?.word(), self.pause()?.word());
+        (kernels != own).then(|| {
+            format!("flow control is `{own}` under DPDK, and `{kernels}` under the kernel's driver")
+        })
     }
 
     fn counters(&self) -> Counters {

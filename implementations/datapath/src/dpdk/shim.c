@@ -78,6 +78,22 @@ const char *quicrig_dpdk_open(const struct quicrig_port_request *request,
     return NULL;
 }
 
+int quicrig_dpdk_pause(const struct quicrig_port *port)
+{
+    struct rte_eth_fc_conf control;
+    return rte_eth_dev_flow_ctrl_get(port->id, &control) == 0 ? (int)control.mode : -1;
+}
+
+/* The caller reads back what came of it. */
+void quicrig_dpdk_set_pause(const struct quicrig_port *port, uint8_t mode)
+{
+    struct rte_eth_fc_conf control;
+    if (rte_eth_dev_flow_ctrl_get(port->id, &control) == 0 && control.mode != mode) {
+        control.mode = mode;
+        rte_eth_dev_flow_ctrl_set(port->id, &control);
+    }
+}
+
 bool quicrig_dpdk_link_is_up(const struct quicrig_port *port)
 {
     struct rte_eth_link link;
@@ -123,7 +139,9 @@ uint16_t quicrig_dpdk_receive(const struct quicrig_port *port, struct quicrig_fr
     uint16_t count = rte_eth_rx_burst(port->id, 0, mbufs, capacity);
     for (uint16_t i = 0; i < count; i++) {
         struct rte_mbuf *mbuf = mbufs[i];
-        bool verified = (mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD
+        /* NONE is virtio's word for a packet that never left the hypervisor, and has no sum yet. */
+        uint64_t sum = mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK;
+        bool verified = (sum == RTE_MBUF_F_RX_L4_CKSUM_GOOD || sum == RTE_MBUF_F_RX_L4_CKSUM_NONE)
             && (mbuf->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) != RTE_MBUF_F_RX_IP_CKSUM_BAD;
         frames[i] = (struct quicrig_frame){
             mbuf, rte_pktmbuf_mtod(mbuf, uint8_t *), mbuf->data_len, verified};

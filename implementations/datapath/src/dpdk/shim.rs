@@ -46,6 +46,8 @@ unsafe extern "C" {
         port: &mut Port,
         error: &mut c_int,
     ) -> *const c_char;
+    pub fn quicrig_dpdk_pause(port: &Port) -> c_int;
+    pub fn quicrig_dpdk_set_pause(port: &Port, mode: u8);
     pub fn quicrig_dpdk_link_is_up(port: &Port) -> bool;
     pub fn quicrig_dpdk_hold_interrupt_thread() -> c_int;
     pub fn quicrig_dpdk_close(port: &Port);

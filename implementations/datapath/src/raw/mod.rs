@@ -53,6 +53,9 @@ pub trait FramePort {
     fn effective(&self) -> Effective;
     /// Only calls and drops; datagrams are counted above the port.
     fn counters(&self) -> Counters;
+    fn caveat(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Lets a few microseconds pass between two polls. Polling flat out takes the core's units from
@@ -254,5 +257,9 @@ impl<P: FramePort> Datapath for Raw<P> {
 
     fn gaps(&self) -> Option<&Gaps> {
         self.departures.as_ref().map(Departures::gaps)
+    }
+
+    fn caveat(&self) -> Option<String> {
+        self.port.caveat()
     }
 }

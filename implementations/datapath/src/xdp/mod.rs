@@ -1,5 +1,7 @@
 //! The AF_XDP backend: one socket on the only queue of an interface, which the kernel keeps.
 
+mod layout;
+mod program;
 mod shim;
 mod socket;
 mod tap;
@@ -11,24 +13,25 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use self::shim::{Device, Frame};
-use self::socket::{RING_LEN, Socket};
+use self::layout::Layout;
+use self::shim::{Device, Frame, Program};
+use self::socket::Socket;
 use self::tap::Tap;
 use crate::raw::frame::Checksums;
 use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
 use crate::{Config, Counters, Effective, Idle, XdpConfig};
 
 const BURST: usize = 64;
-/// What the kernel keeps free ahead of a received frame.
-const HEADROOM: usize = 256;
 
 pub(crate) struct Port {
+    program: Program,
     socket: Socket,
     tap: Tap,
     device: Device,
     config: XdpConfig,
     buffer_len: usize,
-    is_in_driver: bool,
+    /// Why the program runs in the kernel's generic hook, and not in the driver.
+    refusal: Option<io::Error>,
     is_zero_copy: bool,
     /// Keep the kernel from giving our ports to another program.
     reservations: Vec<UdpSocket>,
@@ -48,31 +51,38 @@ impl Port {
             }
         };
         let device = describe(&name).map_err(failed("use the interface"))?;
-        let buffer_len = PAYLOAD_OFFSET + common.mtu;
-        let frame_len = frame_len(buffer_len).map_err(failed("use the MTU"))?;
-        let mut socket = Socket::create(frame_len).map_err(failed("register its frames"))?;
-        socket.load_program().map_err(failed("load its program"))?;
-        let is_in_driver = socket.attach(device.index, true).is_ok();
-        if !is_in_driver {
-            socket.attach(device.index, false).map_err(failed("attach its program"))?;
+        let copying = Layout::for_copying(common.mtu).map_err(failed("use the MTU"))?;
+        let mut program = Program::load().map_err(failed("load its program"))?;
+        let refusal = match device.may_redirect {
+            true => program.attach(device.index, true).err(),
+            false => Some(io::Error::other("it cannot redirect")),
+        };
+        if refusal.is_some() {
+            program.attach(device.index, false).map_err(failed("attach its program"))?;
         }
-        let is_zero_copy = config.zero_copy.resolve("zerocopy", || match is_in_driver {
-            true => socket.bind(&name, true),
-            false => Err(io::Error::other("the driver has no XDP of its own")),
+        let mut without_copies = None;
+        let is_zero_copy = config.zero_copy.resolve("zerocopy", || {
+            if refusal.is_some() || !device.may_zero_copy {
+                return Err(io::Error::other("the driver does not offer it"));
+            }
+            let layout = Layout::for_zero_copy(common.mtu, device.ring_len as usize)?;
+            without_copies = Some(Socket::open(&name, &program, layout, true)?);
+            Ok(())
         })?;
-        if !is_zero_copy {
-            socket.bind(&name, false).map_err(failed("bind its socket"))?;
-        }
+        let socket = without_copies
+            .map_or_else(|| Socket::open(&name, &program, copying, false), Ok)
+            .map_err(failed("open its socket"))?;
         Ok(Self {
+            spare: socket.layout.offsets_to_send_from().collect(),
+            program,
             socket,
             tap: Tap::open(device.index).map_err(failed("listen for neighbours"))?,
             device,
             config: config.clone(),
-            buffer_len,
-            is_in_driver,
+            buffer_len: PAYLOAD_OFFSET + common.mtu,
+            refusal,
             is_zero_copy,
             reservations: Vec::new(),
-            spare: (RING_LEN..2 * RING_LEN).map(|index| (index * frame_len) as u64).collect(),
             queued: Vec::with_capacity(BURST),
             counters: Counters::default(),
         })
@@ -83,21 +93,22 @@ fn describe(name: &CStr) -> io::Result<Device> {
     let (any_socket, mut device) =
         (UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?, Device::default());
     // SAFETY: the socket is open, and the name ends in a NUL.
-    socket::check(unsafe {
+    shim::check(unsafe {
         shim::quicrig_xdp_describe(any_socket.as_raw_fd(), name.as_ptr(), &mut device)
     })?;
+    if device.queues == 0 {
+        let folder = format!("/sys/class/net/{}/queues", name.to_string_lossy());
+        let listed = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let receiving =
+            listed.filter(|queue| queue.file_name().to_string_lossy().starts_with("rx"));
+        device.queues = receiving.count() as u32;
+    }
     match device.queues {
         0 | 1 => Ok(device),
         queues => Err(io::Error::other(format!(
             "it has {queues} receive queues, and must have one (`ethtool -L`)"
         ))),
     }
-}
-
-fn frame_len(buffer_len: usize) -> io::Result<usize> {
-    let fitting = [2048, 4096].into_iter().find(|len| HEADROOM + buffer_len <= *len);
-    let largest_mtu = 4096 - HEADROOM - PAYLOAD_OFFSET;
-    fitting.ok_or_else(|| io::Error::other(format!("a frame holds no more than {largest_mtu}")))
 }
 
 impl FramePort for Port {
@@ -117,7 +128,7 @@ impl FramePort for Port {
         });
         let ipv4 = addresses.ipv4.map(|subnet| subnet.address.to_ipv6_mapped());
         let ipv6 = addresses.ipv6.map(|subnet| subnet.address);
-        ipv4.into_iter().chain(ipv6).try_for_each(|address| self.socket.claim(address, port))
+        ipv4.into_iter().chain(ipv6).try_for_each(|address| self.program.claim(address, port))
     }
 
     fn receive(&mut self, mut deliver: impl FnMut(&mut [u8], bool)) {
@@ -193,7 +204,7 @@ impl FramePort for Port {
             ("datapath", "xdp".to_owned()),
             ("driver", driver.to_string_lossy().into_owned()),
             ("idle", self.config.idle.word().to_owned()),
-            ("xdp_mode", if self.is_in_driver { "native" } else { "generic" }.to_owned()),
+            ("xdp_mode", if self.refusal.is_none() { "native" } else { "generic" }.to_owned()),
             ("zerocopy", crate::on_or_off(self.is_zero_copy)),
         ])
     }
@@ -203,15 +214,13 @@ impl FramePort for Port {
         self.socket.add_drops(&mut counters.rx_dropped, &mut counters.tx_dropped);
         counters
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_frame_is_the_smallest_that_holds_the_mtu() {
-        let for_mtu = |mtu| frame_len(PAYLOAD_OFFSET + mtu).ok();
-        assert_eq!([1500, 3000, 9000].map(for_mtu), [Some(2048), Some(4096), None]);
+    fn caveat(&self) -> Option<String> {
+        self.refusal.as_ref().map(|cause| {
+            format!(
+                "AF_XDP ran in generic mode, behind the kernel's own receive path, since the \
+                 driver has no XDP for this card and MTU ({cause})"
+            )
+        })
     }
 }

@@ -11,17 +11,25 @@
 #include <net/if.h>
 #include <linux/ethtool.h>
 #include <linux/if_link.h>
+#include <linux/netdev.h>
 #include <linux/sockios.h>
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <xdp/xsk.h>
 
 #include "destination.h"
 
 struct quicrig_device {
-    uint32_t index, queues;
+    uint32_t index, queues, ring_len;
     uint8_t mac[6];
     char driver[32];
+    bool may_redirect, may_zero_copy;
+};
+
+struct quicrig_program {
+    struct bpf_object *object;
+    int link;
 };
 
 struct quicrig_xsk {
@@ -29,8 +37,6 @@ struct quicrig_xsk {
     struct xsk_ring_cons rx, completion;
     struct xsk_umem *umem;
     struct xsk_socket *socket;
-    struct bpf_object *program;
-    int link;
 };
 
 int quicrig_xdp_describe(int any_socket, const char *name, struct quicrig_device *device)
@@ -46,72 +52,90 @@ int quicrig_xdp_describe(int any_socket, const char *name, struct quicrig_device
     if (ioctl(any_socket, SIOCETHTOOL, &request) == 0)
         memcpy(device->driver, driver.driver, sizeof device->driver);
 
-    /* A driver that cannot tell has one queue. */
+    /* What a driver cannot tell stays 0. */
     struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
     request.ifr_data = (void *)&channels;
-    bool can_tell = ioctl(any_socket, SIOCETHTOOL, &request) == 0;
-    device->queues = can_tell ? channels.rx_count + channels.combined_count : 1;
+    ioctl(any_socket, SIOCETHTOOL, &request);
+    device->queues = channels.rx_count + channels.combined_count;
+
+    struct ethtool_ringparam rings = {.cmd = ETHTOOL_GRINGPARAM};
+    request.ifr_data = (void *)&rings;
+    ioctl(any_socket, SIOCETHTOOL, &request);
+    device->ring_len = rings.rx_pending;
+
+    /* Before Linux 6.3 there are no flags, and only trying tells. */
+    LIBBPF_OPTS(bpf_xdp_query_opts, offered);
+    bpf_xdp_query(device->index, 0, &offered);
+    uint64_t flags = offered.feature_flags ? offered.feature_flags : UINT64_MAX;
+    device->may_redirect = flags & NETDEV_XDP_ACT_REDIRECT;
+    device->may_zero_copy = flags & NETDEV_XDP_ACT_XSK_ZEROCOPY;
     return 0;
 }
 
-/* The area holds `ring_len` frames for each direction, so no ring is ever full. */
-int quicrig_xdp_create(struct quicrig_xsk **made, void *area, uint32_t ring_len, uint32_t frame_len)
+int quicrig_xdp_load(struct quicrig_program *program, const void *object, size_t len)
+{
+    program->object = bpf_object__open_mem(object, len, NULL);
+    return program->object ? -bpf_object__load(program->object) : errno;
+}
+
+/* Through a link, which the kernel takes away with this process, however that ends. */
+int quicrig_xdp_attach(struct quicrig_program *program, uint32_t index, bool in_driver)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options,
+                .flags = in_driver ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+    int descriptor = bpf_program__fd(bpf_object__next_program(program->object, NULL));
+    program->link = bpf_link_create(descriptor, index, BPF_XDP, &options);
+    return program->link < 0 ? -program->link : 0;
+}
+
+int quicrig_xdp_claim(const struct quicrig_program *program, const uint8_t address[16],
+                      uint16_t port)
+{
+    struct quicrig_destination destination = {.port = port};
+    memcpy(destination.address, address, sizeof destination.address);
+    int destinations = bpf_object__find_map_fd_by_name(program->object, "destinations");
+    return -bpf_map_update_elem(destinations, &destination, &(uint8_t){1}, BPF_ANY);
+}
+
+void quicrig_xdp_unload(const struct quicrig_program *program)
+{
+    if (program->link >= 0)
+        close(program->link);
+    bpf_object__close(program->object);
+}
+
+/* The area holds `fill_len` frames to receive into, and `ring_len` to send from. */
+int quicrig_xdp_create(struct quicrig_xsk **made, void *area, uint32_t fill_len, uint32_t ring_len,
+                       uint32_t frame_len)
 {
     struct quicrig_xsk *xsk = *made = calloc(1, sizeof *xsk);
     if (!xsk)
         return ENOMEM;
-    xsk->link = -1;
     struct xsk_umem_config config = {
-        .fill_size = ring_len, .comp_size = ring_len, .frame_size = frame_len};
-    return -xsk_umem__create(&xsk->umem, area, 2ull * ring_len * frame_len, &xsk->fill,
-                             &xsk->completion, &config);
+        .fill_size = fill_len, .comp_size = ring_len, .frame_size = frame_len};
+    return -xsk_umem__create(&xsk->umem, area, (uint64_t)(fill_len + ring_len) * frame_len,
+                             &xsk->fill, &xsk->completion, &config);
 }
 
-int quicrig_xdp_load(struct quicrig_xsk *xsk, const void *object, size_t len)
-{
-    xsk->program = bpf_object__open_mem(object, len, NULL);
-    return xsk->program ? -bpf_object__load(xsk->program) : errno;
-}
-
-/* Through a link, which the kernel takes away with this process, however that ends. */
-int quicrig_xdp_attach(struct quicrig_xsk *xsk, uint32_t index, bool in_driver)
-{
-    LIBBPF_OPTS(bpf_link_create_opts, options,
-                .flags = in_driver ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
-    int program = bpf_program__fd(bpf_object__next_program(xsk->program, NULL));
-    xsk->link = bpf_link_create(program, index, BPF_XDP, &options);
-    return xsk->link < 0 ? -xsk->link : 0;
-}
-
-int quicrig_xdp_bind(struct quicrig_xsk *xsk, const char *name, bool zero_copy)
+int quicrig_xdp_bind(struct quicrig_xsk *xsk, const struct quicrig_program *program,
+                     const char *name, bool zero_copy)
 {
     struct xsk_socket_config config = {
-        .rx_size = xsk->fill.size,
-        .tx_size = xsk->fill.size,
+        .rx_size = xsk->completion.size,
+        .tx_size = xsk->completion.size,
         .libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
         .bind_flags = XDP_USE_NEED_WAKEUP | (zero_copy ? XDP_ZEROCOPY : XDP_COPY)};
     int error = -xsk_socket__create(&xsk->socket, name, 0, xsk->umem, &xsk->rx, &xsk->tx, &config);
-    int sockets = bpf_object__find_map_fd_by_name(xsk->program, "sockets");
+    int sockets = bpf_object__find_map_fd_by_name(program->object, "sockets");
     return error ? error : -xsk_socket__update_xskmap(xsk->socket, sockets);
-}
-
-int quicrig_xdp_claim(struct quicrig_xsk *xsk, const uint8_t address[16], uint16_t port)
-{
-    struct quicrig_destination destination = {.port = port};
-    memcpy(destination.address, address, sizeof destination.address);
-    int destinations = bpf_object__find_map_fd_by_name(xsk->program, "destinations");
-    return -bpf_map_update_elem(destinations, &destination, &(uint8_t){1}, BPF_ANY);
 }
 
 void quicrig_xdp_close(struct quicrig_xsk *xsk)
 {
     if (!xsk)
         return;
-    if (xsk->link >= 0)
-        close(xsk->link);
     xsk_socket__delete(xsk->socket);
     xsk_umem__delete(xsk->umem);
-    bpf_object__close(xsk->program);
     free(xsk);
 }
 

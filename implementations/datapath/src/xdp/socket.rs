@@ -1,32 +1,27 @@
-//! An AF_XDP socket with its frames and its program, behind safe calls.
+//! An AF_XDP socket with its frames, behind safe calls.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::io;
-use std::net::Ipv6Addr;
 use std::os::fd::RawFd;
 use std::ptr;
 
-use super::shim::{self, Frame};
-
-const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/program.bpf.o"));
-/// Frames for each direction. As many as DPDK's rings hold, so that the two compare.
-pub const RING_LEN: usize = 4096;
+use super::layout::{Layout, RING_LEN};
+use super::shim::{self, Frame, Program, check};
 
 pub struct Socket {
     xsk: shim::Xsk,
     area: *mut u8,
-    area_len: usize,
-    frame_len: usize,
-}
-
-pub fn check(errno: c_int) -> io::Result<()> {
-    if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno)) }
+    pub layout: Layout,
 }
 
 impl Socket {
-    /// The first `RING_LEN` frames are given to the kernel to receive into.
-    pub fn create(frame_len: usize) -> io::Result<Self> {
-        let area_len = 2 * RING_LEN * frame_len;
+    pub fn open(
+        interface: &CStr,
+        program: &Program,
+        layout: Layout,
+        zero_copy: bool,
+    ) -> io::Result<Self> {
+        let (Layout { frame_len, fill_len }, area_len) = (layout, layout.area_len());
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a new anonymous mapping touches no memory that is in use.
@@ -34,36 +29,17 @@ impl Socket {
             libc::MAP_FAILED => return Err(io::Error::last_os_error()),
             area => area.cast(),
         };
-        let mut socket = Self { xsk: ptr::null_mut(), area, area_len, frame_len };
+        let mut socket = Self { xsk: ptr::null_mut(), area, layout };
+        let [fill, ring, frame] = [fill_len, RING_LEN, frame_len].map(|len| len as u32);
         // SAFETY: the area has the size that the shim expects, and outlives the socket.
-        check(unsafe {
-            shim::quicrig_xdp_create(&mut socket.xsk, area, RING_LEN as u32, frame_len as u32)
-        })?;
+        check(unsafe { shim::quicrig_xdp_create(&mut socket.xsk, area, fill, ring, frame) })?;
         let frame = |index| Frame { offset: (index * frame_len) as u64, ..Frame::default() };
-        socket.fill(&(0..RING_LEN).map(frame).collect::<Vec<_>>());
-        Ok(socket)
-    }
-
-    pub fn load_program(&mut self) -> io::Result<()> {
-        // libelf wants the object aligned, and `include_bytes` promises nothing.
-        let object = PROGRAM.to_vec();
-        // SAFETY: the pointer and length describe `object`, which is not read after loading.
-        check(unsafe { shim::quicrig_xdp_load(self.xsk, object.as_ptr(), object.len()) })
-    }
-
-    pub fn attach(&mut self, interface: u32, in_driver: bool) -> io::Result<()> {
-        // SAFETY: `xsk` is valid until drop.
-        check(unsafe { shim::quicrig_xdp_attach(self.xsk, interface, in_driver) })
-    }
-
-    pub fn bind(&mut self, interface: &CStr, zero_copy: bool) -> io::Result<()> {
+        socket.fill(&(0..fill_len).map(frame).collect::<Vec<_>>());
         // SAFETY: `xsk` is valid until drop, and the name ends in a NUL.
-        check(unsafe { shim::quicrig_xdp_bind(self.xsk, interface.as_ptr(), zero_copy) })
-    }
-
-    pub fn claim(&mut self, address: Ipv6Addr, port: u16) -> io::Result<()> {
-        // SAFETY: `xsk` is valid until drop.
-        check(unsafe { shim::quicrig_xdp_claim(self.xsk, &address.octets(), port) })
+        check(unsafe {
+            shim::quicrig_xdp_bind(socket.xsk, program, interface.as_ptr(), zero_copy)
+        })?;
+        Ok(socket)
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -74,7 +50,7 @@ impl Socket {
     /// # Safety
     /// The frame at `offset` is in none of the rings, where the kernel would use it.
     pub unsafe fn bytes(&mut self, offset: u64, len: usize) -> &mut [u8] {
-        assert!(offset as usize + len <= self.area_len);
+        assert!(offset as usize + len <= self.layout.area_len());
         // SAFETY: the range lies in the area, and the caller vouches that it is ours alone.
         unsafe { std::slice::from_raw_parts_mut(self.area.add(offset as usize), len) }
     }
@@ -114,7 +90,7 @@ impl Socket {
         let count = unsafe {
             shim::quicrig_xdp_reclaim(self.xsk, offsets.as_mut_ptr(), offsets.len() as u32)
         };
-        let start_of_frame = |offset: &u64| offset & !(self.frame_len as u64 - 1);
+        let start_of_frame = |offset: &u64| offset & !(self.layout.frame_len as u64 - 1);
         spare.extend(offsets[..count as usize].iter().map(start_of_frame));
     }
 
@@ -129,7 +105,7 @@ impl Drop for Socket {
         // SAFETY: nothing uses either afterwards, and the area was mapped with this length.
         unsafe {
             shim::quicrig_xdp_close(self.xsk);
-            libc::munmap(self.area.cast(), self.area_len);
+            libc::munmap(self.area.cast(), self.layout.area_len());
         }
     }
 }
