@@ -38,7 +38,7 @@ test: .venv/dev base browser
 else
 test: test-unit images browser
 	@# Compose 1.29 takes a second to start, so these prefer the one that comes with the linters.
-	PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest --numprocesses=2 --dist=loadfile $(TESTS)/e2e $(TESTS)/browser \
+	PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest --numprocesses=3 --dist=loadfile $(TESTS)/e2e $(TESTS)/browser \
 	  $(addprefix --ignore=,$(REAL_TIME_TESTS))
 	$(BIN)/pytest $(REAL_TIME_TESTS)
 endif

@@ -9,13 +9,11 @@ server:
   port: 0000:3b:00.0       # or an interface's name
   cores: [2]
   hugepages: 512MiB
-  tuning:
-    irq_cores: [3]         # next to the endpoint's core, and not on it
 client:
   attachment: port
   port: 0000:3b:00.1
   cores: [4]
   hugepages: 512MiB
   tuning:
-    irq_cores: [5]
     offloads: {gro: on, lro: off}
+    # irq_cores: [5]       # gives kernel sockets and AF_XDP a second core, and counts it

@@ -1,5 +1,6 @@
 """Whether the paired gate, the clocks and the costs hold up on this machine's own noise."""
 
+import math
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from quicrig.results.pairs import ratios_of
 
 SOUND = "quicrig/quiche"
 _QUICRIG = (sys.executable, "-m", "quicrig")
-_GATED = "-s quiche-dpdk -c lsquic-dpdk --profile local-memif -t bulkgoodput --set size=512MiB"
+_GATED = "-s quiche-dpdk -c picoquic-dpdk --profile local-memif -t bulkgoodput --set size=512MiB"
 _UNCHANGED_RUNS, _PLANTED_RUNS, _HONEST_TRANSFERS, _COST_TURNS = 40, 10, 100, 5
 
 
@@ -95,6 +96,31 @@ def _waiting_servers_cost(image: str, busy_processes: int) -> float:
     cost = cell.samples[0].costs["server"].cpu_s_per_gib
     assert cost is not None
     return cost
+
+
+def _cost_of_both(profile: Path) -> float:
+    line = "-s lsquic -c lsquic -t bulkgoodput --set size=1GiB --set core=0"
+    [cell] = quicrig_run(
+        f"{line} --profile {profile} --set repetitions=1 --set retakes=0"
+    ).run.cells
+    return sum(cost.cpu_s_per_gib or math.nan for cost in cell.samples[0].costs.values())
+
+
+def steering() -> Iterator[Target]:
+    """Both roles share core 0, so that two cores leave one for the kernel's receive work.
+
+    Unsteered, that work is the sender's, so only the sum of both roles' costs can be compared.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        profiles = [Path(folder, name) for name in ("unsteered.yaml", "steered.yaml")]
+        for file, keys in zip(profiles, ("", ", tuning: {irq_cores: 1}"), strict=True):
+            side = f"{{attachment: veth{keys}}}"
+            file.write_text(f"format: 1\nserver: {side}\nclient: {side}\n")
+        turns = [[*map(_cost_of_both, profiles)] for _ in range(_COST_TURNS)]
+    ratio = statistics.median(steered / unsteered for unsteered, steered in turns)
+    figures = ", ".join(f"{steered:.2f} against {unsteered:.2f}" for unsteered, steered in turns)
+    name = "a veth's cost with its receive work on another core, over that without"
+    yield Target(name, ratio, f"{figures} CPU s/GiB", at_least=0.85, at_most=1.15)
 
 
 def bystanders() -> Iterator[Target]:

@@ -109,7 +109,7 @@ class LinkCounters:
 
 @dataclass(frozen=True)
 class Reading:
-    """One look at a role's cores and namespace. All but `runnable` are running totals."""
+    """One look at a role's cores and namespace. Times and counts are running totals."""
 
     time_s: float
     idle_s: float = 0
@@ -126,6 +126,12 @@ class Reading:
     used_s: float | None = None
     # In interrupts on the role's cores, whichever task they broke into.
     interrupted_s: float = 0
+    # Those cores were busy, but with no task. Unlike the former, it has what broke into idling.
+    taskless_s: float = 0
+    # The same for the role's share of further cores that take its interrupts.
+    irq_cores_s: float = 0
+    # They no longer go where they were steered.
+    are_interrupts_astray: bool = False
 
 
 @dataclass(frozen=True)
@@ -166,6 +172,10 @@ class Endpoint:
     # On a direct link: how many cores it had to itself, and what they did.
     own_cores: int = 0
     readings: tuple[Reading, ...] = ()
+    # The kernel handles what arrives on cores that were chosen for that, not on the sender's.
+    is_steered: bool = False
+    # The places at which its card or driver drops packets without counting them.
+    uncounted_drops: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

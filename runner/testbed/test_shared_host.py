@@ -97,6 +97,7 @@ def test_dpdk_runs_on_whole_ports_while_a_third_captures(solo):
     cell = finished.cell()
     assert cell["link"] == "port to port, over a wire"
     assert cell["samples"][0]["client"]["effective"]["driver"] == "net_e1000_igb"
+    assert cell["samples"][0]["client"]["effective"]["pause"] == cell["hardware"]["client"]["pause"]
     capture = finished.directory / cell["attempts"][0]["logs"] / "capture/trace.pcapng"
     assert capture.read_bytes().count(bytes([10, 7, 0, 1, 10, 7, 0, 7])) > 1000
 
@@ -149,6 +150,15 @@ def test_a_link_that_carries_nothing_ends_the_run_before_any_cell(solo):
         finished = solo.bulk(f"-s quiche -c quiche --profile {solo.write('apart.yaml', apart)}")
         assert (finished.status, finished.cells) == (3, [])
         assert "no packet of 1500 bytes reached the client or the server" in finished.stderr
+
+
+def test_a_card_that_garbles_batches_is_blamed_and_not_the_endpoint(solo):
+    garbling = PORTS.replace("offloads: {tx-udp-segmentation: off}, ", "")
+    with solo.left_as_found():
+        finished = solo.bulk(f"-s quiche -c quiche --profile {solo.write('gso.yaml', garbling)}")
+    assert finished.cell()["outcome"] == "error"
+    assert "the server's card (igb) does not work with kernel sockets" in finished.cell()["reason"]
+    assert "tx-udp-segmentation: off" in finished.cell()["reason"]
 
 
 def test_devices_in_use_are_locked(solo):

@@ -9,22 +9,24 @@ import pytest
 from quicrig.hosts.host import Host
 from quicrig.hosts.ssh import CONFIG_VARIABLE, connect
 from support import cli
-from support.guests import SMALL_BULK, Guest, Lab
+from support.guests import SMALL_BULK, Guest, Lab, igb_ports
 
 PROFILE = """\
 format: 1
 server: {host: alpha, attachment: vf, port: enp1s0, hugepages: 128MiB}
-client: {host: beta, attachment: port, port: enp1s0, tuning: {rmem_max: 8MiB}}
+client: {host: beta, attachment: port, port: enp1s0,
+  tuning: {rmem_max: 8MiB, offloads: {tx-udp-segmentation: off}}}
 """
 
 
 @pytest.fixture(scope="module")
 def pair(lab: Lab) -> Iterator[list[Guest]]:
-    def cable(is_server: str) -> list[str]:
+    def cabled(name: str, is_server: str) -> str:
         stream = f"stream,id=cable,server={is_server},addr.type=unix,addr.path=/state/cable"
-        return ["-netdev", stream, "-netdev", "hubport,id=plug,hubid=0,netdev=cable"]
+        plug = "hubport,id=plug,hubid=0,netdev=cable"
+        return f"{igb_ports(name, 1)} -netdev {stream} -netdev {plug}"
 
-    with lab.booted(1, alpha=cable("on"), beta=cable("off")) as guests:
+    with lab.booted(alpha=cabled("alpha", "on"), beta=cabled("beta", "off")) as guests:
         for guest in guests:
             guest.script("rm -f /usr/local/bin/quicrig /usr/libexec/docker/cli-plugins/*compose")
             assert guest.attempt("docker", "compose", "version").status != 0
@@ -72,11 +74,11 @@ def test_after_a_dropped_connection_cells_are_kept_and_both_hosts_restored(pair,
             try:
                 cli.wait_until(lambda: process.poll() is not None or _cells(directory), 900)
                 cli.wait_until(lambda: beta.attempt("ls", "/run/netns/quicrig-client").status == 0)
-                beta.plug_in_lan(False)
+                beta.plug_in("lan", False)
                 _, errors = process.communicate(timeout=300)
             finally:
                 process.kill()
-                beta.plug_in_lan(True)
+                beta.plug_in("lan", True)
         assert process.returncode == 3
         assert "the connection to beta was lost" in errors and "Traceback" not in errors
         assert "quicrig hw restore --host beta" in errors

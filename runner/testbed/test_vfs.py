@@ -29,19 +29,7 @@ def test_kernel_and_dpdk_endpoints_take_turns_on_the_same_vfs(solo):
 
 def start_mixed_cell(guest: Guest, directory: str) -> tuple[subprocess.Popen[str], int, dict]:
     """Returns with one VF on vfio-pci and one in a container, and tells of the DPDK container."""
-    line = f"run -l {directory} -s quiche-dpdk -c picoquic {ON_VFS} -t bulkgoodput"
-    line += " --set size=128MiB --set timeout=600"
-    process, pid = guest.start("quicrig", *line.split())
-    # Any program is costly to start in a guest, so the shell itself looks for the endpoint.
-    guest.script(f"""
-        while kill -0 {pid}; do
-          for name in /proc/[0-9]*/comm; do
-            read -r comm < $name && [ "$comm" = endpoint ] && exit
-          done 2> /dev/null
-          sleep 3
-        done
-    """)
-    assert process.poll() is None, process.stdout.read()
+    process, pid = guest.start_cell(f"-l {directory} -s quiche-dpdk -c picoquic {ON_VFS}")
     assert (guest.driver_of(SERVER_VF), guest.driver_of(CLIENT_VF)) == ("vfio-pci", "igbvf")
     [container] = json.loads(guest.script("docker inspect $(docker ps -aq -f name=-server-)"))
     return process, pid, container
@@ -54,8 +42,8 @@ def test_a_killed_run_is_noticed_and_restored(solo):
         assert not rights["Privileged"]
         assert {name.removeprefix("CAP_") for name in rights["CapAdd"]} == {"NET_ADMIN", "IPC_LOCK"}
         group = solo.run("readlink", f"/sys/bus/pci/devices/{SERVER_VF}/iommu_group").split("/")[-1]
-        devices = [device["PathOnHost"] for device in rights["Devices"]]
-        assert devices == ["/dev/vfio/vfio", f"/dev/vfio/{group.strip()}"]
+        nodes = solo.run("ls", f"/proc/{container['State']['Pid']}/root/dev/vfio")
+        assert nodes.split() == [group.strip(), "vfio"]
 
         solo.script(f"kill -KILL {pid}")
         process.communicate(timeout=60)

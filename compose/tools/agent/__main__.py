@@ -21,6 +21,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         files.make_files,
         files.read_file,
         files.write_files,
+        network.count_echoes,
         network.exchange,
         network.identify_namespace,
         network.open_gate,

@@ -78,6 +78,17 @@ def probe_server(address: str, timeout_s: float) -> bool:
     return False
 
 
+def count_echoes(address: str, size: int, wanted: int) -> int:
+    """Sends a datagram to the prover, and counts the copies that come back whole."""
+    count, question = 0, os.urandom(size)
+    with socket.socket(type=socket.SOCK_DGRAM) as asker, contextlib.suppress(TimeoutError):
+        asker.settimeout(0.25)
+        asker.sendto(question, (address, 443))
+        while count < wanted and asker.recv(size + 1) == question:
+            count += 1
+    return count
+
+
 def probe_tcp_server(address: str, timeout_s: float) -> bool:
     with contextlib.suppress(OSError), socket.create_connection((address, 443), timeout_s):
         return True

@@ -72,21 +72,32 @@ def stop_sampling() -> list[tuple[float, int]]:
     return _stop("sampling")
 
 
-def start_metering(period_s: float, cpus: list[int], container: str) -> None:
-    """Starts reading what these CPUs and the endpoint do, and the traffic beside it."""
+def start_metering(
+    period_s: float, cpus: list[int], container: str, irq_cpus: list[int], irq_files: list[str]
+) -> None:
+    """Starts reading what these CPUs and the endpoint do, and the traffic beside it.
+
+    `irq_cpus` are further ones that take its interrupts, and `irq_files` say where those go.
+    """
     opened = ExitStack()
     stat, ip, dev = (_table(f"/proc/{f}", opened) for f in ("stat", "net/netstat", "net/dev"))
     cycles = opened.enter_context(CycleCounter(cpus))
-    names = [b"cpu%d" % cpu for cpu in cpus]
+    has_changed = _change_detector(irq_files, opened)
 
     def read() -> dict[str, float | None]:
         rows = {name: rest for name, _, rest in (r.partition(b" ") for r in stat().splitlines())}
-        ticks = [[int(word) for word in rows[name].split()] for name in names]
+        ticks, irq_ticks = (
+            [[int(word) for word in rows[b"cpu%d" % cpu].split()] for cpu in some]
+            for some in (cpus, irq_cpus)
+        )
         return {
             # Idle time is kept exactly, whereas the other columns are sampled at each tick.
             "idle_s": sum(cpu[3] + cpu[4] for cpu in ticks) / _TICKS_PER_S,
             "stolen_s": sum(cpu[7] for cpu in ticks) / _TICKS_PER_S,
             "interrupted_s": sum(cpu[5] + cpu[6] for cpu in ticks) / _TICKS_PER_S,
+            "taskless_s": _taskless_s(ticks),
+            "irq_cores_s": _taskless_s(irq_ticks),
+            "are_interrupts_astray": has_changed(),
             "used_s": cpu_time_s(container),
             "runnable": int(rows[b"procs_running"]),
             "cycles": cycles.read(),
@@ -123,10 +134,29 @@ def _stop(name: str) -> list[tuple[float, Any]]:
     return sampler.readings
 
 
-def _table(path: str, opened: ExitStack) -> Callable[[], bytes]:
+def _table(path: str, opened: ExitStack, size: int = 1 << 18) -> Callable[[], bytes]:
     descriptor = os.open(path, os.O_RDONLY)
     opened.callback(os.close, descriptor)
-    return lambda: os.pread(descriptor, 1 << 18, 0)
+    return lambda: os.pread(descriptor, size, 0)
+
+
+def _taskless_s(cpus: list[list[int]]) -> float:
+    """Grows while these CPUs are busy, but with no task. An idle one has no tick to sample that."""
+    accounted = sum(sum(cpu[:5]) + cpu[7] for cpu in cpus) / _TICKS_PER_S
+    return len(cpus) * time.monotonic() - accounted
+
+
+def _change_detector(paths: list[str], opened: ExitStack) -> Callable[[], bool]:
+    tables = [_table(path, opened, 1 << 10) for path in paths]
+    first = [table() for table in tables]
+
+    def has_changed() -> bool:
+        try:
+            return [table() for table in tables] != first
+        except OSError:
+            return True
+
+    return has_changed
 
 
 def _of_interface(table: bytes) -> tuple[int, int | None]:

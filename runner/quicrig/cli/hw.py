@@ -85,15 +85,21 @@ def plan(
         print("This profile's links lie inside containers, so a run changes nothing on the host.")
         return
     file, docker = profile_file(profile), session(debug)[0]
-    with open_testbed(loaded, file, dict.fromkeys(ROLES, wanted), docker) as testbed:
+    with open_testbed(loaded, file, docker) as testbed:
+        able, obstacles = testbed.usual_demands(wanted)
+        testbed.expect(able)
         if refused := testbed.refusals():
             raise HostError("\n".join(["a run would be refused:", *refused]))
         for station in (site.station for site in testbed.sites):
             _print_steps(f"On {station.system.name}, for the whole run", [*station.plan_for_run()])
             for name in station.ends:
-                for datapath in wanted if name in ROLES else ("udp",):
+                used = [d.datapath for d in station.demands[name]] if name in ROLES else ["udp"]
+                for datapath in used:
                     which = f" whose {name} uses {datapath}" if name in ROLES else ""
                     _print_steps(f"For each cell{which}", [*station.plan_for_cell(name, datapath)])
+        for title, lines in (("Skipped", obstacles.values()), ("Notes", testbed.remarks())):
+            if lines:
+                _print_steps(title, [*lines])
     print("Each change is undone afterwards, the last one first.")
 
 

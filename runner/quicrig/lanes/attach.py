@@ -5,9 +5,9 @@ inside a holder's namespace, which is replaced before the next cell, so none nee
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from quicrig.evidence import ROLES, Role
 from quicrig.planning.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addressed, Node, peer_of
@@ -42,6 +42,27 @@ class Needs:
 
 
 @dataclass(frozen=True)
+class Counting:
+    """What a role's meter must know of its end of the link."""
+
+    # Where the kernel is told to handle what arrives. With none, that happens as the peer sends.
+    irq_cores: tuple[int, ...] = ()
+    # How long a drop may take to show in the interface's counters. None if it never does.
+    drops_lag_s: float | None = 0
+    counts_ring_drops: bool = True
+
+
+class Attendant(Protocol):
+    """Tends network cards while their endpoints start."""
+
+    def before_client(self) -> None:
+        """Until now, the client's end has served to probe the server."""
+
+    def before_gate(self) -> Mapping[Role, Sequence[str]]:
+        """Both datapaths are open. Returns files that change if a role's interrupts are moved."""
+
+
+@dataclass(frozen=True)
 class Wiring:
     # A scenario string, or the kind of direct link.
     link: str
@@ -58,9 +79,12 @@ class Wiring:
     counted_at: Literal["interface", "ip"] | None = None
     addresses: Mapping[Role, Addressed] = field(default_factory=lambda: NODES)
     mtu: int = 1500
-    server_start_timeout_s: float = 20
-    # Gives the client its end of the link, which until then serves to probe the server.
-    hand_over_to_client: Callable[[], None] | None = None
+    # For an endpoint to get its end of the link working.
+    start_timeout_s: float = 20
+    attendant: Attendant | None = None
+    counting: Mapping[Role, Counting] = field(
+        default_factory=lambda: dict.fromkeys(ROLES, Counting())
+    )
     hardware: HardwareInfo | None = None
 
 
@@ -117,7 +141,7 @@ def _veth(
     pair = _veth_pair("eth0", NODES["server"], pids["client"], NODES["client"], profile.mtu)
     steps: list[Step] = [("server", [pair])]
     after_setup: list[Step] = []
-    needs = {}
+    needs, counting = {}, {}
     for role in ROLES:
         gateway, peer = NODES[role].gateway, peer_of(role)
         # There is no router, so its addresses lead straight to the peer.
@@ -130,6 +154,9 @@ def _veth(
         steps.append((role, [*_endpoint(role), *neighbours, offload]))
         if not cell.stack(role).is_tuned:
             after_setup.append((role, [offload]))
+        counting[role] = Counting(irq_cores := profile.side(role).tuning.irq_cores)
+        if irq_cores:
+            steps.append((role, [("python3", "-m", "agent.steering", *map(str, irq_cores))]))
         variables = _direct_variables(role, profile)
         datapath, dpdk = cell.stack(role).datapath, profile.side(role).dpdk
         needs[role] = on_netdev(role, datapath, dpdk, variables, cores[role])
@@ -142,6 +169,7 @@ def _veth(
         probe_from="client",
         after_setup=after_setup,
         counted_at="interface",
+        counting=counting,
     )
 
 
@@ -152,11 +180,10 @@ def _memif(cell: Cell, profile: Profile, cores: Mapping[Role, tuple[int, ...]]) 
         ends["server"] += ",zero-copy=yes"
     needs = {}
     for role in ROLES:
-        dpdk = profile.side(role).dpdk
-        descriptors = int(cell.told(role).get("dpdk_descriptors", dpdk.descriptors))
+        dpdk = cell.dpdk(role, profile.side(role).dpdk)
         device = (
             f"net_memif,{ends[role]},socket={MEMIF_SOCKET},socket-abstract=no,"
-            f"mac={NODES[role].mac},rsize={descriptors.bit_length() - 1},"
+            f"mac={NODES[role].mac},rsize={dpdk.descriptors.bit_length() - 1},"
             f"bsize={max(2048, 1 << (profile.mtu + 63).bit_length())}"
         )
         variables = dpdk_variables(role, dpdk, device) | _direct_variables(role, profile)

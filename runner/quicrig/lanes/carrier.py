@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from quicrig.evidence import Role
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
-from quicrig.lanes.attach import Wiring, wire
+from quicrig.lanes.attach import Wiring, placed, wire
 from quicrig.lanes.lane import Lane, LaneSpec
 from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile
@@ -20,6 +20,9 @@ class Carrier(Protocol):
         """Surrounds all measurements. Whatever it changes on a host, it changes back."""
 
     def new_lane(self) -> Lane: ...
+
+    def require_proved(self, cell: Cell, lane: Lane) -> None:
+        """Raises if the link cannot carry the cell's datapaths, whichever endpoint uses them."""
 
     def wired(self, cell: Cell, lane: Lane, logs: Path) -> AbstractContextManager[Wiring]:
         """Surrounds one attempt, and resets the lane for it."""
@@ -48,8 +51,12 @@ class VirtualLinks:
     def new_lane(self) -> Lane:
         return Lane(self.docker, self.spec)
 
+    def require_proved(self, cell: Cell, lane: Lane) -> None:
+        """An endpoint that finds the kernel lacking says so, by its exit status."""
+
     def wired(self, cell: Cell, lane: Lane, logs: Path) -> AbstractContextManager[Wiring]:
-        return nullcontext(wire(cell, self.profile, lane.reset(), self.cores))
+        wiring = wire(cell, self.profile, lane.reset(), self.cores)
+        return nullcontext(placed(wiring, cell, is_one_host=True))
 
     def remove_containers(self) -> None:
         remove_labelled(self.docker, RUN_LABEL, self.spec.run_id, ["container"])

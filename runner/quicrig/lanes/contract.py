@@ -46,8 +46,12 @@ def variables(
         "QUICRIG_TEST": cell.test.name,
         "QUICRIG_DATAPATH": stack.datapath,
         **needs.variables,
-        **{f"QUICRIG_{k.upper()}": as_told(k, value) for k, value in cell.told(role).items()},
+        **settings_as_variables(cell.told(role)),
     }
+
+
+def settings_as_variables(told: Mapping[str, str]) -> dict[str, str]:
+    return {f"QUICRIG_{name.upper()}": as_told(name, value) for name, value in told.items()}
 
 
 def capabilities(needs: Needs, environment: Mapping[str, str]) -> list[str]:

@@ -15,7 +15,8 @@ _FAST_SHARE = 0.88
 def choose_cores(profile: Profile, machine: Machine) -> dict[Role, tuple[int, ...]]:
     """What the profile names, or else fast cores of one node, isolated ones first."""
     chosen = {role: profile.side(role).cores for role in ROLES}
-    if absent := sorted({*chosen["server"], *chosen["client"]} - set(machine.allowed_cpus)):
+    named = {cpu for role in ROLES for cpu in (*chosen[role], *profile.side(role).tuning.irq_cores)}
+    if absent := sorted(named - set(machine.allowed_cpus)):
         raise UsageError(
             f"the profile names core {absent[0]}, but Docker's host has only "
             f"{', '.join(map(str, machine.allowed_cpus))}. Correct its `cores`."

@@ -9,7 +9,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, Owner, labels_of, remove_labelled, runs_in_docker
 from quicrig.lanes.carrier import Carriers, VirtualLinks
 from quicrig.lanes.cores import choose_cores
-from quicrig.lanes.hardware import Cards, Testbed, datapaths_in, open_testbed
+from quicrig.lanes.hardware import Cards, Testbed, open_testbed
 from quicrig.lanes.lane import LaneSpec
 from quicrig.lanes.machine import (
     Machine,
@@ -25,16 +25,25 @@ from quicrig.stacks.images import INFRASTRUCTURE
 
 
 @contextmanager
-def testbed_for(plan: Plan, docker: Docker) -> Iterator[Testbed | None]:
-    """The profile's hosts and cards, checked but unchanged. None if no cell runs on a card."""
-    profile, measured = plan.choice.profile, [cell for cell in plan.runnable if cell.is_direct]
-    if not (measured and profile.is_on_cards):
-        yield None
+def testbed_for(
+    plan: Plan, docker: Docker, progress: Progress
+) -> Iterator[tuple[Plan, Testbed | None]]:
+    """The profile's hosts and cards, checked but unchanged, if any cell runs on them.
+
+    The plan comes back with the cells skipped that those cards cannot carry.
+    """
+    profile = plan.choice.profile
+    if not (profile.is_on_cards and any(cell.is_direct for cell in plan.runnable)):
+        yield plan, None
         return
-    file = profile_file(plan.choice.selection.profile)
-    with open_testbed(profile, file, datapaths_in(measured), docker) as testbed:
-        testbed.require_usable()
-        yield testbed
+    with open_testbed(profile, profile_file(plan.choice.selection.profile), docker) as testbed:
+        plan = plan.skipping(testbed.obstacle)
+        if measured := [cell for cell in plan.runnable if cell.is_direct]:
+            testbed.expect_cells(measured)
+            testbed.require_usable()
+            for remark in testbed.remarks():
+                progress.say(f"note: {remark}.", "yellow")
+        yield plan, testbed if measured else None
 
 
 def prepare_lanes(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
+from quicrig.planning.profiles import Dpdk
 from quicrig.planning.settings import SETTINGS, Settings, for_role
 from quicrig.results.estimates import MIN_SAMPLES_FOR_INTERVAL
 from quicrig.results.keys import CellKey, cell_key
@@ -146,3 +147,9 @@ class Cell:
             for name, value in for_role({**defaults, **self.settings}, role).items()
             if stack.understands(name) and SETTINGS[name].datapath in (None, stack.datapath)
         }
+
+    def dpdk(self, role: Role, of_profile: Dpdk) -> Dpdk:
+        """The profile's parameters, as the settings change them."""
+        told = self.told(role)
+        given = {name: told.get(f"dpdk_{name}") for name in Dpdk.model_fields}
+        return of_profile.model_copy(update={name: int(n) for name, n in given.items() if n})

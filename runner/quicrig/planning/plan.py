@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -33,6 +33,14 @@ class Plan:
     @property
     def runnable(self) -> list[Cell]:
         return [cell for cell in self.cells if not (cell.skip_reason or cell.image_problem)]
+
+    def skipping(self, obstacle: Callable[[Cell], str]) -> "Plan":
+        """For what only the hosts can tell."""
+        cells = [
+            dataclasses.replace(cell, skip_reason=cell.skip_reason or obstacle(cell))
+            for cell in self.cells
+        ]
+        return dataclasses.replace(self, cells=cells)
 
     def with_images(self, built: Mapping[str, Entry]) -> "Plan":
         """The same cells, with entries that know their images."""
@@ -150,6 +158,9 @@ def _link_obstacle(cell: Cell, profile: Profile) -> str:
         is_memif = cell.is_direct and profile.side(role).attachment == Attachment.MEMIF
         if is_memif and stack.datapath != "dpdk":
             return f"a memif joins DPDK endpoints only, and {stack.name} is not one"
+        stall = cell.dpdk(role, profile.side(role).dpdk).why_memif_stalls if is_memif else ""
+        if stall and role == "server":
+            return stall
         mtu = profile.mtu_of(role)
         if profile.is_on_cards and int(cell.settings.get("mtu", mtu)) > mtu:
             return f"the profile gives the {role}'s card an MTU of {mtu}, and no more"

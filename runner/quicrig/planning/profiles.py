@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from ipaddress import IPv4Interface, IPv6Interface, ip_network
+from ipaddress import IPv4Address, IPv4Interface, IPv6Interface, ip_network
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -101,6 +101,18 @@ class Dpdk(Strict):
     tx_ring: int = Field(4096, ge=1, le=65536)
     veth_driver: Annotated[VethDriver, BeforeValidator(_word_of(VethDriver))] = VethDriver.AF_XDP
 
+    @property
+    def fewest_mbufs_for_a_card(self) -> int:
+        """Both rings hold buffers, and a driver frees sent ones only as it sends more."""
+        return 2 * self.descriptors + 3 * self.mbuf_cache // 2 + 4 * self.burst
+
+    @property
+    def why_memif_stalls(self) -> str:
+        """Both of its rings hold the server's buffers."""
+        needed = 2 * (self.descriptors + self.burst)
+        problem = f"a memif with {self.descriptors} descriptors needs {needed} mbufs or more"
+        return problem if self.mbufs < needed else ""
+
 
 class Rings(Strict):
     rx: int | None = Field(None, ge=1, le=65536)
@@ -116,7 +128,9 @@ class Tuning(Strict):
     wmem_default: BufferSize | None = None
     offloads: dict[Word, Switch] = Field({}, description="By the names that `ethtool -K` takes.")
     rings: Rings = Rings()
-    irq_cores: Cpus = Field((), description="Where the device's interrupts are handled.")
+    irq_cores: Cpus = Field(
+        (), description="Where the kernel handles what arrives. By default, on the role's cores."
+    )
     governor: Word | None = Field(None, description="The frequency governor of the role's cores.")
 
     @property
@@ -133,6 +147,10 @@ class Side(Strict):
     vf: int | None = Field(None, ge=0, le=255, description="By default, the port's first VF.")
     ipv4: Ipv4 | None = None
     ipv6: Ipv6 | None = None
+    gateway: IPv4Address | None = Field(None, description="It leads to a peer in another subnet.")
+    keep_address: Switch = Field(
+        False, description="Uses the IPv4 address and the gateway that the port has now."
+    )
     mac: Mac | None = None
     vlan: int | None = Field(None, ge=1, le=4094)
     mtu: Mtu | None = Field(None, description="By default, the profile's.")
@@ -142,6 +160,12 @@ class Side(Strict):
         False, description="Allows a VF of a port that has an address, a route or SSH on it."
     )
     allow_port_in_use: Switch = Field(False, description=_IN_USE)
+    allow_no_iommu: Switch = Field(
+        False, description="Allows DPDK without an IOMMU, so that an image can reach all memory."
+    )
+    allow_lasting_changes: Switch = Field(
+        False, description="Allows changes to the card that a reboot does not undo."
+    )
     cores: Cpus = Field(
         (), description="CPU numbers. By default, one core that the other role does not have."
     )
@@ -163,10 +187,15 @@ class Side(Strict):
             if key in ("vf", "vlan", "trust", "spoof_check", "allow_shared_port"):
                 if self.attachment != Attachment.VF:
                     raise Mistake([key], "this key is for `attachment: vf` only")
-            elif key == "allow_port_in_use" and self.attachment != Attachment.PORT:
-                raise Mistake([key], "this key is for `attachment: port` only")
+            elif key in ("allow_port_in_use", "keep_address"):
+                if self.attachment != Attachment.PORT:
+                    raise Mistake([key], "this key is for `attachment: port` only")
+            elif key in ("ipv4", "gateway") and self.keep_address:
+                raise Mistake([key], "`keep_address` takes this from the port. Remove one of them")
             elif key not in ("attachment", "cores", "dpdk") and not self.is_on_card:
-                raise Mistake([key], "this key is for the attachments `vf` and `port` only")
+                is_steering = key == "tuning" and self.tuning.model_fields_set == {"irq_cores"}
+                if not (is_steering and self.attachment == Attachment.VETH):
+                    raise Mistake([key], "this key is for the attachments `vf` and `port` only")
         return self
 
 
@@ -220,14 +249,8 @@ class Profile(Strict):
 
     @model_validator(mode="after")
     def _buffers_fill_a_memif(self) -> Self:
-        # Both of its rings hold the server's buffers, and it would stall with too few.
-        dpdk = self.server.dpdk
-        needed = 2 * (dpdk.descriptors + dpdk.burst)
-        if self.server.attachment == Attachment.MEMIF and dpdk.mbufs < needed:
-            raise Mistake(
-                ["server", "dpdk"],
-                f"a memif with {dpdk.descriptors} descriptors needs {needed} mbufs or more",
-            )
+        if self.server.attachment == Attachment.MEMIF and self.server.dpdk.why_memif_stalls:
+            raise Mistake(["server", "dpdk"], self.server.dpdk.why_memif_stalls)
         return self
 
     @model_validator(mode="after")
@@ -248,13 +271,21 @@ class Profile(Strict):
 
     @model_validator(mode="after")
     def _addresses_are_neighbours(self) -> Self:
-        for key in ("ipv4", "ipv6"):
+        if self.server.keep_address != self.client.keep_address:
+            keeper, other = sorted(ROLES, key=lambda role: not self.side(role).keep_address)
+            if not self.side(other).ipv4:
+                problem = f"the {keeper} keeps its address. Write `keep_address` or `ipv4` here too"
+                raise Mistake([other], problem)
+        is_routed = all(self.side(role).gateway for role in ROLES)
+        is_kept = any(self.side(role).keep_address for role in ROLES)
+        for key in ("ipv6",) if is_kept else ("ipv4", "ipv6"):
             server, client = map(getattr(self, key), ROLES)
-            if server.ip == client.ip or server.network != client.network:
+            is_apart = server.network != client.network and not (key == "ipv4" and is_routed)
+            if server.ip == client.ip or is_apart:
                 raise Mistake(
                     ["client" if getattr(self.client, key) else "server", key],
                     f"the server has {server} and the client {client}. Give them two addresses "
-                    "of one subnet",
+                    "of one subnet" + ", or each its `gateway`" * (key == "ipv4"),
                 )
         return self
 

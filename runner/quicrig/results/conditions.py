@@ -13,7 +13,10 @@ Facts = dict[str, str]
 
 OWN_RUNNER = "quicrig"
 # These keys of a profile change nothing about a transfer.
-_IDLE_KEYS = ("format", "description", "allow_shared_port", "allow_port_in_use")
+_IDLE_KEYS = (
+    *("format", "description", "allow_shared_port", "allow_port_in_use"),
+    *("allow_no_iommu", "allow_lasting_changes"),
+)
 # With `auto`, an endpoint takes what it can get of these.
 _LEFT_TO_THE_HOST = ("gso", "gro", "batch", "zerocopy", "hugepages", "rcvbuf", "sndbuf")
 _SHORT_ID = len("sha256:") + 12

@@ -65,7 +65,7 @@ class Cost(Record):
     packets_per_burst: float | None = None
     retransmissions: int | None = None
     # Received packets lost before the stack saw them, by place: "socket", "ring" or "nic".
-    drops: dict[str, int] = {}
+    drops: dict[str, int | None] = {}
 
 
 class Sample(Record):
@@ -160,6 +160,12 @@ class CardInfo(Record):
     firmware: str = ""
     speed_mbps: int | None = None
     mtu: int | None = None
+    irq_cores: tuple[int, ...] | None = None
+    # The port's flow control under the kernel's driver: "on", "off", "rx" or "tx".
+    pause: str = ""
+    # Only if they were the port's own, and so are not in the profile.
+    ipv4: str = ""
+    gateway: str = ""
 
 
 class HardwareInfo(Record):

@@ -20,7 +20,7 @@ from quicrig.results.model import CellResult, Run
 
 HOST, USER, ADDRESS, MAC, HIDDEN = "[host]", "[user]", "[address]", "[mac]", "[hidden]"
 # Fields that are private whatever they hold.
-PRIVATE_FIELDS = {"host": HOST, "ipv4": ADDRESS, "ipv6": ADDRESS, "mac": MAC}
+PRIVATE_FIELDS = {"host": HOST, "ipv4": ADDRESS, "ipv6": ADDRESS, "gateway": ADDRESS, "mac": MAC}
 # Fields that hold our own words, or names by which links and other runs know a cell.
 _NAMES = {
     *("id", "server", "client", "test", "servers", "clients", "matrix", "settings", "profile"),

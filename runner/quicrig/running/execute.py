@@ -11,7 +11,7 @@ from pathlib import Path
 from quicrig.basics.errors import Interrupted
 from quicrig.evidence import ROLES, Content, Endpoint, Evidence, LinkCounters, LinkReport, Role
 from quicrig.lanes import collect
-from quicrig.lanes.attach import Wiring, placed
+from quicrig.lanes.attach import Wiring
 from quicrig.lanes.carrier import Carrier
 from quicrig.lanes.lane import Lane
 from quicrig.results.model import HardwareInfo, Outcome
@@ -64,10 +64,12 @@ class Execution:
 
     def run(self, carrier: Carrier) -> Result:
         cell, lane = self._cell, self._lane
-        with carrier.wired(cell, lane, self._folder) as planned:
-            wiring = placed(planned, cell, lane.is_on_one_host)
-            with Instruments(lane, cell, self._trial.purpose, wiring) as instruments:
-                result = self._run_on(wiring, instruments)
+        carrier.require_proved(cell, lane)
+        with (
+            carrier.wired(cell, lane, self._folder) as wiring,
+            Instruments(lane, cell, self._trial.purpose, wiring) as instruments,
+        ):
+            result = self._run_on(wiring, instruments)
         cores = {role: needs.cores for role, needs in wiring.needs.items() if needs.cores}
         return dataclasses.replace(result, hardware=wiring.hardware, cores=cores)
 
@@ -121,30 +123,31 @@ class Execution:
         self._endpoints.watch()
         server.start()
         # A stock client that finds the gate closed sleeps for a second, so it starts later.
-        if cell.client.is_tuned and not wiring.hand_over_to_client:
+        starts_early = cell.client.is_tuned and not wiring.attendant
+        if starts_early:
             client.start()
         are_done = self._endpoints.are_done
-        patience_s = min(wiring.server_start_timeout_s, cell.timeout_s)
+        patience_s = min(wiring.start_timeout_s, cell.timeout_s)
         if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=are_done):
             return False, patience_s
-        if wiring.hand_over_to_client:
-            wiring.hand_over_to_client()
-            client.start()
+        if wiring.attendant:
+            wiring.attendant.before_client()
         if wiring.counted_at:
             period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
             holders["client"].call("start_sampling", period_s=period_s, layer=wiring.counted_at)
-        if cell.is_direct and not cell.client.is_tuned:
-            # A client tries the gate once its setup script is through.
+        if cell.is_direct and not starts_early:
+            # A client tries the gate once its setup script is through, or its datapath is open.
             before = self._client_tcp_attempts()
             client.start()
             self._wait_for(
                 lambda: self._client_tcp_attempts() > before,
-                STOCK_SETUP_TIMEOUT_S,
+                patience_s if cell.client.is_tuned else STOCK_SETUP_TIMEOUT_S,
                 unless=are_done,
             )
         self._lane.take(wiring.after_setup)
         if cell.is_direct:
-            instruments.start({role: each.id for role, each in self._containers.items()})
+            irq_files = wiring.attendant.before_gate() if wiring.attendant else {}
+            instruments.start({role: each.id for role, each in self._containers.items()}, irq_files)
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
             client.start()
@@ -242,8 +245,8 @@ class Execution:
                 has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
                 secrets=logged_secrets(keylog),
                 link=link,
-                server=self._endpoint("server", instruments),
-                client=self._endpoint("client", instruments),
+                server=self._endpoint("server", wiring, instruments),
+                client=self._endpoint("client", wiring, instruments),
                 link_counters=LinkCounters(period_s, tuple(map(tuple, readings)))
                 if readings
                 else None,
@@ -278,8 +281,9 @@ class Execution:
             collected=collected,
         )
 
-    def _endpoint(self, role: Role, instruments: Instruments) -> Endpoint:
-        stack = self._cell.stack(role)
+    def _endpoint(self, role: Role, wiring: Wiring, instruments: Instruments) -> Endpoint:
+        stack, counting = self._cell.stack(role), wiring.counting[role]
+        is_counted = {"ring": counting.counts_ring_drops, "nic": counting.drops_lag_s is not None}
         is_tuned = stack.is_tuned
         report, problem = collect.read_report(self._folder / role) if is_tuned else (None, "")
         counters = self._lane.holders[role].call("protocol_counters")
@@ -297,4 +301,6 @@ class Execution:
             polls=stack.datapath != "udp",
             own_cores=len(instruments.own_cores(role)),
             readings=instruments.readings[role],
+            is_steered=bool(counting.irq_cores),
+            uncounted_drops=tuple(place for place, is_so in is_counted.items() if not is_so),
         )

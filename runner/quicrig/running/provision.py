@@ -9,7 +9,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.planning.plan import Plan
 from quicrig.planning.selection import Choice
 from quicrig.stacks.entries import Entry
-from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
+from quicrig.stacks.images import INFRASTRUCTURE, Builder, Recipe, prover_recipe, recipe_of
 from quicrig.stacks.pinning import pinned
 from quicrig.stacks.pulling import inspected
 
@@ -26,7 +26,7 @@ def with_their_images(
     entries = inspected(entries, docker, pull=used)
     unbuilt = (entries[name] for name in used if not entries[name].found)
     if folders := {entry.name: entry for entry in unbuilt if entry.is_built_in and entry.folder}:
-        entries |= _built(folders, ["base"], docker, progress)
+        entries |= _built(folders, [INFRASTRUCTURE["base"]], docker, progress)
     return choice.with_entries(entries)
 
 
@@ -40,20 +40,18 @@ def with_our_images(plan: Plan, docker: Docker, progress: Progress) -> Plan:
     cells = [cell for cell in plan.cells if not cell.skip_reason]
     entries = (cell.stack(role).entry for cell in cells for role in ROLES)
     ours = {entry.name: entry for entry in entries if entry.is_built_in and not entry.found}
-    infrastructure = ["base", "tools"]
-    infrastructure += ["sim"] if any(not cell.is_direct for cell in cells) else []
-    infrastructure += ["perf"] if any("perf" in cell.collect for cell in cells) else []
+    names = ["base", "tools"]
+    names += ["sim"] if any(not cell.is_direct for cell in cells) else []
+    names += ["perf"] if any("perf" in cell.collect for cell in cells) else []
+    is_on_cards = plan.choice.profile.is_on_cards and any(cell.is_direct for cell in cells)
+    infrastructure = [INFRASTRUCTURE[name] for name in names] + [prover_recipe()] * is_on_cards
     return plan.with_images(_built(ours, infrastructure, docker, progress))
 
 
 def _built(
-    entries: Mapping[str, Entry], infrastructure: Iterable[str], docker: Docker, progress: Progress
+    entries: Mapping[str, Entry], others: Iterable[Recipe], docker: Docker, progress: Progress
 ) -> dict[str, Entry]:
-    recipes = [
-        *(INFRASTRUCTURE[name] for name in infrastructure),
-        *map(recipe_of, entries.values()),
-    ]
-    images = Builder(docker, progress).ensure(recipes)
+    images = Builder(docker, progress).ensure([*others, *map(recipe_of, entries.values())])
     return {
         name: dataclasses.replace(entry, found=images[name], labels=images[name].labels)
         for name, entry in entries.items()

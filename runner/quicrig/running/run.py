@@ -63,7 +63,7 @@ def perform(request: Request, docker: Docker, progress: Progress, wording: Wordi
         plan = make_plan(with_their_images(choice, request.settled, docker, progress))
 
         # Attach. The cards are checked before our images, which may take long to build.
-        with testbed_for(plan, docker) as testbed:
+        with testbed_for(plan, docker, progress) as (plan, testbed):
             plan = with_our_images(plan, docker, progress)
             request.settled.update({n: e for n, e in plan.choice.entries.items() if e.found})
             machine, carriers = prepare_lanes(plan, (earlier or run).id, testbed, docker, progress)

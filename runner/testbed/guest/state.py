@@ -11,11 +11,13 @@ FILES = (
     "sys/bus/pci/devices/*/driver_override",
     "sys/bus/pci/devices/*/sriov_numvfs",
     "sys/kernel/mm/hugepages/*/nr_hugepages",
+    "sys/devices/system/node/*/hugepages/*/nr_hugepages",
+    "sys/module/vfio/parameters/*",
     "proc/sys/net/core/*",
     "proc/sys/net/ipv?/conf/*/*",
     "proc/sys/net/ipv?/neigh/*/*",
 )
-LISTED = ("sys/module/vfio*", "sys/bus/pci/drivers/*/0000:*", "run/netns/*", "run/quicrig/journal")
+LISTED = ("sys/module/vfio*", "sys/bus/pci/drivers/*/0000:*", "run/netns/*", "run/quicrig/[!l]*")
 
 
 def output(*command: str) -> str:
@@ -42,9 +44,10 @@ def state() -> Iterator[str]:
         yield from (f"{name} {key} = {value}" for key, value in link.items())
         for option in ("-k", "-g", "-l", "-c") if link.get("parentbus") == "pci" else ():
             yield from (f"{name} {line}" for line in output("ethtool", option, name).splitlines())
-    yield from (re.sub(r"^\d+: ", "", line) for line in output("ip", "-o", "address").splitlines())
+    # A lease runs down by itself.
+    yield from re.sub(r"(?m)^\d+: |\d+sec", "", output("ip", "-o", "address")).splitlines()
     yield from output("ip", "route", "show", "table", "all").splitlines()
-    for folder in Path("/proc/irq").glob("*/enp*"):
+    for folder in (f for name in ("en*", "virtio*") for f in Path("/proc/irq").glob(f"*/{name}")):
         yield f"{folder.name} on {(folder.parent / 'smp_affinity_list').read_text().strip()}"
     yield from output("docker", "ps", "--all", "--format={{.Names}}").split()
     yield from output("docker", "volume", "ls", "--quiet").split()

@@ -100,6 +100,13 @@ def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):
     assert "zerocopy=on was asked for" in finished.cell()["reason"]
 
 
+def test_an_mtu_beyond_the_drivers_own_xdp_is_warned_of(tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s quiche-xdp -c quiche {SMALL} --set mtu=3700")
+    finished.assert_passed(1)
+    assert finished.cell()["samples"][0]["server"]["effective"]["xdp_mode"] == "generic"
+    assert any("server: AF_XDP ran in generic mode" in w for w in finished.cell()["warnings"])
+
+
 def test_quiceh_speaks_both_versions_on_every_datapath(tmp_path):
     pairs = f"{among(['quiceh', 'quiceh-xdp', 'quiceh-dpdk'])} --same-stack"
     sweeps = "--sweep version=1,vreverso --sweep http=0.9,3"

@@ -1,12 +1,14 @@
 """Costs, collectors and the experiments' settings, with real endpoints. Nothing judges speed."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
 
 from support import cli
 from support.stacks import TUNED, among
+from support.variants import derive
 
 SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1 --same-stack"
 EXPERIMENT = """\
@@ -119,6 +121,17 @@ def test_txtime_works_exactly_where_the_kernel_has_fq(tools_image, tmp_path):
     assert has_fq or "the kernel offers no fq qdisc" in cell["reason"]
 
 
+def test_a_veths_receive_work_goes_to_the_cores_that_the_profile_names(image, tmp_path):
+    side = "{attachment: veth, tuning: {irq_cores: 1}}"
+    (profile := tmp_path / "steered.yaml").write_text(f"format: 1\nserver: {side}\nclient: {side}")
+    shows = {"Entrypoint": ["sh", "-c", "cat /sys/class/net/eth0/queues/rx-0/rps_cpus; exit 1"]}
+    derive(image("tools"), {"quicrig-test/shows-steering:latest": shows}, tmp_path)
+    line = f"-s quiche,nginx -c quiche -r nginx=quicrig-test/shows-steering --profile {profile}"
+    finished = cli.run(tmp_path / "run", line, *SMALL.split()[:-1])
+    assert finished.cell(server="quiche")["outcome"] == "passed"
+    assert re.search(r"its last output: [0,]*2$", finished.cell(server="nginx")["reason"])
+
+
 def test_cycles_are_counted_where_the_cpu_has_a_counter(tools_image):
     """The software clock stands in for it, in nanoseconds."""
     program = """if True:
@@ -142,7 +155,7 @@ def test_the_meter_keeps_readings_that_are_all_alike(tools_image):
             content = kernel_table(path, opened)()
             return lambda: content
         sampling._table = frozen_table
-        sampling.start_metering(0.01, [0], "none")
+        sampling.start_metering(0.01, [], "none", [], [])
         sampling.start_sampling(0.01, "ip")
         time.sleep(1)
         print(len(sampling.stop_metering()), len(sampling.stop_sampling()))"""

@@ -5,7 +5,6 @@ runner/testbed.
 """
 
 import copy
-import fnmatch
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,8 +14,12 @@ from quicrig.hosts.host import Completed, Host
 
 DEVICES = "/sys/bus/pci/devices"
 POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB"
-VF_DRIVERS = {"igb": "igbvf", "ice": "iavf", "mlx5_core": "mlx5_core"}
+VF_DRIVERS = {"igb": "igbvf", "ice": "iavf", "i40e": "iavf", "ixgbe": "ixgbevf"}
+ICE_PACKAGE = "/lib/firmware/intel/ice/ddp/ice.pkg"
+NO_IOMMU_SWITCH = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 NO_MAC = "00:00:00:00:00:00"
+_VF_SETTINGS = {"mac": NO_MAC, "vlan": "0", "spoofchk": "on", "trust": "off"}
+_VF_SETTINGS |= {"state": "auto", "max_tx_rate": "0"}
 _ETHTOOL = {"-k": "offloads", "-g": "rings", "-l": "channels"}
 
 
@@ -41,6 +44,7 @@ class Nic:
     rp_filter: str = "0"
     addresses: list[str] = field(default_factory=list)
     routes: list[tuple[str, str]] = field(default_factory=list)
+    route_options: dict[str, object] = field(default_factory=dict)
 
     def move(self, namespace: str, name: str) -> None:
         self.namespace, self.name, self.is_up = namespace, name, False
@@ -57,9 +61,9 @@ class Device:
     nic: Nic | None = None
     vfs: list[str] = field(default_factory=list)
     # What its port has set for a VF.
-    settings: dict[str, str] = field(
-        default_factory=lambda: {"mac": NO_MAC, "vlan": "0", "spoofchk": "on", "trust": "off"}
-    )
+    settings: dict[str, str] = field(default_factory=lambda: dict(_VF_SETTINGS))
+    # irdma has a port of ice, as it does after each binding.
+    serves_rdma: bool = False
 
 
 class FakeHost(Host):
@@ -71,19 +75,22 @@ class FakeHost(Host):
         self.namespaces: set[str] = set()
         self.modules: set[str] = set()
         self.ssh_interface = ""
+        self.lacking_tools: set[str] = set()
+        # What `ethtool -a` prints.
+        self.pause = ""
         # Bonds, bridges and VLANs, each with the interface that it names as its `link`.
         self.virtual: list[tuple[Nic, str]] = []
         self.files = {
             "/proc/sys/kernel/random/boot_id": "boot",
             "/proc/sys/kernel/osrelease": "6.12",
             "/proc/sys/net/core/rmem_max": "212992",
-            "/proc/irq/40/smp_affinity_list": "0-7",
+            **{f"/proc/irq/4{bus}/smp_affinity_list": "0-7" for bus in (1, 2, 3)},
             "/sys/devices/system/cpu/online": "0-7",
             "/sys/devices/system/node/online": "0-1",
             "/sys/devices/system/node/node0/cpulist": "4-7",
             "/sys/devices/system/node/node1/cpulist": "0-3",
             f"{POOL}/nr_hugepages": "0",
-            "/lib/firmware/intel/ice/ddp/ice.pkg": "",
+            ICE_PACKAGE: "plain",
         }
         for cpu in range(8):
             folder = f"/sys/devices/system/cpu/cpu{cpu}/cpufreq"
@@ -112,9 +119,10 @@ class FakeHost(Host):
         for vf in device.vfs:
             del self.devices[vf]
         device.vfs = [f"{port[:8]}10.{index}" for index in range(count)]
+        vf_driver = VF_DRIVERS.get(device.own_driver, device.own_driver)
         for vf in device.vfs:
             group = f"{device.group}{vf[-1]}" if device.group else ""
-            self._add(vf, Device(VF_DRIVERS[device.own_driver], group, parent=port))
+            self._add(vf, Device(vf_driver, group, parent=port))
 
     def state(self) -> object:
         return copy.deepcopy((self.devices, self.namespaces, self.modules, self.files))
@@ -123,6 +131,8 @@ class FakeHost(Host):
         if "timeout" not in command:
             return Completed(0, "0\n" if "id" in command else "", "")
         words = list(command[command.index("timeout") + 3 :])
+        if words[1:] == ["-V"]:
+            return Completed(127 * (words[0] in self.lacking_tools), "", "")
         try:
             if (answer := self._answer(words)) is not None:
                 return Completed(0, answer, "")
@@ -143,17 +153,22 @@ class FakeHost(Host):
                 paths = [path for name in named for path in folders.get(name, [name])]
                 return "".join(f"{path}\0{values[path]}\n" for path in paths if path in values)
             case ["find", "-H", *rest]:
-                pattern = rest[rest.index("-name") + 1] if "-name" in rest else ""
                 return "".join(
                     f"{path}\t{target}\n"
                     for folder in rest[: rest.index("-mindepth")]
                     for path, target in self._tree()[1].get(folder, {}).items()
-                    if (target or "-type" not in rest) and fnmatch.fnmatchcase(path, f"*{pattern}")
+                    if target or "-type" not in rest
                 )
             case ["cat", path]:
                 return self.files[path]
             case ["ss", *_]:
                 return '0 0 10.9.0.1:22 10.9.0.2:5 users:(("sshd"))' * bool(self.ssh_interface)
+            case ["ip", "-json", "-netns", namespace, "link", "show", "dev", name]:
+                return json.dumps([_shown(self._named(name, namespace))])
+            case ["ip", "netns", "exec", _, "ethtool", "-a", _]:
+                return self.pause
+            case ["pidof", _]:
+                raise Refused
             case ["ip", "-json", *rest]:
                 return json.dumps(self._ip_shows([word for word in rest if word != "-details"]))
             case ["ip", "netns", "exec", namespace, "find", *_]:
@@ -182,7 +197,9 @@ class FakeHost(Host):
             case ["route", "show", "table", "all", *named]:
                 nics = [self._named(named[1])] if named else self._interfaces()
                 return [
-                    {"dst": to, "gateway": via, "dev": n.name} for n in nics for to, via in n.routes
+                    {"dst": to, "gateway": via, "dev": n.name} | n.route_options
+                    for n in nics
+                    for to, via in n.routes
                 ]
         return []
 
@@ -197,6 +214,8 @@ class FakeHost(Host):
                     "address": vf["mac"],
                     "vlan_list": [{"vlan": int(vf["vlan"])} if vf["vlan"] != "0" else {}],
                     **{key: vf[key] == "on" for key in ("spoofchk", "trust")},
+                    "link_state": vf["state"],
+                    "rate": {"max_tx": int(vf["max_tx_rate"])},
                 }
                 for index, vf in enumerate(settings)
             ],
@@ -210,15 +229,35 @@ class FakeHost(Host):
                 self._write(path, text.strip())
             case ["mv", source, target]:
                 self.files[target] = self.files.pop(source)
+            case ["bash", "-c", _]:
+                for line in text.splitlines():
+                    self._write(*line.split())
+            case ["mkdir", *_]:
+                pass
+            case ["cp", _, *sources, folder]:
+                found = self._tree()[0]
+                self.files |= {f"{folder}/{s.rpartition('/')[2]}": found[s] for s in sources}
+                self._view = None
+            case ["xz" | "zstd", "--decompress", _, path]:
+                self.files[path.rpartition(".")[0]] = self.files.pop(path).replace(
+                    "packed", "plain"
+                )
+            case ["rm", "--force", "--recursive", folder]:
+                self.files = {p: v for p, v in self.files.items() if not p.startswith(f"{folder}/")}
             case ["rm", "--force", *paths]:
                 self.files = {
                     path: value for path, value in self.files.items() if path not in paths
                 }
             case ["modprobe", "--remove", name]:
                 self.modules.discard(name)
+                if not self.modules:
+                    self.files.pop(NO_IOMMU_SWITCH, None)
             case ["modprobe", name]:
                 self.modules.add(name)
+                self.files.setdefault(NO_IOMMU_SWITCH, "N")
             case ["ethtool", option, name, *pairs]:
+                if option == "-L" and self._device_of(self._named(name)).serves_rdma:
+                    raise Refused("Device or resource busy")
                 values = getattr(self._named(name), _ETHTOOL[option.lower()])
                 values.update(zip(pairs[::2], pairs[1::2], strict=True))
             case ["ip", "netns", "attach", namespace, _]:
@@ -229,6 +268,8 @@ class FakeHost(Host):
                     nic.move("", f"dev{address[6]}{address[-1]}")
             case ["ip", "-netns", namespace, "link", "set", "dev", name, "netns", "1", "name", new]:
                 self._named(name, namespace).move("", new)
+            case ["ip", "-netns", namespace, "link", "set", "dev", name, "up"]:
+                self._named(name, namespace).is_up = True
             case ["ip", "link", "set", "dev", name, *rest]:
                 self._set_link(self._named(name), rest)
             case ["ip", "link", "property", action, "dev", name, "altname", altname]:
@@ -243,8 +284,11 @@ class FakeHost(Host):
             case _:
                 raise NotImplementedError(words)
 
+    def _device_of(self, nic: Nic) -> Device:
+        return next(device for device in self.devices.values() if device.nic is nic)
+
     def _set_link(self, nic: Nic, words: list[str]) -> None:
-        device = next(device for device in self.devices.values() if device.nic is nic)
+        device = self._device_of(nic)
         match words:
             case ["up"]:
                 nic.is_up = True
@@ -277,9 +321,11 @@ class FakeHost(Host):
                 self.set_vf_count(address, int(value))
             case [address, "driver_override"]:
                 self.devices[address].override = value
+            case [_, "unbind" | "drivers_probe" as action] if value.startswith("ice.roce"):
+                self.devices[f"0000:0{value[-1]}:00.0"].serves_rdma = action != "unbind"
             case [_, "unbind"]:
                 self.set_vf_count(value, 0)
-                self.devices[value].driver, self.devices[value].nic = "", None
+                vars(self.devices[value]).update(driver="", nic=None, serves_rdma=False)
             case [driver, "bind"]:
                 device = self.devices[value]
                 is_loaded = driver != "vfio-pci" or "vfio_pci" in self.modules
@@ -302,6 +348,7 @@ class FakeHost(Host):
     def _bind(self, address: str, driver: str) -> None:
         device = self.devices[address]
         device.driver, self._made = driver, self._made + 1
+        device.serves_rdma = driver == "ice"
         if driver != "vfio-pci":
             # A VF that its port gave no address makes one up.
             made_up = device.settings["mac"].replace(NO_MAC, f"aa:00:00:00:00:{self._made:02x}")
@@ -340,10 +387,19 @@ class FakeHost(Host):
             yield f"/sys/class/net/{nic.name}", f"../../devices/{address}/net/{nic.name}"
             yield f"/proc/sys/net/ipv4/conf/{nic.name}/rp_filter", nic.rp_filter
         for address, device in self.devices.items():
-            links = {"driver": device.driver, "iommu_group": device.group, "physfn": device.parent}
+            group = device.group
+            if device.driver == "vfio-pci":
+                # Without an IOMMU, a group is made up as the device is bound.
+                group = group or f"9{address[6]}"
+                yield "/dev/vfio/vfio", "node"
+                yield f"/dev/vfio/{'' if device.group else 'noiommu-'}{group}", "node"
+            links = {"driver": device.driver, "iommu_group": group, "physfn": device.parent}
+            if device.driver == "ice":
+                yield f"{DEVICES}/{address}/ice.roce.{address[6]}", ""
+                links[f"ice.roce.{address[6]}/driver"] = "irdma.gen_2" * device.serves_rdma
             links |= {"subsystem": "pci"} | {f"virtfn{n}": vf for n, vf in enumerate(device.vfs)}
             own = {name: f"../{target}" for name, target in links.items() if target}
-            own |= {"class": "0x020000", "numa_node": "1", "msi_irqs/40": ""}
+            own |= {"class": "0x020000", "numa_node": "1", f"msi_irqs/4{address[6]}": ""}
             own["driver_override"] = device.override or "(null)"
             if not device.parent:
                 own |= {"sriov_totalvfs": "7", "sriov_numvfs": str(len(device.vfs))}

@@ -1,4 +1,4 @@
-"""The emulated testbed: QEMU guests with igb cards, inside a container that has no network."""
+"""The emulated testbed: QEMU guests with network cards, in a container that has no network."""
 
 import contextlib
 import json
@@ -17,14 +17,31 @@ from support import cli
 IMAGE = "quicrig-test/guest"
 SOURCES = resources.ROOT / "runner/testbed/guest"
 # A guest's number gives it its SSH port, its monitor and its cards' MAC addresses.
-NUMBERS = {"solo": 1, "alpha": 2, "beta": 3}
+NUMBERS = {"solo": 1, "alpha": 2, "beta": 3, "numa": 4, "cloud": 5}
+TUN = Path("/dev/net/tun")
 DEVICES = "/sys/bus/pci/devices"
 SMALL_BULK = "-t bulkgoodput --set size=4MiB --set repetitions=1 --set retakes=0 --set timeout=240"
+IOMMU = "-device intel-iommu,intremap=on,caching-mode=on"
+
+
+def card(guest: str, slot: int, model: str, netdev: str, bus: str = "pcie.0") -> str:
+    """QEMU's options for a card in a slot of its own. `netdev` is what its cable leads to."""
+    mac = f"52:54:00:00:0{NUMBERS[guest]}:0{slot}"
+    return (
+        f" -device pcie-root-port,id=slot{slot},chassis={slot},bus={bus},addr={slot}"
+        f" -netdev {netdev},id=port{slot}"
+        f" -device {model},bus=slot{slot},netdev=port{slot},mac={mac},romfile= "
+    )
+
+
+def igb_ports(guest: str, count: int) -> str:
+    """They share hub 0."""
+    return IOMMU + "".join(card(guest, n + 1, "igb", "hubport,hubid=0") for n in range(count))
 
 
 class Guest:
     def __init__(self, lab: "Lab", name: str) -> None:
-        self.name, self._lab = name, lab
+        self.name, self.lab = name, lab
 
     def attempt(self, *command: object, stdin: str = "") -> cli.Finished:
         done = subprocess.run(
@@ -51,6 +68,23 @@ class Guest:
         )
         return process, int(process.stdout.readline())
 
+    def start_cell(self, line: str) -> tuple[subprocess.Popen[str], int]:
+        """Starts a long transfer, and returns once its server runs."""
+        long = "-t bulkgoodput --set size=128MiB --set timeout=600"
+        process, pid = self.start("quicrig", "run", *f"{long} {line}".split())
+        # Any program is costly to start in a guest, so the shell itself looks for the endpoint.
+        self.script(f"""
+            while kill -0 {pid}; do
+              for process in /proc/[0-9]*; do
+                read -r comm < $process/comm && [ "$comm" = endpoint ] || continue
+                grep -qz ROLE=server $process/environ && exit
+              done 2> /dev/null || true
+              sleep 2
+            done
+        """)
+        assert process.poll() is None, process.stdout.read()
+        return process, pid
+
     def write(self, path: str, text: str) -> str:
         self.run("tee", path, stdin=text)
         return path
@@ -59,10 +93,10 @@ class Guest:
         """Runs the installed quicrig, and brings the run's directory here."""
         name = f"run-{secrets.token_hex(3)}"
         finished = self.attempt("quicrig", "run", "-l", name, *f"{SMALL_BULK} {line}".split())
-        finished.directory = self._lab.folder / name
+        finished.directory = self.lab.folder / name
         packed = subprocess.run(self._ssh("tar", "-c", name), capture_output=True, timeout=300)
         assert packed.returncode == 0, finished.stderr
-        subprocess.run(["tar", "-xC", self._lab.folder], input=packed.stdout, check=True)
+        subprocess.run(["tar", "-xC", self.lab.folder], input=packed.stdout, check=True)
         return finished
 
     def driver_of(self, device: str) -> str:
@@ -81,15 +115,15 @@ class Guest:
         while (after := self.state()) != before:
             assert time.monotonic() < deadline, (sorted(before - after), sorted(after - before))
 
-    def plug_in_lan(self, is_plugged_in: bool) -> None:
-        """Without its cable, the guest's SSH connections fall silent and are not closed."""
-        order = f"set_link lan {'on' if is_plugged_in else 'off'}\n"
+    def plug_in(self, netdev: str, is_plugged_in: bool) -> None:
+        """Without the cable of `lan`, the guest's SSH connections fall silent and stay open."""
+        order = f"set_link {netdev} {'on' if is_plugged_in else 'off'}\n"
         monitor = ("busybox", "nc", "127.0.0.1", 2300 + NUMBERS[self.name])
-        cli.docker("exec", "--interactive", self._lab.container, *monitor, stdin=order)
+        cli.docker("exec", "--interactive", self.lab.container, *monitor, stdin=order)
 
     def _ssh(self, *command: object) -> list[str]:
         words = shlex.join(map(str, command))
-        return ["ssh", "-F", str(self._lab.ssh_config), f"root@{self.name}", words]
+        return ["ssh", "-F", str(self.lab.ssh_config), f"root@{self.name}", words]
 
 
 class Lab:
@@ -97,14 +131,18 @@ class Lab:
         self.container, self.folder = container, folder
         self.ssh_config = folder / "ssh_config"
 
+    def script(self, text: str) -> str:
+        """In the container, which stands for the network around the guests."""
+        return cli.docker("exec", self.container, "bash", "-ec", text)
+
     @contextlib.contextmanager
-    def booted(self, ports: int, **options: Sequence[str]) -> Iterator[list[Guest]]:
+    def booted(self, kernel: str = "stable", **options: str) -> Iterator[list[Guest]]:
         """Each keyword names a guest, and gives its further options for QEMU."""
         guests = [Guest(self, name) for name in options]
         try:
             for name, more in options.items():
-                boot = ("bash", "/guest/boot.sh", name, NUMBERS[name], ports, "-daemonize")
-                cli.docker("exec", self.container, *boot, *more)
+                boot = ("bash", "/guest/boot.sh", name, NUMBERS[name], kernel, "-daemonize")
+                cli.docker("exec", self.container, *boot, *more.split())
             for guest in guests:
                 cli.wait_until(lambda g=guest: g.attempt("docker", "version").status == 0, 600)
             yield guests
@@ -124,6 +162,8 @@ def open_lab(base_image: str, images: Sequence[str], folder: Path) -> Iterator[L
     # The capabilities are for the engine that unpacks the images.
     options = ["--rm", "--interactive", "--init", "--network=none", "--volume=/state"]
     options += ["--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN", "--security-opt=apparmor=unconfined"]
+    # With these it routes between a guest's cards, as a cloud does.
+    options += [f"--device={TUN}", "--sysctl=net.ipv4.ip_forward=1"] if TUN.exists() else []
     # A container does not inherit its caller's niceness, so it is told to give way.
     options += ["--cpu-shares=400"] if os.nice(0) > 0 else []
     # It lasts as long as its input, so it goes even if the tests are killed.

@@ -126,7 +126,8 @@ function costRows(cell) {
     `${label} (${unit})`,
     ...ROLES.map((role) => medianCost(cell, role, name)).map((value) => (value === null ? null : format(value))),
   ]);
-  const drops = rowsByKey(cell, (sample, role) => sample.costs[role]?.drops, (values) => formatCount(medianOf(values)));
+  const medianDrops = (values) => (values.includes(null) ? "not counted" : formatCount(medianOf(values)));
+  const drops = rowsByKey(cell, (sample, role) => sample.costs[role]?.drops, medianDrops);
   return [...costs.filter(([, server, client]) => server || client), ...drops.map(([place, ...counts]) => [`Drops, ${place}`, ...counts])];
 }
 

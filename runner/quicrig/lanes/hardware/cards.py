@@ -1,20 +1,22 @@
 """Carries cells over a testbed's network cards."""
 
 import dataclasses
-import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from quicrig.basics.errors import FatalHostError
+from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.notation import LOCAL
 from quicrig.basics.progress import Progress
 from quicrig.evidence import ROLES, Role
 from quicrig.hosts.ownership import OWNER_LABEL, RUN_LABEL, remove_labelled
 from quicrig.lanes import collect
-from quicrig.lanes.attach import Place, Wiring, transmit_offload
+from quicrig.lanes.attach import Place, Wiring, placed, transmit_offload
 from quicrig.lanes.hardware import wiring
+from quicrig.lanes.hardware.abilities import TITLES, Demand, demand_of, whose_card
+from quicrig.lanes.hardware.lending import Lending
+from quicrig.lanes.hardware.proof import Proof, prove
 from quicrig.lanes.hardware.testbed import Testbed
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, LaneSpec, capture_command
 from quicrig.lanes.machine import (
@@ -27,10 +29,7 @@ from quicrig.lanes.machine import (
 from quicrig.planning.addresses import peer_of
 from quicrig.planning.cell import Cell
 from quicrig.results.model import CardInfo, HardwareInfo
-
-# A link may have to train, and a switch's port to leave its listening state.
-LINK_TIMEOUT_S = 60
-_IPV4_AND_UDP_BYTES = 28
+from quicrig.stacks.images import prover_recipe
 
 
 class Cards:
@@ -48,12 +47,16 @@ class Cards:
         self._engines = {name: testbed.site(name).access.engine for name in self._stations}
         self._cpus: dict[Place, str] = {}
         self._pids: dict[str, int] = {}
-        self._described: HardwareInfo | None = None
+        # Known once the link has worked.
+        self.hardware: HardwareInfo | None = None
+        self._prover = prover_recipe().reference
+        self._proofs: dict[tuple[Role, Demand], Proof] = {}
         rooms = []
         for site in testbed.sites:
             engine, places = site.access.engine, site.station.ends
             images = (c.stack(role).entry.found for c in cells for role in ROLES if role in places)
             own = [spec.tools_image, *([spec.perf_image] if spec.perf_image else [])]
+            own += [self._prover] if any(role in places for role in ROLES) else []
             for image in dict.fromkeys([*own, *(i.id for i in images if i)]):
                 site.access.supply(image, progress)
             labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner}
@@ -78,36 +81,39 @@ class Cards:
             for docker in {engine.docker for engine in self._engines.values()}:
                 each.callback(remove_labelled, docker, RUN_LABEL, self._spec.run_id, ["container"])
 
+    def require_proved(self, cell: Cell, lane: Lane) -> None:
+        for role in ROLES:
+            proof = self.proof(lane, role, demand_of(cell, role, self._testbed.profile))
+            if proof.problem and not proof.is_inconclusive:
+                raise HostError(proof.problem)
+
+    def proof(self, lane: Lane, role: Role, demand: Demand) -> Proof:
+        """It is made once in a run."""
+        if (role, demand) not in self._proofs:
+            testbed, end = self._testbed, self._testbed.end(role)
+            self._progress.say(f"Proving {TITLES[demand.datapath]} on {whose_card(end)} ...")
+            datapaths = {role: demand.datapath, peer_of(role): "udp"}
+            mtu = min(map(testbed.profile.mtu_of, ROLES))
+            with Lending(testbed, lane, datapaths).begun(self._pid) as lending:
+                self.hardware = self.hardware or self._describe(lending)
+                proof = prove(lane, lending, role, end, demand, self._prover, mtu)
+            if proof.is_inconclusive:
+                said = f"warning: {proof.problem}. An image needs its own driver for that card."
+                self._progress.say(said, "yellow")
+            self._proofs[role, demand] = proof
+        return self._proofs[role, demand]
+
     @contextmanager
     def wired(self, cell: Cell, lane: Lane, logs: Path) -> Iterator[Wiring]:
-        """Each device starts out with the kernel, where the link can be proved and probed."""
-        stations = self._stations
         datapaths = {role: cell.stack(role).datapath for role in ROLES}
-        on_vfio = [role for role in ROLES if stations[role].ends[role].uses_vfio(datapaths[role])]
-        neighbours = {role: self._neighbour(role) for role in ROLES}
-        lane.reset()
-        with ExitStack() as lent:
-            for site in self._testbed.sites:
-                lent.enter_context(site.station.for_one_cell())
-            for role in ROLES:
-                stations[role].lend(role, datapaths[role], self._pid(lane, role))
-                lane.take([(role, [*wiring.bring_up(neighbours[role], neighbours[peer_of(role)])])])
-            self._prove_link(lane, neighbours)
-            for role in ROLES:
-                if role not in on_vfio:
-                    stations[role].steer_interrupts(role)
-            planned = self._wiring(cell, neighbours)
-            if "server" in on_vfio:
-                stations["server"].bind_to_vfio("server")
-            if "client" in on_vfio:
-                hand_over = functools.partial(stations["client"].bind_to_vfio, "client")
-                planned = dataclasses.replace(planned, hand_over_to_client=hand_over)
+        with Lending(self._testbed, lane, datapaths).begun(self._pid) as lending:
+            planned = placed(self._wiring(cell, lending), cell, lane.is_on_one_host)
+            lending.cores = {role: planned.needs[role].cores for role in ROLES}
+            ends = {role: self._testbed.end(role).moved_to(lending.cores[role]) for role in ROLES}
+            counting = {role: wiring.counting_of(ends[role], datapaths[role]) for role in ROLES}
+            lending.hand_over("server")
             with self._captured(lane, logs / "capture"):
-                yield planned
-
-    def _neighbour(self, role: Role) -> wiring.Neighbour:
-        profile, end = self._testbed.profile, self._stations[role].ends[role]
-        return wiring.Neighbour((profile.ipv4(role), profile.ipv6(role)), end.mac)
+                yield dataclasses.replace(planned, counting=counting)
 
     def _pid(self, lane: Lane, place: Place) -> int:
         """The holder's, on its host."""
@@ -124,53 +130,35 @@ class Cards:
             self._pids[holder.container] = pid
         return self._pids[holder.container]
 
-    def _prove_link(self, lane: Lane, neighbours: Mapping[Role, wiring.Neighbour]) -> None:
-        """A carrier proves nothing: a VF has one even while its port drops every packet."""
-        mtu = min(map(self._testbed.profile.mtu_of, ROLES))
-        deadline, unreached = time.monotonic() + LINK_TIMEOUT_S, set(ROLES)
-        while unreached:
-            if time.monotonic() > deadline:
-                ends = " and ".join(self._stations[role].ends[role].label for role in ROLES)
-                raise FatalHostError(
-                    f"the link between {ends} does not work: in {LINK_TIMEOUT_S} s, no packet of "
-                    f"{mtu} bytes reached the {' or the '.join(sorted(unreached))}. Check the "
-                    "cable, and the VLAN and MTU of any switch."
-                )
-            for role in ROLES:
-                peer, size = neighbours[peer_of(role)].ipv4, mtu - _IPV4_AND_UDP_BYTES
-                if lane.holders[role].call("exchange", address=peer, size=size, timeout_s=0.1):
-                    unreached.discard(role)
-
-    def _wiring(self, cell: Cell, neighbours: Mapping[Role, wiring.Neighbour]) -> Wiring:
-        needs, after_setup = {}, []
-        for role in ROLES:
-            station, stack = self._stations[role], cell.stack(role)
-            own, peer = neighbours[role], neighbours[peer_of(role)]
-            end = station.ends[role]
-            needs[role] = wiring.needs_of(role, end, station.facts, stack.datapath, own, peer)
-            if not stack.is_tuned and station.idle[role].ethtool["offloads"].get("tx") == "on":
-                after_setup.append((role, [transmit_offload("eth0", "on")]))
-        hardware = self._described = self._described or self._describe()
+    def _wiring(self, cell: Cell, lending: Lending) -> Wiring:
+        after_setup = [
+            (role, [transmit_offload("eth0", "on")])
+            for role in ROLES
+            if not cell.stack(role).is_tuned
+            and self._stations[role].idle[role].ethtool["offloads"].get("tx") == "on"
+        ]
+        hardware = self.hardware = self.hardware or self._describe(lending)
         server, client = (self._testbed.profile.side(role).attachment for role in ROLES)
         way = "over a wire" if hardware.crosses_wire else "inside one card"
         return Wiring(
             f"{server} to {client}, {way}",
             steps=(),
-            needs=needs,
+            needs={role: lending.needs(role) for role in ROLES},
             sim_addresses=dict.fromkeys(ROLES, "127.0.0.1"),
             gate="client",
             probe_from="client",
             after_setup=after_setup,
             # Some drivers renew an interface's counters only every few seconds.
             counted_at="ip" if cell.client.datapath == "udp" else None,
-            addresses=neighbours,
-            mtu=int(cell.settings.get("mtu", self._stations["server"].ends["server"].mtu)),
-            server_start_timeout_s=LINK_TIMEOUT_S,
+            addresses=lending.neighbours,
+            mtu=int(cell.settings.get("mtu", self._testbed.end("server").mtu)),
+            start_timeout_s=wiring.START_TIMEOUT_S,
+            attendant=lending,
             hardware=hardware,
         )
 
-    def _describe(self) -> HardwareInfo:
-        server, client = map(self._describe_end, ROLES)
+    def _describe(self, lending: Lending) -> HardwareInfo:
+        server, client = (self._describe_end(role, lending) for role in ROLES)
         return HardwareInfo(
             profile=self._testbed.file.stem,
             crosses_wire=(server.host, server.port) != (client.host, client.port),
@@ -178,9 +166,10 @@ class Cards:
             client=client,
         )
 
-    def _describe_end(self, role: Role) -> CardInfo:
-        station = self._stations[role]
+    def _describe_end(self, role: Role, lending: Lending) -> CardInfo:
+        station, own = self._stations[role], lending.neighbours[role]
         end = station.ends[role]
+        is_kept = end.side.keep_address
         return CardInfo(
             host=end.side.host,
             cpu=self._cpus[role],
@@ -191,6 +180,10 @@ class Cards:
             vf=end.vf,
             speed_mbps=station.speed_mbps(role),
             mtu=end.mtu,
+            irq_cores=end.irq_cores,
+            pause=lending.uplinks[role].pause,
+            ipv4=str(own.with_prefixes[0]) if is_kept else "",
+            gateway=str(own.gateway) if is_kept and own.gateway else "",
             **station.cards[role],
         )
 
@@ -199,11 +192,12 @@ class Cards:
         if (capture := self._testbed.profile.capture) is None:
             yield
             return
-        holder = lane.holders["capture"]
-        self._stations["capture"].lend("capture", "udp", self._pid(lane, "capture"))
-        lane.take([("capture", wiring.LISTEN_ONLY)])
-        deadline = time.monotonic() + LINK_TIMEOUT_S
-        while self._stations["capture"].speed_mbps("capture") is None:
+        holder, station = lane.holders["capture"], self._stations["capture"]
+        station.lend("capture", "udp", self._pid(lane, "capture"))
+        lane.take([("capture", [wiring.LISTEN_ONLY])])
+        station.bring_up("capture")
+        deadline = time.monotonic() + wiring.LINK_TIMEOUT_S
+        while not station.has_carrier("capture"):
             if time.monotonic() > deadline:
                 raise FatalHostError(
                     f"the capture port {capture.port} has no link. Check its cable."

@@ -3,9 +3,10 @@
 A journal holds them, so their fields are part of its format. Devices go by their PCI addresses.
 """
 
+import re
 import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -13,34 +14,18 @@ from pydantic import Field
 from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.typed_files import Strict
 from quicrig.lanes.attach import Command
+from quicrig.lanes.hardware.files import FileValue, FileValues, Gone, OwnFolder, Removed, Unpacked
 from quicrig.lanes.hardware.netdev import Netdev, corrections, interfaces_by_device, read_netdev
 from quicrig.lanes.hardware.system import DEVICES, System, last_part
 
 VFIO = "vfio-pci"
 DRIVERS = "/sys/bus/pci/drivers"
 NAMESPACES = "/run/netns"
+VFIO_NODES = "/dev/vfio"
 # A VF is busy for seconds after each change, and the kernel takes its time over a dead namespace.
 PATIENCE_S = 20.0
 _LEAST_ROUNDS = 5
 _PAUSE_S = 0.2
-
-
-class Gone(HostError):
-    """The device or file no longer exists, so there is nothing left to undo on it."""
-
-
-class FileValue(Strict):
-    kind: Literal["file"] = "file"
-    path: str
-    value: str
-
-    def reach(self, system: System) -> None:
-        if (before := system.value(self.path)) is None:
-            raise Gone(f"{system.name} has no {self.path}")
-        if before != self.value:
-            system.write(self.path, self.value)
-            if (got := system.value(self.path)) != self.value:
-                raise HostError(f"{self.path} on {system.name} became {got}, not {self.value}")
 
 
 class Module(Strict):
@@ -114,6 +99,39 @@ class Driver(Strict):
             system.settle()
 
 
+class VfioNodes(Strict):
+    """The folder holds the device nodes that a container needs for this device, and no others.
+
+    Docker reads it as the container starts. Without an IOMMU, the group has no number until then.
+    """
+
+    kind: Literal["vfio-nodes"] = "vfio-nodes"
+    device: str
+    folder: OwnFolder
+
+    def reach(self, system: System) -> None:
+        group = _links_of(system, self.device).get("iommu_group")
+        wanted = ("vfio", group, f"noiommu-{group}")
+        nodes = [f"{VFIO_NODES}/{name}" for name in system.names_in(VFIO_NODES) if name in wanted]
+        system.run("mkdir", "--parents", self.folder)
+        system.run("cp", "--archive", *nodes, self.folder)
+
+
+class Rdma(Strict):
+    """Whether a driver has the RDMA devices under a port, whatever their names are by now."""
+
+    kind: Literal["rdma"] = "rdma"
+    device: str
+    is_bound: bool
+
+    def reach(self, system: System) -> None:
+        for path, is_bound in rdma_devices(system, [self.device]).items():
+            if is_bound and not self.is_bound:
+                system.write(f"{path}/driver/unbind", last_part(path))
+            elif self.is_bound and not is_bound:
+                system.write("/sys/bus/auxiliary/drivers_probe", last_part(path))
+
+
 class Interface(Strict):
     kind: Literal["interface"] = "interface"
     device: str
@@ -161,10 +179,28 @@ class Returned(Strict):
         system.settle()
 
 
-Change = Annotated[
-    FileValue | Module | VfCount | VfSettings | Driver | Interface | Lent | Returned,
-    Field(discriminator="kind"),
-]
+_OfFiles = FileValue | FileValues | Unpacked | Removed
+_OfDevices = Module | VfCount | VfSettings | Driver | VfioNodes | Rdma | Interface | Lent | Returned
+Change = Annotated[_OfFiles | _OfDevices, Field(discriminator="kind")]
+
+
+def bring_up(system: System, namespace: str) -> None:
+    """A VF refuses that while it resets."""
+
+    def left_to_do() -> list[Command]:
+        [link] = system.ip("-netns", namespace, "link", "show", "dev", "eth0")
+        command = ("ip", "-netns", namespace, "link", "set", "dev", "eth0", "up")
+        return [] if "UP" in link["flags"] else [command]
+
+    _converge(system, left_to_do)
+
+
+def rdma_devices(system: System, ports: Iterable[str]) -> dict[str, bool]:
+    """Their paths, and whether each has a driver."""
+    children = system.entries(f"{DEVICES}/{port}" for port in ports)
+    found = [path for path in children if re.search(r"\.(roce|iwarp)\.\d+$", path)]
+    links = system.entries(found, "-type", "l")
+    return {path: f"{path}/driver" in links for path in found}
 
 
 def vf_settings_in(link: Mapping[str, Any]) -> dict[int, dict[str, str]]:
@@ -178,6 +214,8 @@ def vf_settings_in(link: Mapping[str, Any]) -> dict[int, dict[str, str]]:
             "mac": vf.get("address") or vf.get("mac", ""),
             "spoofchk": "on" if vf.get("spoofchk") else "off",
             "trust": "on" if vf.get("trust") else "off",
+            "state": vf.get("link_state", "auto"),
+            "max_tx_rate": str(vf.get("rate", {}).get("max_tx", 0)),
         }
     return found
 

@@ -10,7 +10,9 @@ from quicrig.evidence import ROLES
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.findings import Finding, check_engine
 from quicrig.lanes.attach import Place
+from quicrig.lanes.hardware import abilities
 from quicrig.lanes.hardware.access import Access, reach
+from quicrig.lanes.hardware.placement import End
 from quicrig.lanes.hardware.station import Station
 from quicrig.lanes.hardware.testbed import sides_by_host
 from quicrig.planning.profiles import Profile, Side
@@ -52,13 +54,16 @@ def _passes(check: Callable[[], None], text: str) -> Finding:
 
 def _devices(access: Access, sides: Mapping[Place, Side], file: Path) -> Iterator[Finding]:
     system = access.system
-    station = Station(system, sides, dict.fromkeys(ROLES, ("dpdk",)))
+    station = Station(system, sides)
+    station.demands = {r: [abilities.Demand("dpdk", sides[r].dpdk)] for r in ROLES if r in sides}
     refused = station.refusals()
     yield from (Finding("problem", locate(file, refusal)) for refusal in refused)
     for name, end in station.ends.items():
         if not any(refusal.where[0] == name for refusal in refused):
             cores = f", on core {format_cpus(end.cores)}" if end.cores else ""
             yield Finding("ok", f"the {name} can have {end.label}{cores}")
+        if name in ROLES and end.port.links:
+            yield from (Finding("note", note) for note in filter(None, _limits_of(end)))
         if end.port.links and end.port.links[0].is_up and not end.port.links[0].speed_mbps:
             yield Finding("note", f"{end.port.label} has no link now. Check its cable")
     ends = station.ends.values()
@@ -66,9 +71,14 @@ def _devices(access: Access, sides: Mapping[Place, Side], file: Path) -> Iterato
     if needs_vfio and system.attempt("modprobe", "--dry-run", "vfio_pci").status != 0:
         fix = "Install the kernel's further modules"
         yield Finding("problem", f"the kernel of {system.name} lacks vfio-pci. {fix}.")
-    if (
-        any(end.side.tuning.irq_cores for end in ends)
-        and not system.attempt("pidof", "irqbalance").status
-    ):
-        fix = "`sudo systemctl stop irqbalance` keeps them in place"
-        yield Finding("note", f"irqbalance on {system.name} will move interrupts again; {fix}")
+    if not system.attempt("pidof", "irqbalance").status:
+        fix = "Stop it: sudo systemctl stop irqbalance"
+        said = f"irqbalance on {system.name} may move interrupts, which spoils a sample. {fix}"
+        yield Finding("note", said)
+
+
+def _limits_of(end: End) -> Iterator[str]:
+    yield abilities.unknown_driver(end)
+    for datapath in abilities.TITLES:
+        obstacle = abilities.obstacle(end, abilities.Demand(datapath, end.side.dpdk))
+        yield from [obstacle] if obstacle else abilities.remarks(end, datapath)

@@ -50,6 +50,13 @@ def _coalescing(text: str) -> Values:
     return {name: value for name, value in (*modes, *numbers) if value != "n/a"}
 
 
+def pause(text: str) -> str:
+    """From `ethtool -a`, the directions in which flow control is in force. Empty if unknown."""
+    said = dict(pairs(text))
+    rx, tx = (said.get(f"{way} negotiated", said.get(way)) for way in ("RX", "TX"))
+    return {("on", "off"): "rx", ("off", "on"): "tx"}.get((str(rx), str(tx)), rx or "")
+
+
 @dataclass(frozen=True)
 class Group:
     show: str

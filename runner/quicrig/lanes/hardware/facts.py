@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv4Interface
 
-# Their DPDK drivers work beside the kernel's, which therefore stays.
-_BIFURCATED_DRIVERS = ("mlx5_core",)
+NO_IOMMU_SWITCH = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
+# "N" if an RDMA device belongs to one network namespace only.
+RDMA_SHARING_FILE = "/sys/module/ib_core/parameters/netns_mode"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Link:
     uppers: tuple[str, ...]
     has_xdp_program: bool
     vf_settings: Mapping[int, Mapping[str, str]]
+    # Its first address, and the gateway of its widest route.
+    ipv4: IPv4Interface | None
+    gateway: IPv4Address | None
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,12 @@ class Function:
     links: tuple[Link, ...] = ()
     # Its node in /dev/infiniband.
     verbs: str = ""
+    # An RDMA driver has a device under it.
+    serves_rdma: bool = False
 
     @property
     def label(self) -> str:
         return f"{self.address} ({self.links[0].name})" if self.links else self.address
-
-    @property
-    def is_bifurcated(self) -> bool:
-        return self.driver in _BIFURCATED_DRIVERS
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,11 @@ class Facts:
     one_cpu_per_core: tuple[int, ...]
     cpus_by_node: Mapping[int, tuple[int, ...]]
     modules: frozenset[str]
-    # The folders that hold a package for the ice driver.
+    # The packages that DPDK's ice driver would look for, perhaps packed, and the programs that
+    # the host lacks to unpack them.
     ice_packages: tuple[str, ...]
-    # Buffer limits, governors and hugepage pools, by their paths.
+    lacking_unpackers: tuple[str, ...]
+    # Buffer limits, governors, hugepage pools and modules' parameters, by their paths.
     values: Mapping[str, str] = field(default_factory=dict)
 
     @property

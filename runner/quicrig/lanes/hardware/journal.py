@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.typed_files import Strict
-from quicrig.lanes.hardware.changes import Change, Gone
+from quicrig.lanes.hardware.changes import Change
+from quicrig.lanes.hardware.files import Gone
 from quicrig.lanes.hardware.steps import Step
-from quicrig.lanes.hardware.system import System
+from quicrig.lanes.hardware.system import OWN_FOLDER, System
 
 FORMAT = 1
-FOLDER = "/run/quicrig"
-FILE = f"{FOLDER}/journal"
+FILE = f"{OWN_FOLDER}/journal"
 
 
 class Header(Strict):
@@ -54,7 +54,7 @@ class Journal:
 
     @classmethod
     def found_on(cls, system: System) -> "Journal | None":
-        if "journal" not in system.names_in(FOLDER):
+        if "journal" not in system.names_in(OWN_FOLDER):
             return None
         where = f"{FILE} on {system.name}"
         header, *records = [*_records(system.run("cat", FILE))] or [{}]

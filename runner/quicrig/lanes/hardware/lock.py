@@ -13,10 +13,9 @@ from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.notation import LOCAL
 from quicrig.hosts import host
 from quicrig.hosts.ssh import SILENCE_S
-from quicrig.lanes.hardware.journal import FOLDER
-from quicrig.lanes.hardware.system import TIMEOUT_S, System
+from quicrig.lanes.hardware.system import OWN_FOLDER, TIMEOUT_S, System
 
-FILE = f"{FOLDER}/lock"
+FILE = f"{OWN_FOLDER}/lock"
 # A host may not notice for hours that a connection has dropped, so from afar the lock is a lease.
 LEASE_S = SILENCE_S + 15
 _YEAR_S = 365 * 86400
@@ -35,7 +34,7 @@ def is_locked(system: System) -> bool:
 @contextmanager
 def locked(system: System, patience_s: int) -> Iterator[Callable[[], None]]:
     """Gives a function that raises once the lock has been lost."""
-    system.run("mkdir", "--parents", "--mode=755", FOLDER)
+    system.run("mkdir", "--parents", "--mode=755", OWN_FOLDER)
     lease_s = _YEAR_S if system.host.name == LOCAL else LEASE_S
     command = ["flock", f"--wait={patience_s}", FILE, "bash", "-c", _KEEPER, str(lease_s)]
     keeper = system.host.start(

@@ -14,6 +14,7 @@ from quicrig.lanes.hardware.system import System, last_part
 _SYSCTL_FOLDERS = ("ipv4/conf", "ipv6/conf", "ipv4/neigh", "ipv6/neigh")
 # The first two repeat their `_ms` namesakes, and the third has no place in a journal.
 _UNRECORDED_SYSCTLS = ("base_reachable_time", "retrans_time", "stable_secret")
+_LIFETIME = "valid_lft"
 _ON_PCI = re.compile(r"/([0-9a-f]+:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])/(?:virtio\d+/)?net/[^/]+$")
 
 
@@ -29,7 +30,7 @@ class Netdev(Strict):
     ethtool: dict[str, Values] = Field(default_factory=dict)
     # By their paths under /proc/sys/net, with `*` for the interface's name.
     sysctls: dict[str, str] = Field(default_factory=dict)
-    # The `ip` commands that add its static addresses, routes and neighbours.
+    # The `ip` commands that add its addresses, routes and neighbours.
     entries: tuple[Command, ...] = ()
 
 
@@ -84,18 +85,21 @@ def _read_sysctls(system: System, name: str) -> dict[str, str]:
 
 
 def _read_entries(system: System, name: str) -> Iterator[Command]:
-    """Whatever the kernel, a router or a DHCP client has added, they add again."""
+    """What the kernel or a router has added, they add again. Not every DHCP client does."""
     for link in system.ip("address", "show", "dev", name):
         for address in link["addr_info"]:
-            is_automatic = address["family"] == "inet6" and address["scope"] == "link"
-            if not address.get("dynamic") and not is_automatic:
+            is_leased = address.get("dynamic")
+            if address["family"] == "inet" or not (is_leased or address["scope"] == "link"):
                 options = _words(address, "broadcast", "label", "metric", "scope")
                 options += [flag for flag in ("noprefixroute", "nodad") if address.get(flag)]
+                options += _words(address, "valid_life_time", "preferred_life_time") * bool(
+                    is_leased
+                )
                 yield "address", "add", f"{address['local']}/{address['prefixlen']}", *options
     routes = system.ip("route", "show", "table", "all", "dev", name)
     # A gateway must be reachable before a route can lead through it.
     for route in sorted(routes, key=lambda route: "gateway" in route):
-        if route.get("protocol", "boot") in ("boot", "static"):
+        if route.get("protocol", "boot") in ("boot", "static", "dhcp"):
             options = _words(route, "gateway", "prefsrc", "metric", "table", "protocol", "scope")
             options += ["onlink"] if "onlink" in route.get("flags", ()) else []
             yield "route", "add", route["dst"], *options
@@ -105,6 +109,7 @@ def _read_entries(system: System, name: str) -> Iterator[Command]:
 
 def _words(shown: Mapping[str, Any], *keys: str) -> list[str]:
     taken_as = {"gateway": "via", "prefsrc": "src"}
+    taken_as |= {"valid_life_time": _LIFETIME, "preferred_life_time": "preferred_lft"}
     return [w for key in keys if key in shown for w in (taken_as.get(key, key), str(shown[key]))]
 
 
@@ -134,8 +139,13 @@ def corrections(now: Netdev, goal: Netdev) -> list[Command]:
         commands.append(("tee", f"/proc/sys/net/{path.replace('*', name)}", value))
     if goal.is_up and not now.is_up:
         commands.append((*set_link, "up"))
-    missing_entries = [entry for entry in goal.entries if entry not in now.entries]
+    present = [*map(_timeless, now.entries)]
+    missing_entries = [entry for entry in goal.entries if _timeless(entry) not in present]
     return commands + [("ip", *entry, "dev", name) for entry in missing_entries]
+
+
+def _timeless(entry: Command) -> Command:
+    return entry[: entry.index(_LIFETIME)] if _LIFETIME in entry else entry
 
 
 def _lacking(present: Iterable[str] | None, wanted: Iterable[str] | None) -> list[str]:

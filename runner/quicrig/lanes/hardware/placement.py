@@ -1,7 +1,7 @@
 """Finds, on one host, the devices and cores that a profile names. No I/O."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from quicrig.basics.errors import did_you_mean
 from quicrig.basics.notation import format_cpus
@@ -9,6 +9,7 @@ from quicrig.basics.typed_files import Mistake
 from quicrig.evidence import ROLES
 from quicrig.lanes.attach import Place
 from quicrig.lanes.cores import worst_first
+from quicrig.lanes.hardware.drivers import CardDriver, driver_named
 from quicrig.lanes.hardware.facts import Facts, Function
 from quicrig.lanes.hardware.use import free_ports
 from quicrig.planning.profiles import Attachment, Profile, Side, Tuning
@@ -38,8 +39,24 @@ class End:
         port_mac = self.port.links[0].permanent_mac
         return self.side.mac or (port_mac if self.vf is None else f"02:{self.vf:02x}{port_mac[5:]}")
 
+    @property
+    def driver(self) -> CardDriver:
+        if self.function:
+            return driver_named(self.function.driver)
+        of_port = driver_named(self.port.driver)
+        return driver_named(of_port.vf_driver or f"a VF of {of_port.name}")
+
+    @property
+    def irq_cores(self) -> tuple[int, ...]:
+        """Anywhere else, the kernel's datapaths would get a second core that DPDK does not."""
+        return self.side.tuning.irq_cores or self.cores
+
+    def moved_to(self, cores: tuple[int, ...]) -> "End":
+        """For a cell that names its cores. One that is not pinned leaves the interrupts here."""
+        return replace(self, cores=cores or self.cores)
+
     def uses_vfio(self, datapath: str) -> bool:
-        return datapath == "dpdk" and not self.port.is_bifurcated
+        return datapath == "dpdk" and not self.driver.dpdk.is_bifurcated
 
 
 def sides_of(profile: Profile) -> dict[Place, Side]:

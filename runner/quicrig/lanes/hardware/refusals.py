@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from quicrig.basics.errors import did_you_mean
 from quicrig.basics.typed_files import Mistake
 from quicrig.basics.units import format_size
-from quicrig.lanes.hardware.facts import Facts, cpufreq_file
+from quicrig.lanes.hardware.drivers import driver_named
+from quicrig.lanes.hardware.facts import RDMA_SHARING_FILE, Facts, cpufreq_file
 from quicrig.lanes.hardware.hugepages import pools_of
 from quicrig.lanes.hardware.placement import End
 from quicrig.lanes.hardware.system import DEVICES
@@ -13,6 +14,12 @@ from quicrig.lanes.hardware.use import why_not_free, why_taken, why_unusable
 
 # Devices on these do no DMA of their own, so VFIO lets them share a group.
 _HARMLESS_DRIVERS = ("", "pcieport", "pci-stub")
+_NO_IOMMU = (
+    "On a machine of your own, enable VT-d or AMD-Vi in its firmware, and boot with "
+    "`intel_iommu=on iommu=pt`. Most virtual machines can have none, and need "
+    "`allow_no_iommu: true`. A DPDK image can then read and write all of the host's memory, as "
+    "root could, and the kernel counts as tainted until it reboots"
+)
 
 
 def refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
@@ -31,9 +38,22 @@ def refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
 def dpdk_refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
     """`ends` are those that DPDK endpoints will use."""
     for end in ends:
-        if problem := _verbs_problem(end) if end.port.is_bifurcated else _vfio_problem(end, facts):
+        on_vfio = end.uses_vfio("dpdk")
+        if problem := _vfio_problem(end, facts) if on_vfio else _verbs_problem(end, facts):
             yield Mistake([end.place, "port"], f"DPDK cannot use {end.label}: {problem}")
-        if end.vf is None and end.port.links and not end.port.is_bifurcated:
+        if (change := end.driver.dpdk.lasting_change) and not end.side.allow_lasting_changes:
+            problem = (
+                f"DPDK {change} of {end.label}, and a reboot does not undo that. Use "
+                "`attachment: vf`, or accept it with `allow_lasting_changes: true`"
+            )
+            yield Mistake([end.place, "port"], problem)
+        if end.port.numa_node not in (None, end.numa_node):
+            problem = (
+                f"DPDK's drivers keep their memory on the card's node, {end.port.numa_node}. "
+                "Remove this key, and name `cores` to run on another node"
+            )
+            yield Mistake([end.place, "numa_node"], problem)
+        if end.vf is None and end.port.links and on_vfio:
             own = end.port.links[0].permanent_mac
             if end.mac != own:
                 problem = f"on a whole port DPDK keeps the card's address, {own}. Remove this key"
@@ -60,7 +80,7 @@ def _whole_port_problem(end: End, facts: Facts) -> str:
             "has VFs, which taking the whole port would cut off or destroy. Use `attachment: vf`, "
             f"or if nobody needs them: echo 0 | sudo tee {DEVICES}/{port.address}/sriov_numvfs"
         )
-    if (use := facts.use_of(port)) and not end.side.allow_port_in_use:
+    if (use := facts.use_of(port)) and not (end.side.allow_port_in_use or end.side.keep_address):
         return (
             f"is up and carries {use}, so taking it would interrupt that network. Choose another "
             "port, or accept that with `allow_port_in_use: true`"
@@ -88,7 +108,8 @@ def _vf_refusals(end: End, index: int, facts: Facts) -> Iterator[Mistake]:
 def _vf_problem(end: End, index: int, facts: Facts) -> str:
     port, where = end.port, f"{end.port.label} on {facts.host}"
     if not port.total_vfs:
-        how = "SRIOV_EN and NUM_OF_VFS, with mstconfig" if port.is_bifurcated else "SR-IOV"
+        is_mlx5 = driver_named(port.driver).dpdk.name == "mlx5"
+        how = "SRIOV_EN and NUM_OF_VFS, with mstconfig" if is_mlx5 else "SR-IOV"
         return f"{where} offers no VFs. Enable {how} in the firmware, or use `attachment: port`"
     if index >= port.total_vfs:
         return f"{where} offers only the VFs 0 to {port.total_vfs - 1}"
@@ -107,6 +128,12 @@ def _vf_problem(end: End, index: int, facts: Facts) -> str:
         problem = (
             f"is up, so someone else may be using it. If not: sudo ip link set {link.name} down"
         )
+    found = port.links[0].vf_settings.get(index, {})
+    lift = f"If it may be lifted: sudo ip link set {port.links[0].name} vf {index}"
+    if not problem and (rate := found.get("max_tx_rate", "0")) != "0":
+        problem = f"is limited to {rate} Mbit/s, which would cap each figure. {lift} max_tx_rate 0"
+    if not problem and found.get("state") == "disable":
+        problem = f"has its link held down. {lift} state auto"
     return problem and f"VF {index} of {where} {problem}"
 
 
@@ -121,20 +148,25 @@ def _governor_refusals(end: End, facts: Facts) -> Iterator[Mistake]:
         )
 
 
-def _verbs_problem(end: End) -> str:
+def _verbs_problem(end: End, facts: Facts) -> str:
     if not end.port.verbs:
         return "it has no device in /dev/infiniband. Load its driver: sudo modprobe mlx5_ib"
+    if facts.values.get(RDMA_SHARING_FILE) == "N":
+        return (
+            f"{facts.host} hides its RDMA devices from containers. Share them: "
+            "sudo rdma system set netns shared"
+        )
     return ""
 
 
 def _vfio_problem(end: End, facts: Facts) -> str:
+    if end.driver.dpdk.needs_ice_package:
+        if not facts.ice_packages:
+            return f"{facts.host} has no /lib/firmware/intel/ice/ddp/ice.pkg. Install that firmware"
+        if facts.lacking_unpackers:
+            return f"{facts.host} cannot unpack its ice.pkg. Install {facts.lacking_unpackers[0]}"
     if not end.port.iommu_group:
-        return (
-            f"{facts.host} has no IOMMU at work. Enable VT-d or AMD-Vi in its firmware, and boot "
-            "with `intel_iommu=on iommu=pt`"
-        )
-    if end.vf is None and end.port.driver == "ice" and not facts.ice_packages:
-        return f"{facts.host} has no /lib/firmware/intel/ice/ddp/ice.pkg. Install Intel's firmware"
+        return "" if end.side.allow_no_iommu else f"{facts.host} has no IOMMU at work. {_NO_IOMMU}"
     # A VF's group is known only once the VF exists. This is asked again then.
     if end.function is None:
         return ""

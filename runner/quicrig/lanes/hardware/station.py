@@ -1,11 +1,14 @@
 """One host's share of a testbed: it plans from what it finds there, and takes the steps."""
 
+import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
+from quicrig.basics.notation import format_cpus
 from quicrig.basics.typed_files import Mistake
 from quicrig.lanes.attach import Place
-from quicrig.lanes.hardware import steps
+from quicrig.lanes.hardware import changes, ethtool, steps
+from quicrig.lanes.hardware.abilities import Demand
 from quicrig.lanes.hardware.journal import Journal
 from quicrig.lanes.hardware.netdev import Netdev, read_netdev
 from quicrig.lanes.hardware.placement import End, place
@@ -14,16 +17,16 @@ from quicrig.lanes.hardware.survey import describe_card, survey
 from quicrig.lanes.hardware.system import DEVICES, System, inside
 from quicrig.planning.profiles import Side
 
-# The datapaths that each place's endpoints will use.
-Datapaths = Mapping[Place, Collection[str]]
-
 
 class Station:
-    def __init__(self, system: System, sides: Mapping[Place, Side], datapaths: Datapaths) -> None:
-        self.system = system
-        self._sides, self._datapaths = sides, datapaths
+    def __init__(self, system: System, sides: Mapping[Place, Side]) -> None:
+        self.system, self._sides = system, sides
         self.facts = survey(system)
         self.ends = place(sides, self.facts)
+        # The ports' interfaces as they were found, with their addresses.
+        self.found = {name: end.port.links[:1] for name, end in self.ends.items()}
+        # What the endpoints of each place will ask of its card.
+        self.demands: Mapping[Place, Collection[Demand]] = {}
         # Each borrowed interface as it is between cells.
         self.idle: dict[Place, Netdev] = {}
         self.cards: dict[Place, dict[str, str]] = {}
@@ -37,7 +40,8 @@ class Station:
 
     def plan_for_run(self) -> Iterator[str]:
         yield from (step.text for step in self._preparation())
-        yield from map(steps.describe_borrowing, self.ends.values())
+        ends = self.ends.values()
+        yield from (steps.describe_borrowing(end, ends) for end in ends)
 
     def plan_for_cell(self, name: Place, datapath: str) -> Iterator[str]:
         end = self.ends[name]
@@ -45,7 +49,7 @@ class Station:
         if end.uses_vfio(datapath):
             yield "once traffic has proved the link, move it back"
             yield steps.describe_binding(end)
-        elif end.side.tuning.irq_cores:
+        elif end.irq_cores:
             yield steps.describe_steering(end)
 
     def prepare(self, journal: Journal) -> None:
@@ -61,7 +65,8 @@ class Station:
         if ours and (refused := list(dpdk_refusals(self._dpdk_ends(), self.facts))):
             raise refused[0]
         for name, end in self.ends.items():
-            journal.take(steps.borrow(end, None if name in ours else self._netdev(end)))
+            before = None if name in ours else self._netdev(end)
+            journal.take(steps.borrow(end, [*self.ends.values()], before))
         self._look_again()
         self.cards = {name: describe_card(self.system, end.port) for name, end in self.ends.items()}
         self.idle = {
@@ -70,23 +75,37 @@ class Station:
         }
 
     def speed_mbps(self, name: Place) -> int | None:
-        """Of the port, while its device is lent. None if it has no link."""
-        end = self.ends[name]
-        namespace = steps.namespace_of(end) if end.vf is None else ""
-        file = f"/sys/class/net/{'eth0' if namespace else end.port.links[0].name}/speed"
-        speed = self.system.attempt(*inside(namespace), "cat", file).stdout
-        return int(speed) if speed.strip().isdecimal() else None
+        """Of the port, while its device is lent. None if it has no link, or cannot tell."""
+        speed = self._ask_port(name, "cat", "/sys/class/net/{}/speed").strip()
+        return int(speed) if speed.isdecimal() else None
+
+    def has_carrier(self, name: Place) -> bool:
+        return self._ask_port(name, "cat", "/sys/class/net/{}/carrier").strip() == "1"
+
+    def pause(self, name: Place) -> str:
+        return ethtool.pause(self._ask_port(name, "ethtool", "-a", "{}"))
+
+    def neighbour_mac(self, name: Place, address: str) -> str:
+        """As the lent device's kernel has learnt it."""
+        namespace = steps.namespace_of(self.ends[name])
+        [entry] = self.system.ip("-netns", namespace, "neighbour", "show", address, "dev", "eth0")
+        return str(entry["lladdr"])
 
     def lend(self, name: Place, datapath: str, pid: int) -> None:
         self._take(name, steps.lend(self.ends[name], datapath, self.idle[name], pid))
 
-    def steer_interrupts(self, name: Place) -> None:
-        """Most drivers ask for their interrupts only when the interface comes up."""
-        end = self.ends[name]
-        if end.side.tuning.irq_cores and end.function:
-            numbers = self.system.names_in(f"{DEVICES}/{end.function.address}/msi_irqs")
-            affinities = self.system.read(f"/proc/irq/{n}/smp_affinity_list" for n in numbers)
+    def bring_up(self, name: Place) -> None:
+        changes.bring_up(self.system, steps.namespace_of(self.ends[name]))
+
+    def steer_interrupts(self, name: Place, cores: tuple[int, ...] = ()) -> list[str]:
+        """Returns their files. A driver may renew them as the link or an XDP program comes up."""
+        end = self.ends[name].moved_to(cores)
+        assert end.function is not None
+        numbers = self.system.names_in(f"{DEVICES}/{end.function.address}/msi_irqs")
+        affinities = self.system.read(f"/proc/irq/{n}/smp_affinity_list" for n in numbers)
+        if set(affinities.values()) - {format_cpus(end.irq_cores)}:
             self._take(name, steps.steer_interrupts(end, affinities))
+        return [*affinities]
 
     def bind_to_vfio(self, name: Place) -> None:
         self._undo(self._passing[name])
@@ -115,8 +134,22 @@ class Station:
         self.facts = survey(self.system)
         self.ends = place(self._sides, self.facts)
 
+    def _ask_port(self, name: Place, *command: str) -> str:
+        """`{}` stands for the port's interface, which is in a container unless a VF is."""
+        end = self.ends[name]
+        namespace = steps.namespace_of(end) if end.vf is None else ""
+        words = (word.format("eth0" if namespace else end.port.links[0].name) for word in command)
+        return self.system.attempt(*inside(namespace), *words).stdout
+
     def _dpdk_ends(self) -> list[End]:
-        return [end for name, end in self.ends.items() if "dpdk" in self._datapaths.get(name, ())]
+        """Each with the largest pool of buffers that is asked of it."""
+        ends = []
+        for name, end in self.ends.items():
+            asked = [each.dpdk for each in self.demands.get(name, ()) if each.datapath == "dpdk"]
+            if asked:
+                largest = {"dpdk": max(asked, key=lambda dpdk: dpdk.mbufs)}
+                ends.append(dataclasses.replace(end, side=end.side.model_copy(update=largest)))
+        return ends
 
     def _preparation(self) -> list[steps.Step]:
         ends = list(self.ends.values())

@@ -1,6 +1,6 @@
 """Plans every change to a host, each with its undo. No I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from quicrig.basics.notation import format_cpus
@@ -10,19 +10,24 @@ from quicrig.lanes.hardware.changes import (
     VFIO,
     Change,
     Driver,
-    FileValue,
     Interface,
     Lent,
     Module,
+    Rdma,
     Returned,
     VfCount,
+    VfioNodes,
     VfSettings,
 )
-from quicrig.lanes.hardware.facts import Facts, Function, cpufreq_file, limit_file
+from quicrig.lanes.hardware.drivers import driver_named
+from quicrig.lanes.hardware.facts import NO_IOMMU_SWITCH, Facts, Function, cpufreq_file, limit_file
+from quicrig.lanes.hardware.files import FileValue, FileValues, Removed, Unpacked
 from quicrig.lanes.hardware.hugepages import pools_of
 from quicrig.lanes.hardware.netdev import Netdev
 from quicrig.lanes.hardware.placement import End
+from quicrig.lanes.hardware.system import OWN_FOLDER
 
+FIRMWARE_FOLDER = f"{OWN_FOLDER}/firmware"
 _VFIO_MODULES = ("vfio_iommu_type1", "vfio_pci")
 
 
@@ -51,10 +56,22 @@ def tune_host(ends: Sequence[End], dpdk_ends: Sequence[End], facts: Facts) -> It
     for path, (title, value) in wanted.items():
         if (before := facts.values.get(path, value)) != value:
             yield _set_file(f"change {title} from {before} to {value}", path, value, before)
-    if any(end.uses_vfio("dpdk") for end in dpdk_ends):
-        for name in (name for name in _VFIO_MODULES if name not in facts.modules):
-            loaded, unloaded = (Module(name=name, is_loaded=state) for state in (True, False))
-            yield Step(f"load the module {name}", [loaded], [unloaded])
+    if on_vfio := [end for end in dpdk_ends if end.uses_vfio("dpdk")]:
+        yield from _prepare_vfio(on_vfio, facts)
+
+
+def _prepare_vfio(ends: Sequence[End], facts: Facts) -> Iterator[Step]:
+    for name in (name for name in _VFIO_MODULES if name not in facts.modules):
+        loaded, unloaded = (Module(name=name, is_loaded=state) for state in (True, False))
+        yield Step(f"load the module {name}", [loaded], [unloaded])
+    if any(not end.port.iommu_group for end in ends) and facts.values.get(NO_IOMMU_SWITCH) != "Y":
+        yield _set_file("let vfio work without an IOMMU", NO_IOMMU_SWITCH, "Y", "N")
+    if any(end.driver.dpdk.needs_ice_package for end in ends):
+        yield Step(
+            f"put a plain copy of {' and '.join(facts.ice_packages)} in {FIRMWARE_FOLDER}",
+            [Unpacked(folder=FIRMWARE_FOLDER, sources=facts.ice_packages)],
+            [Removed(folder=FIRMWARE_FOLDER)],
+        )
 
 
 def make_vfs(ends: Sequence[End], netdevs: Mapping[str, Netdev]) -> Iterator[Step]:
@@ -82,21 +99,23 @@ def make_vfs(ends: Sequence[End], netdevs: Mapping[str, Netdev]) -> Iterator[Ste
             yield Step(f"make {count} VF{'s' * (count > 1)} on {port.label}", [made], [none])
 
 
-def describe_borrowing(end: End) -> str:
+def describe_borrowing(end: End, ends: Iterable[End]) -> str:
     goal = _goal(end)
-    values = {**(_vf_values(end) if end.vf is not None else {"mac": end.mac}), "mtu": end.mtu}
+    values = {**(_vf_values(end, ends) if end.vf is not None else {"mac": end.mac}), "mtu": end.mtu}
+    values |= {"rdma": "off"} if end.driver.xdp.is_held_by_rdma and end.port.serves_rdma else {}
     values |= goal.ethtool["offloads"] | {f"{k} ring": n for k, n in goal.ethtool["rings"].items()}
     settings = ", ".join(f"{name} {value}" for name, value in values.items())
     return f"take {end.label} for the {end.place}, with {settings}"
 
 
-def borrow(end: End, before: Netdev | None) -> Step:
-    """Without `before`, the device is a VF of our own making, and needs no undoing."""
+def borrow(end: End, ends: Sequence[End], before: Netdev | None) -> Step:
+    """`ends` are all on its host. Without `before`, it is our own VF, and needs no undoing."""
     function = _function(end)
-    do: list[Change] = [Interface(device=function.address, goal=_goal(end))]
+    do: list[Change] = [*_rdma(end, False), Interface(device=function.address, goal=_goal(end))]
     undo: list[Change] = [Interface(device=function.address, goal=before)] if before else []
+    undo = [*_rdma(end, False), *undo, *_rdma(end, function.serves_rdma)]
     if end.vf is not None:
-        values, found = _vf_values(end), end.port.links[0].vf_settings[end.vf]
+        values, found = _vf_values(end, ends), end.port.links[0].vf_settings[end.vf]
         ours, theirs = (
             VfSettings(port=end.port.address, index=end.vf, values=each)
             for each in (values, {key: found[key] for key in values})
@@ -106,7 +125,7 @@ def borrow(end: End, before: Netdev | None) -> Step:
         # Some drivers let a VF take its old address only once the port has let go of ours, and
         # some then show that address as if the port had set it.
         undo = [theirs, rebound, *undo, theirs] if before else []
-    return Step(describe_borrowing(end), do, undo)
+    return Step(describe_borrowing(end, ends), do, undo)
 
 
 def namespace_of(end: End) -> str:
@@ -114,7 +133,7 @@ def namespace_of(end: End) -> str:
 
 
 def describe_lending(end: End, datapath: str) -> str:
-    channels = ", with one combined channel" if datapath == "xdp" else ""
+    channels = ", with one channel" if datapath == "xdp" else ""
     return f"move {end.label} into the {end.place}'s container as eth0{channels}"
 
 
@@ -123,8 +142,8 @@ def lend(end: End, datapath: str, idle: Netdev, pid: int) -> Step:
     address, namespace = _function(end).address, namespace_of(end)
     do: list[Change] = [Lent(device=address, namespace=namespace, pid=pid)]
     # An AF_XDP endpoint listens on the first queue only.
-    if datapath == "xdp" and idle.ethtool["channels"].get("combined", "0") != "0":
-        one_queue = Netdev(ethtool={"channels": {"combined": "1"}})
+    if datapath == "xdp":
+        one_queue = Netdev(ethtool={"channels": _one_channel(idle.ethtool["channels"])})
         do.insert(0, Interface(device=address, goal=one_queue))
     returned = Returned(device=address, namespace=namespace, name=str(idle.name))
     return Step(
@@ -132,18 +151,24 @@ def lend(end: End, datapath: str, idle: Netdev, pid: int) -> Step:
     )
 
 
+def _one_channel(channels: Mapping[str, str]) -> dict[str, str]:
+    """Some drivers count the two directions apart."""
+    used = [kind for kind in ("combined", "rx", "tx") if channels.get(kind, "0") != "0"]
+    return {kind: "1" if kind == "combined" or "combined" not in used else "0" for kind in used}
+
+
 def describe_steering(end: End) -> str:
-    return f"steer the interrupts of {end.label} to core {format_cpus(end.side.tuning.irq_cores)}"
+    return f"steer the interrupts of {end.label} to core {format_cpus(end.irq_cores)}"
 
 
 def steer_interrupts(end: End, affinities: Mapping[str, str]) -> Step:
     """`affinities` holds the present value of each interrupt's file."""
-    cpus = format_cpus(end.side.tuning.irq_cores)
-    return Step(
-        describe_steering(end),
-        [FileValue(path=path, value=cpus) for path in affinities],
-        [FileValue(path=path, value=before) for path, before in affinities.items()],
-    )
+    steered = FileValues(values=dict.fromkeys(affinities, format_cpus(end.irq_cores)))
+    return Step(describe_steering(end), [steered], [FileValues(values=dict(affinities))])
+
+
+def vfio_folder_of(end: End) -> str:
+    return f"{OWN_FOLDER}/vfio-{end.place}"
 
 
 def describe_binding(end: End) -> str:
@@ -151,12 +176,26 @@ def describe_binding(end: End) -> str:
 
 
 def bind_to_vfio(end: End, idle: Netdev) -> Step:
-    function = _function(end)
+    function, folder = _function(end), vfio_folder_of(end)
+    address = function.address
     return Step(
         describe_binding(end),
-        [Driver(device=function.address, driver=VFIO, override=VFIO)],
-        [_own_driver(function), Interface(device=function.address, goal=idle)],
+        [
+            Driver(device=address, driver=VFIO, override=VFIO),
+            VfioNodes(device=address, folder=folder),
+        ],
+        [
+            Removed(folder=folder),
+            _own_driver(function),
+            *_rdma(end, False),
+            Interface(device=address, goal=idle),
+        ],
     )
+
+
+def _rdma(end: End, is_bound: bool) -> list[Change]:
+    is_in_the_way = end.driver.xdp.is_held_by_rdma
+    return [Rdma(device=end.port.address, is_bound=is_bound)] if is_in_the_way else []
 
 
 def _function(end: End) -> Function:
@@ -183,14 +222,18 @@ def _goal(end: End) -> Netdev:
     )
 
 
-def _vf_values(end: End) -> dict[str, str]:
+def _vf_values(end: End, ends: Iterable[End]) -> dict[str, str]:
     """Only what is needed, since not every driver takes every setting."""
     side = end.side
     switches = {"spoofchk": side.spoof_check, "trust": side.trust}
+    # A VF's link follows its port's, and two VFs of one port need no cable.
+    is_inside = sum(other.port.address == end.port.address for other in ends) > 1
+    is_forced = is_inside and driver_named(end.port.driver).can_force_vf_link
     return {
         **({"vlan": f"{side.vlan} qos 0"} if side.vlan else {}),
         "mac": end.mac,
         **{name: _word(on) for name, on in switches.items() if on is not None},
+        **({"state": "enable"} if is_forced else {}),
     }
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from quicrig.hosts.host import CommandTimedOut, Completed, Host
 # Binding a driver or making VFs takes some cards most of a minute.
 TIMEOUT_S = 120
 DEVICES = "/sys/bus/pci/devices"
+# All that a run keeps on a host. A reboot empties it.
+OWN_FOLDER = "/run/quicrig"
 # An SSH session's PATH often lacks the sbin folders.
 _ENVIRONMENT = (
     "env",
@@ -24,6 +26,7 @@ _SUDO = ("sudo", "--non-interactive")
 # The statuses of `timeout` for a command that it had to stop, or to kill.
 _TIMED_OUT = (124, 137)
 NOT_FOUND = 127
+_WRITE_EACH = 's=0; while read -r path value; do echo "$value" > "$path" || s=1; done; exit $s'
 
 
 class System:
@@ -68,6 +71,11 @@ class System:
         if done.status != 0:
             cause = done.complaint.rpartition(": ")[2]
             raise HostError(f"cannot write {value!r} to {path} on {self.name}: {cause}")
+
+    def write_each(self, values: Mapping[str, str]) -> None:
+        """In one command, since a card may have a hundred such files. It goes on past failures."""
+        lines = "".join(f"{path} {value}\n" for path, value in values.items())
+        self.run("bash", "-c", _WRITE_EACH, stdin=lines)
 
     def read(self, paths: Iterable[str], *options: str) -> dict[str, str]:
         """The first line of each file, or of each in a folder. Unreadable ones are left out."""

@@ -24,6 +24,8 @@ _FULL_LINK = 0.88
 # The two endpoints and the meter itself, and one more for half of the time.
 _MOST_RUNNABLE = 3.5
 _MOST_STOLEN = 0.05
+# Some drivers renew their interrupts as the client exits, which the last readings may catch.
+_MOST_ASTRAY = 0.25
 # Of a core. The meters themselves take up to a tenth.
 _MOST_BYSTANDERS = 0.2
 # A short line for each batch of packets comes to this, and a line for each packet to far more.
@@ -36,10 +38,12 @@ def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | No
         return verdict
     endpoints: dict[Role, Endpoint] = {"server": evidence.server, "client": evidence.client}
     costs = {
-        role: cost_of(role, endpoint, sample.duration_s, sample.bytes, is_on_card=bool(hardware))
+        role: cost_of(role, endpoint, sample.duration_s, sample.bytes)
         for role, endpoint in endpoints.items()
     }
-    speeds = (hardware.server.speed_mbps, hardware.client.speed_mbps) if hardware else ()
+    # Traffic that stays inside a card need not keep to its port's speed.
+    cards = (hardware.server, hardware.client) if hardware and hardware.crosses_wire else ()
+    speeds = [card.speed_mbps for card in cards]
     limit = limit_of(costs, sample.goodput_mbps or 0, min(filter(None, speeds), default=None))
     marked = dict(_marks(sample.duration_s, endpoints))
     told = {"costs": costs, "limit": limit, "warnings": (*marked,)}
@@ -58,6 +62,8 @@ class _Load:
     # What else kept the role's cores busy: interrupts, and other tasks.
     interrupts: float = 0
     bystanders: float = 0
+    # The kernel's work for it on other cores.
+    elsewhere: float = 0
 
 
 def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
@@ -68,31 +74,40 @@ def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
     own = (stretch[-1].used_s - stretch[0].used_s) / span_s
     unused_s = last.idle_s - first.idle_s + last.stolen_s - first.stolen_s
     rest = max(0, endpoint.own_cores - unused_s / span_s - own) if endpoint.own_cores else 0
-    interrupts = min(rest, (last.interrupted_s - first.interrupted_s) / span_s)
-    return _Load(own, interrupts, rest - interrupts)
+    interrupted_s = last.interrupted_s - first.interrupted_s
+    if endpoint.is_steered:
+        interrupted_s = max(interrupted_s, last.taskless_s - first.taskless_s)
+    interrupts = min(rest, interrupted_s / span_s)
+    elsewhere = max(0, last.irq_cores_s - first.irq_cores_s) / span_s
+    return _Load(own, interrupts, rest - interrupts, elsewhere)
 
 
-def cost_of(
-    role: Role, endpoint: Endpoint, duration_s: float, size: int, *, is_on_card: bool = False
-) -> Cost:
+def cost_of(role: Role, endpoint: Endpoint, duration_s: float, size: int) -> Cost:
     counters = endpoint.report.counters if endpoint.report else {}
     stretch = _during_transfer(endpoint, duration_s)
     busy_cores = cycles_per_byte = working = useful = None
     if load := _load_of(endpoint, stretch):
-        # Without a card, most interrupts break into the sender, whose own time has them already.
+        # Unless steered, most interrupts break into the sender, whose own time has them already.
         # That shows only while no bystander fills the core.
         is_alone = load.bystanders <= _MOST_BYSTANDERS
-        busy_cores = load.own + (load.interrupts if is_on_card or is_alone else 0)
+        on_own_cores = load.own + (load.interrupts if endpoint.is_steered or is_alone else 0)
+        busy_cores = on_own_cores + load.elsewhere
         first, last = stretch[0], stretch[-1]
         # The counter is the core's.
         if endpoint.own_cores and is_alone and first.cycles is not None and last.cycles is not None:
             cycles_per_s = (last.cycles - first.cycles) / (last.time_s - first.time_s)
-            cycles_per_byte = cycles_per_s * duration_s / size
-        working = busy_cores if endpoint.own_cores else None
+            # Other cores are taken to run at the same speed.
+            of_all = busy_cores / on_own_cores if on_own_cores else 1
+            cycles_per_byte = of_all * cycles_per_s * duration_s / size
+        working = on_own_cores if endpoint.own_cores else None
     if endpoint.polls:
         working = counters["busy_ns"] / 1e9 / duration_s if "busy_ns" in counters else None
-        if working is not None and busy_cores is not None:
-            useful = min(1, working) * busy_cores * duration_s * GiB / size
+        if working is not None and busy_cores is not None and load:
+            polling = (1 - min(1, working)) * (busy_cores - load.elsewhere)
+            useful = (busy_cores - polling) * duration_s * GiB / size
+    if working is not None and load:
+        # One flow's interrupts all go to one core, which may be the full one.
+        working = max(working, load.elsewhere)
     way = "tx" if role == "server" else "rx"
     datagrams, calls = counters.get(f"{way}_datagrams"), counters.get(f"{way}_calls")
     return Cost(
@@ -156,14 +171,15 @@ def _while_polling(readings: Sequence[Reading], duration_s: float) -> Sequence[R
     return readings[start : start + count]
 
 
-def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int]:
-    drops = {}
-    if not endpoint.polls:
-        drops["socket"] = endpoint.socket_drops
-    elif "rx_dropped" in counters:
-        drops["ring"] = counters["rx_dropped"]
+def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int | None]:
+    drops = (
+        {"ring": counters.get("rx_dropped")}
+        if endpoint.polls
+        else {"socket": endpoint.socket_drops}
+    )
     nic = [reading.nic_drops for reading in endpoint.readings if reading.nic_drops is not None]
-    return drops | ({"nic": nic[-1] - nic[0]} if nic else {})
+    drops |= {"nic": nic[-1] - nic[0]} if nic else {}
+    return {place: None if place in endpoint.uncounted_drops else n for place, n in drops.items()}
 
 
 def _marks(duration_s: float, endpoints: Mapping[Role, Endpoint]) -> Iterator[tuple[str, str]]:
@@ -179,6 +195,9 @@ def _marks(duration_s: float, endpoints: Mapping[Role, Endpoint]) -> Iterator[tu
             load and load.bystanders > _MOST_BYSTANDERS
         ):
             yield "the host was busy with other work during a transfer", DISTURBED
+        if statistics.mean(reading.are_interrupts_astray for reading in stretch) > _MOST_ASTRAY:
+            said = f"the {role}'s interrupts were moved during a transfer. Stop irqbalance"
+            yield said, DISTURBED
         stolen_s = stretch[-1].stolen_s - stretch[0].stolen_s
         if stolen_s > _MOST_STOLEN * (stretch[-1].time_s - stretch[0].time_s):
             said = (

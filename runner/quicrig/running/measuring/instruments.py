@@ -1,8 +1,9 @@
 """What watches one transfer on a direct link, from the client's release to the endpoints' end."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from quicrig.basics.errors import HostError
@@ -10,6 +11,7 @@ from quicrig.evidence import ROLES, EndpointReport, Evidence, Reading, Role
 from quicrig.lanes import collect
 from quicrig.lanes.attach import Place, Wiring
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, capture_command
+from quicrig.planning.addresses import peer_of
 from quicrig.planning.cell import Cell
 from quicrig.results.model import CpuProfile, Gaps, Purpose
 from quicrig.running.measuring import call_stacks, costs, flame_graph, gaps
@@ -39,7 +41,7 @@ class Instruments(ExitStack):
             own = "capture" if cell.server.datapath == "udp" else "datapath"
             self.gaps_source = "capture-host" if "capture" in lane.holders else own
 
-    def start(self, endpoints: Mapping[Role, str]) -> None:
+    def start(self, endpoints: Mapping[Role, str], irq_files: Mapping[Role, Sequence[str]]) -> None:
         """`endpoints` holds the IDs of their containers."""
         lane = self._lane
         for role in ROLES if self._purpose == "perf" else ():
@@ -57,16 +59,26 @@ class Instruments(ExitStack):
             command = capture_command(_HEADER_BYTES)
             lane.holders["server"].call("start_service", command=command, output=CAPTURE_FILE)
         for role in ROLES:
-            cpus = self._wiring.needs[role].cores
             lane.holders[role].call(
-                "start_metering", period_s=costs.PERIOD_S, cpus=cpus, container=endpoints[role]
+                "start_metering",
+                period_s=costs.PERIOD_S,
+                cpus=self._wiring.needs[role].cores,
+                container=endpoints[role],
+                irq_cpus=sorted(self._further_cores(role)),
+                irq_files=irq_files.get(role, ()),
             )
 
     def stop(self, endpoints: Mapping[Role, str]) -> None:
         """`endpoints` names their containers, which have stopped and are yet to be removed."""
+        time.sleep(max(each.drops_lag_s or 0 for each in self._wiring.counting.values()))
         for role in ROLES if self._cell.is_direct else ():
             taken = self._lane.holders[role].call("stop_metering")
-            self.readings[role] = tuple(Reading(time_s, **values) for time_s, values in taken)
+            readings = [Reading(time_s, **values) for time_s, values in taken]
+            is_shared = self._further_cores(role) == self._further_cores(peer_of(role))
+            share = 0.5 if is_shared and self._lane.is_on_one_host else 1
+            self.readings[role] = tuple(
+                replace(reading, irq_cores_s=share * reading.irq_cores_s) for reading in readings
+            )
         for each in self._profilers.values():
             each.stop()
         for role, each in self._profilers.items():
@@ -79,6 +91,12 @@ class Instruments(ExitStack):
         server, client = (set(self._wiring.needs[each].cores) for each in ROLES)
         is_shared = self._lane.is_on_one_host and (not server or not client or server & client)
         return () if is_shared else self._wiring.needs[role].cores
+
+    def _further_cores(self, role: Role) -> set[int]:
+        """Those that take its interrupts, and are not metered as a role's own."""
+        neighbours = ROLES if self._lane.is_on_one_host else (role,)
+        metered = {cpu for each in neighbours for cpu in self._wiring.needs[each].cores}
+        return set(self._wiring.counting[role].irq_cores) - metered
 
     def collected(self, evidence: Evidence, duration_s: float, run: Path, logs: str) -> Collected:
         """`logs` is the attempt's folder within the run's."""

@@ -44,10 +44,18 @@ def recipe_of(entry: Entry) -> Recipe:
     )
 
 
+def prover_recipe() -> Recipe:
+    folder = resources.IMPLEMENTATIONS / "prover"
+    return Recipe("prover", folder, _parents(folder), expected_s=5)
+
+
 def all_recipes(entries: Mapping[str, Entry]) -> dict[str, Recipe]:
     """Every image that quicrig can build, by name."""
     found = dict(INFRASTRUCTURE)
-    unvisited = [_sdk(), *(recipe_of(entry) for entry in entries.values() if entry.is_built_in)]
+    unvisited = [
+        prover_recipe(),
+        *(recipe_of(entry) for entry in entries.values() if entry.is_built_in),
+    ]
     while unvisited:
         recipe = unvisited.pop()
         found[recipe.name] = recipe

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from quicrig.evidence import Endpoint, EndpointReport, Evidence, Reading
 from quicrig.results.estimates import estimate
-from quicrig.results.model import Cost, Sample
+from quicrig.results.model import CardInfo, Cost, HardwareInfo, Sample
 from quicrig.running.measuring.costs import PERIOD_S, cost_of, limit_of, with_costs
 from quicrig.testcase import GiB, Verdict
 
@@ -52,14 +52,15 @@ def test_a_polling_endpoint_pays_for_the_whole_core_and_says_what_was_useful():
 
 
 @pytest.mark.parametrize(
-    ("others", "interrupts", "is_on_card", "cores"),
+    ("others", "interrupts", "is_steered", "cores"),
     [(0.6, 0, False, 0.4), (0.6, 0.1, False, 0.4), (0.6, 0.1, True, 0.5), (0.1, 0.3, False, 0.5)],
 )
 def test_a_role_pays_for_the_kernels_work_and_for_no_bystander(
-    others, interrupts, is_on_card, cores
+    others, interrupts, is_steered, cores
 ):
-    endpoint = Endpoint(own_cores=1, readings=readings(0.4, others=others, interrupts=interrupts))
-    cost = cost_of("server", endpoint, 2, GiB, is_on_card=is_on_card)
+    taken = readings(0.4, others=others, interrupts=interrupts)
+    endpoint = Endpoint(own_cores=1, readings=taken, is_steered=is_steered)
+    cost = cost_of("server", endpoint, 2, GiB)
     assert cost.cpu_s_per_gib == pytest.approx(2 * cores)
 
 
@@ -142,3 +143,52 @@ def test_a_polling_endpoint_is_marked_when_the_host_is_so_busy_that_the_meter_is
     verdict = Verdict(sample=Sample(goodput_mbps=1, bytes=GiB, duration_s=2))
     evidence = Evidence({}, {}, server=Endpoint(readings=taken, polls=True))
     assert with_costs(verdict, evidence, None).sample.marks == ("disturbed",)
+
+
+def changed(taken, **rates):
+    """Each keyword is a running total, with how fast it grows."""
+    return tuple(replace(r, **{k: rate * r.time_s for k, rate in rates.items()}) for r in taken)
+
+
+def test_receive_work_on_another_core_is_the_roles_cost_and_can_be_its_limit():
+    taken = changed(readings(0.4), irq_cores_s=0.95)
+    cost = cost_of("client", Endpoint(own_cores=1, readings=taken, is_steered=True), 2, GiB)
+    assert (cost.cpu_s_per_gib, cost.busy_share) == pytest.approx((2.7, 0.95))
+    assert cost.cycles_per_byte == pytest.approx(8.1e9 / GiB)
+
+
+def judged(server, hardware=None, goodput_mbps=4295):
+    sample = Sample(goodput_mbps=goodput_mbps, duration_s=2, bytes=GiB)
+    evidence = Evidence({}, {}, server=server, client=server)
+    return with_costs(Verdict(sample=sample), evidence, hardware).sample
+
+
+def test_interrupts_that_break_into_idling_are_no_bystanders():
+    taken = changed(readings(0.4, others=0.35), taskless_s=0.35)
+    sample = judged(Endpoint(own_cores=1, readings=taken, is_steered=True))
+    assert sample.costs["server"].cpu_s_per_gib == pytest.approx(1.5) and sample.marks == ()
+
+
+def test_a_sample_whose_interrupts_were_moved_is_disturbed():
+    taken = tuple(replace(r, are_interrupts_astray=r.time_s > 2) for r in readings(0.4))
+    sample = judged(Endpoint(own_cores=1, readings=taken))
+    assert sample.marks == ("disturbed",) and "irqbalance" in sample.warnings[0]
+
+
+def test_a_drop_counter_that_the_card_lacks_is_null():
+    endpoint = Endpoint(report=report(rx_dropped=0), polls=True, readings=readings(1))
+    assert cost_of("client", endpoint, 2, GiB).drops == {"ring": 0, "nic": 1}
+    blind = replace(endpoint, uncounted_drops=("ring", "nic"))
+    assert cost_of("client", blind, 2, GiB).drops == {"ring": None, "nic": None}
+
+
+def test_drops_that_show_only_after_the_transfer_are_counted():
+    taken = tuple(replace(r, nic_drops=9 * (r.time_s > 3.5)) for r in readings(0.4))
+    assert cost_of("client", Endpoint(readings=taken), 2, GiB).drops["nic"] == 9
+
+
+@pytest.mark.parametrize(("crosses_wire", "limit"), [(True, "link"), (False, "neither")])
+def test_only_a_wire_can_be_the_limit(crosses_wire, limit):
+    card = CardInfo(speed_mbps=1000)
+    hardware = HardwareInfo(crosses_wire=crosses_wire, server=card, client=card)
+    assert judged(Endpoint(own_cores=1, readings=readings(0.4)), hardware).limit == limit

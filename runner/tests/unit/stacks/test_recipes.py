@@ -24,9 +24,12 @@ ADAPTED = {
         ("lsquic/src/main.rs", {"lsquic"}),
         ("quiche/src/adapter/server.rs", {"quiche", "quiceh"}),
         ("endpoint/src/lib.rs", ADAPTED),
-        ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk"}),
+        ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk", "prover"}),
         ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),
-        ("Cargo.lock", {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "sdk"}),
+        (
+            "Cargo.lock",
+            {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "sdk", "prover"},
+        ),
         ("datapath/conformance.sh", set()),
     ],
 )

@@ -97,7 +97,7 @@ def test_a_capture_port_follows_the_same_rule(is_allowed):
     side = {"attachment": "vf", "port": SECOND}
     capture = {"port": FIRST, "allow_port_in_use": is_allowed}
     sides = sides_of(Profile(format=1, server=side, client=side, capture=capture))
-    refused = Station(System(configured(**STORAGE)), sides, {}).refusals()
+    refused = Station(System(configured(**STORAGE)), sides).refusals()
     assert [refusal.where[0] for refusal in refused] == ([] if is_allowed else ["capture"])
 
 

@@ -1,7 +1,6 @@
 """Which devices and cores a profile gets, what is refused, and what an endpoint is given."""
 
 from collections.abc import Callable
-from ipaddress import IPv4Interface, IPv6Interface
 
 import pytest
 
@@ -10,10 +9,18 @@ from quicrig.lanes.hardware import ethtool
 from quicrig.lanes.hardware.drafts import draft_from_hosts
 from quicrig.lanes.hardware.survey import survey
 from quicrig.lanes.hardware.system import System
-from quicrig.lanes.hardware.wiring import Neighbour, needs_of
 from quicrig.planning.profiles import load_profile
 from support.fake_host import FakeHost
-from support.stations import FIRST, LAN, SECOND, journal_on, station_on
+from support.stations import (
+    FIRST,
+    LAN,
+    SECOND,
+    journal_on,
+    lab_on,
+    prepared,
+    servers_needs,
+    station_on,
+)
 
 VF = "0000:01:10.0"
 Arrangement = Callable[[FakeHost], object]
@@ -132,33 +139,22 @@ def test_by_default_each_role_has_its_own_vf_address_and_core_next_to_the_card()
 
 
 @pytest.mark.parametrize(
-    ("driver", "attachment", "capabilities", "options"),
+    ("driver", "attachment", "capabilities", "device", "nodes"),
     [
-        ("igb", "vf", [], ["--device=/dev/vfio/vfio", "--device=/dev/vfio/10"]),
-        ("mlx5_core", "vf", ["NET_RAW"], ["--device=/dev/infiniband/uverbs10"]),
-        (
-            "ice",
-            "port",
-            [],
-            [
-                "--device=/dev/vfio/vfio",
-                "--device=/dev/vfio/1",
-                "--mount=type=bind,src={0},dst={0},readonly".format("/lib/firmware/intel/ice/ddp"),
-            ],
-        ),
+        ("igb", "vf", [], "/run/quicrig/vfio-server:/dev/vfio", ["10", "vfio"]),
+        ("igb", "port", [], "/run/quicrig/vfio-server:/dev/vfio", ["1", "vfio"]),
+        ("mlx5_core", "vf", ["NET_RAW"], "/dev/infiniband/uverbs10", []),
     ],
 )
-def test_a_dpdk_endpoint_gets_only_its_own_device(driver, attachment, capabilities, options):
-    station, journal = station_on(host := FakeHost(driver), attachment), journal_on(host)
-    journal.begin()
-    station.prepare(journal)
-    own, peer = (
-        Neighbour((IPv4Interface(f"10.0.0.{n}/24"), IPv6Interface(f"fd00::{n}/64")), f"mac{n}")
-        for n in (1, 2)
-    )
-    needs = needs_of("server", station.ends["server"], station.facts, "dpdk", own, peer)
+def test_a_dpdk_endpoint_gets_only_its_own_device(driver, attachment, capabilities, device, nodes):
+    testbed = lab_on(FakeHost(driver), attachment)
+    prepared(station := testbed.sites[0].station)
+    for role in ("client", "server") if nodes else ():
+        station.bind_to_vfio(role)
+    needs = servers_needs(testbed, "dpdk")
     assert needs.capabilities == ("IPC_LOCK", "SYS_NICE", *capabilities)
-    assert needs.options == (*options, "--cpuset-mems=1")
+    assert needs.options == (f"--device={device}", "--cpuset-mems=1")
+    assert station.system.names_in("/run/quicrig/vfio-server") == nodes
     assert needs.variables["QUICRIG_DPDK_DEVICE"] == (VF if attachment == "vf" else FIRST)
     assert not any("193.167" in value for value in needs.variables.values())
 

@@ -7,11 +7,10 @@ import pytest
 
 from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.evidence import ROLES
-from quicrig.lanes.hardware import changes
 from quicrig.lanes.hardware.journal import FILE, Journal
 from quicrig.lanes.hardware.station import Station
 from quicrig.lanes.hardware.system import System
-from support.fake_host import POOL, VF_DRIVERS, FakeHost, Refused
+from support.fake_host import POOL, FakeHost, Refused
 from support.stations import FIRST, SECOND, journal_on, station_on
 
 LAYOUTS = ("new VFs", "someone's spare VFs", "whole ports")
@@ -23,18 +22,12 @@ TUNING = {
     "governor": "performance",
 }
 everywhere = pytest.mark.parametrize(
-    ("driver", "layout"), [*itertools.product(VF_DRIVERS, LAYOUTS)]
+    ("driver", "layout"), [*itertools.product(("igb", "ice", "mlx5_core"), LAYOUTS)]
 )
 
 
 class Killed(BaseException):
     pass
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(changes, "PATIENCE_S", 0)
-    monkeypatch.setattr(changes, "_PAUSE_S", 0)
 
 
 def lab_host(driver: str, layout: str) -> tuple[FakeHost, Station]:
@@ -87,7 +80,7 @@ def test_the_profile_is_in_effect_during_a_cell_and_not_after_the_run(driver, la
             assert nic.mac == station.ends["server"].mac
             assert (nic.offloads["gro"], nic.rings["rx"]) == ("off", "1024")
             assert nic.channels["combined"] == ("1" if datapath == "xdp" else "4")
-            assert host.files["/proc/irq/40/smp_affinity_list"] == "1"
+            assert host.files["/proc/irq/41/smp_affinity_list"] == "1"
             # What an endpoint may do. The next cell must not find it.
             nic.name, nic.mtu, nic.offloads["gro"] = "renamed", "1300", "on"
         seen.append(device.driver == "vfio-pci")

@@ -1,0 +1,94 @@
+"""Debian's newest kernel on two NUMA nodes, each with an igb card and a virtio card."""
+
+import signal
+from collections.abc import Iterator
+
+import pytest
+
+from support.guests import IOMMU, Guest, Lab, card
+
+VIRTIO = "virtio-net-pci,iommu_platform=on,disable-legacy=on"
+# The expander bridges of the two nodes have the buses 0x40 and 0x80.
+ON_IGB = """\
+format: 1
+server: {attachment: port, port: 0000:41:00.0, hugepages: 128M}
+client: {attachment: port, port: 0000:81:00.0, hugepages: 128M}
+"""
+ON_VIRTIO = ON_IGB.replace("1:00.0", "2:00.0")
+NO_IOMMU_SWITCH = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
+
+
+@pytest.fixture(scope="module")
+def numa(lab: Lab) -> Iterator[Guest]:
+    options = IOMMU
+    for node in (0, 1):
+        options += (
+            f" -object memory-backend-ram,id=ram{node},size=1536M"
+            f" -numa node,nodeid={node},cpus={node},memdev=ram{node}"
+            f" -device pxb-pcie,id=bus{node},bus=pcie.0,addr={node + 1},numa_node={node},"
+            f"bus_nr={0x40 << node}"
+        )
+        options += card("numa", 2 * node + 1, "igb", "hubport,hubid=0", f"bus{node}")
+        options += card("numa", 2 * node + 2, VIRTIO, "hubport,hubid=1", f"bus{node}")
+    with lab.booted("newest", numa=options) as [guest]:
+        guest.write("igb.yaml", ON_IGB)
+        guest.write("virtio.yaml", ON_VIRTIO)
+        yield guest
+
+
+def effective(finished, role):
+    return finished.cell()["samples"][0][role]["effective"]
+
+
+@pytest.mark.parametrize("suffix", ["", "-xdp", "-dpdk"])
+def test_each_datapath_runs_on_virtio_next_to_its_card(numa, suffix):
+    with numa.left_as_found():
+        finished = numa.bulk(f"-s quiche{suffix} -c picoquic{suffix} --profile virtio.yaml")
+        finished.assert_passed(1)
+    for node, role in enumerate(("server", "client")):
+        found = finished.cell()["hardware"][role]
+        assert (found["driver"], found["numa_node"]) == ("virtio_net", node)
+        assert found["cores"] == found["irq_cores"] == [node]
+        if suffix == "-xdp":
+            assert effective(finished, role)["xdp_mode"] == "native"
+        if suffix == "-dpdk":
+            assert effective(finished, role)["driver"] == "net_virtio"
+            assert finished.cell()["samples"][0]["costs"][role]["drops"] == {"ring": None}
+
+
+def test_full_frames_cross_igb_without_a_copy(numa):
+    """That driver rounds its buffers down to whole KiB, as the 82599's does."""
+    with numa.left_as_found():
+        finished = numa.bulk("-s quiche-xdp -c picoquic-xdp --set zerocopy=on --profile igb.yaml")
+        finished.assert_passed(1)
+    assert [effective(finished, role)["zerocopy"] for role in ("server", "client")] == ["on", "on"]
+
+
+def test_dpdk_runs_far_from_its_card_although_the_host_has_the_no_iommu_switch_on(numa):
+    crossed = ON_VIRTIO.replace("}", ", cores: 1}", 1).replace("128M}", "128M, cores: 0}")
+    numa.script(f"modprobe vfio_pci; echo Y > {NO_IOMMU_SWITCH}")
+    try:
+        with numa.left_as_found():
+            line = f"-s quiche-dpdk -c quiche --profile {numa.write('crossed.yaml', crossed)}"
+            numa.bulk(line).assert_passed(1)
+    finally:
+        numa.script(f"echo N > {NO_IOMMU_SWITCH}")
+
+
+def test_dpdk_is_refused_the_memory_of_another_node(numa):
+    far = numa.write("far.yaml", ON_VIRTIO.replace("}", ", numa_node: 1, cores: 0}", 1))
+    refused = numa.attempt("quicrig", "hw", "plan", "--profile", far)
+    assert refused.status == 3 and "server.numa_node: DPDK's drivers keep" in refused.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_virtio_cards_come_back_after_a_run_is_stopped(numa, stop):
+    with numa.left_as_found() as before:
+        line = f"-l {stop.name} -s quiche-dpdk -c picoquic-xdp --profile virtio.yaml"
+        process, pid = numa.start_cell(line)
+        assert numa.driver_of("0000:42:00.0") == "vfio-pci"
+        numa.script(f"kill -{stop.value} {pid}")
+        process.communicate(timeout=300)
+        if stop == signal.SIGKILL:
+            assert numa.state() != before
+            numa.run("quicrig", "hw", "restore")
