@@ -91,7 +91,7 @@ def test_a_client_waits_for_a_switch_that_blocks_its_port_after_a_reset(cloud):
     with cloud.left_as_found():
         process, pid = cloud.start("quicrig", *line.split())
         cloud.script(f"""
-            until [ -d /run/quicrig/vfio-client ] && docker ps -aq -f name=-client- | grep -q .; do
+            until [ -d /run/quicrig/nodes-client ] && docker ps -aq -f name=-client- | grep -q .; do
               kill -0 {pid}; sleep 1
             done
         """)

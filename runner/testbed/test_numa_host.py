@@ -15,7 +15,6 @@ server: {attachment: port, port: 0000:41:00.0, hugepages: 128M}
 client: {attachment: port, port: 0000:81:00.0, hugepages: 128M}
 """
 ON_VIRTIO = ON_IGB.replace("1:00.0", "2:00.0")
-NO_IOMMU_SWITCH = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
 @pytest.fixture(scope="module")
@@ -64,15 +63,11 @@ def test_full_frames_cross_igb_without_a_copy(numa):
     assert [effective(finished, role)["zerocopy"] for role in ("server", "client")] == ["on", "on"]
 
 
-def test_dpdk_runs_far_from_its_card_although_the_host_has_the_no_iommu_switch_on(numa):
+def test_dpdk_runs_on_a_core_that_is_far_from_its_card(numa):
     crossed = ON_VIRTIO.replace("}", ", cores: 1}", 1).replace("128M}", "128M, cores: 0}")
-    numa.script(f"modprobe vfio_pci; echo Y > {NO_IOMMU_SWITCH}")
-    try:
-        with numa.left_as_found():
-            line = f"-s quiche-dpdk -c quiche --profile {numa.write('crossed.yaml', crossed)}"
-            numa.bulk(line).assert_passed(1)
-    finally:
-        numa.script(f"echo N > {NO_IOMMU_SWITCH}")
+    with numa.left_as_found():
+        line = f"-s quiche-dpdk -c quiche --profile {numa.write('crossed.yaml', crossed)}"
+        numa.bulk(line).assert_passed(1)
 
 
 def test_dpdk_is_refused_the_memory_of_another_node(numa):

@@ -4,7 +4,7 @@
 # unpack four thousand of them, and emulation is slow to decompress even one.
 set -euo pipefail
 BOOT_MODULES='virtio_pci virtio_blk crc32c ext4'
-MODULES='virtio_net igb igbvf vfio-pci vfio_iommu_type1 overlay veth dummy bonding 8021q sch_fq'
+MODULES='virtio_net igb igbvf vfio-pci vfio_iommu_type1 uio_pci_generic overlay veth dummy bonding 8021q sch_fq'
 
 cd "$(mktemp -d)"
 # The newer kernels come in several packages.

@@ -17,7 +17,13 @@ FILES = (
     "proc/sys/net/ipv?/conf/*/*",
     "proc/sys/net/ipv?/neigh/*/*",
 )
-LISTED = ("sys/module/vfio*", "sys/bus/pci/drivers/*/0000:*", "run/netns/*", "run/quicrig/[!l]*")
+LISTED = (
+    "sys/module/vfio*",
+    "sys/module/uio*",
+    "sys/bus/pci/drivers/*/0000:*",
+    "run/netns/*",
+    "run/quicrig/[!l]*",
+)
 
 
 def output(*command: str) -> str:

@@ -75,6 +75,7 @@ class FakeHost(Host):
         self.namespaces: set[str] = set()
         self.modules: set[str] = set()
         self.ssh_interface = ""
+        self.has_no_iommu_switch = True
         self.lacking_tools: set[str] = set()
         # What `ethtool -a` prints.
         self.pause = ""
@@ -167,6 +168,8 @@ class FakeHost(Host):
                 return json.dumps([_shown(self._named(name, namespace))])
             case ["ip", "netns", "exec", _, "ethtool", "-a", _]:
                 return self.pause
+            case ["modinfo", *_]:
+                return "enable_unsafe_noiommu_mode:" * self.has_no_iommu_switch
             case ["pidof", _]:
                 raise Refused
             case ["ip", "-json", *rest]:
@@ -254,7 +257,8 @@ class FakeHost(Host):
                     self.files.pop(NO_IOMMU_SWITCH, None)
             case ["modprobe", name]:
                 self.modules.add(name)
-                self.files.setdefault(NO_IOMMU_SWITCH, "N")
+                if self.has_no_iommu_switch:
+                    self.files.setdefault(NO_IOMMU_SWITCH, "N")
             case ["ethtool", option, name, *pairs]:
                 if option == "-L" and self._device_of(self._named(name)).serves_rdma:
                     raise Refused("Device or resource busy")
@@ -349,7 +353,7 @@ class FakeHost(Host):
         device = self.devices[address]
         device.driver, self._made = driver, self._made + 1
         device.serves_rdma = driver == "ice"
-        if driver != "vfio-pci":
+        if driver == device.own_driver:
             # A VF that its port gave no address makes one up.
             made_up = device.settings["mac"].replace(NO_MAC, f"aa:00:00:00:00:{self._made:02x}")
             name = f"enp{address[6]}s0" + (f"v{address[-1]}" if device.parent else "")
@@ -388,6 +392,9 @@ class FakeHost(Host):
             yield f"/proc/sys/net/ipv4/conf/{nic.name}/rp_filter", nic.rp_filter
         for address, device in self.devices.items():
             group = device.group
+            if device.driver == "uio_pci_generic":
+                yield f"{DEVICES}/{address}/uio/uio{address[6]}", ""
+                yield f"/dev/uio{address[6]}", "node"
             if device.driver == "vfio-pci":
                 # Without an IOMMU, a group is made up as the device is bound.
                 group = group or f"9{address[6]}"

@@ -48,7 +48,7 @@ def remarks(end: End, datapath: str) -> Iterator[str]:
         yield f"AF_XDP will be slow on {whose_card(end)}, in generic mode: {cause}"
     if datapath == "dpdk" and (change := end.driver.dpdk.lasting_change):
         yield f"DPDK {change} of {whose_card(end)}, and a reboot does not undo that"
-    if end.uses_vfio(datapath) and not end.port.iommu_group and end.side.allow_no_iommu:
+    if end.leaves_kernel(datapath) and not end.port.iommu_group and end.side.allow_no_iommu:
         yield f"without an IOMMU, a DPDK image can reach all memory through {whose_card(end)}"
 
 

@@ -14,11 +14,11 @@ from pydantic import Field
 from quicrig.basics.errors import FatalHostError, HostError
 from quicrig.basics.typed_files import Strict
 from quicrig.lanes.attach import Command
+from quicrig.lanes.hardware.facts import UIO, VFIO
 from quicrig.lanes.hardware.files import FileValue, FileValues, Gone, OwnFolder, Removed, Unpacked
 from quicrig.lanes.hardware.netdev import Netdev, corrections, interfaces_by_device, read_netdev
 from quicrig.lanes.hardware.system import DEVICES, System, last_part
 
-VFIO = "vfio-pci"
 DRIVERS = "/sys/bus/pci/drivers"
 NAMESPACES = "/run/netns"
 VFIO_NODES = "/dev/vfio"
@@ -34,10 +34,11 @@ class Module(Strict):
     is_loaded: bool
 
     def reach(self, system: System) -> None:
+        driver = UIO if self.name == UIO else VFIO
         if self.is_loaded:
             system.run("modprobe", self.name)
         # Someone else may have come to need it, and then it stays.
-        elif not any(":" in name for name in system.names_in(f"{DRIVERS}/{VFIO}")):
+        elif not any(":" in name for name in system.names_in(f"{DRIVERS}/{driver}")):
             done = system.attempt("modprobe", "--remove", self.name)
             if done.status != 0 and "in use" not in done.stderr:
                 raise HostError(f"cannot unload {self.name} on {system.name}: {done.complaint}")
@@ -94,25 +95,28 @@ class Driver(Strict):
         if bound:
             system.write(f"{DRIVERS}/{bound}/unbind", self.device)
         system.write(f"{DRIVERS}/{self.driver}/bind", self.device)
-        if self.driver != VFIO:
+        if self.driver not in (VFIO, UIO):
             _interface_of(system, self.device)
             system.settle()
 
 
-class VfioNodes(Strict):
+class DeviceNodes(Strict):
     """The folder holds the device nodes that a container needs for this device, and no others.
 
-    Docker reads it as the container starts. Without an IOMMU, the group has no number until then.
+    Docker reads it as the container starts. Without an IOMMU, the nodes have no names until then.
     """
 
-    kind: Literal["vfio-nodes"] = "vfio-nodes"
+    kind: Literal["device-nodes"] = "device-nodes"
     device: str
     folder: OwnFolder
 
     def reach(self, system: System) -> None:
-        group = _links_of(system, self.device).get("iommu_group")
-        wanted = ("vfio", group, f"noiommu-{group}")
-        nodes = [f"{VFIO_NODES}/{name}" for name in system.names_in(VFIO_NODES) if name in wanted]
+        links = _links_of(system, self.device)
+        if links.get("driver") == UIO:
+            nodes = [f"/dev/{name}" for name in system.names_in(f"{DEVICES}/{self.device}/uio")]
+        else:
+            wanted = ("vfio", group := links.get("iommu_group"), f"noiommu-{group}")
+            nodes = [f"{VFIO_NODES}/{n}" for n in system.names_in(VFIO_NODES) if n in wanted]
         system.run("mkdir", "--parents", self.folder)
         system.run("cp", "--archive", *nodes, self.folder)
 
@@ -180,7 +184,9 @@ class Returned(Strict):
 
 
 _OfFiles = FileValue | FileValues | Unpacked | Removed
-_OfDevices = Module | VfCount | VfSettings | Driver | VfioNodes | Rdma | Interface | Lent | Returned
+_OfDevices = (
+    Module | VfCount | VfSettings | Driver | DeviceNodes | Rdma | Interface | Lent | Returned
+)
 Change = Annotated[_OfFiles | _OfDevices, Field(discriminator="kind")]
 
 

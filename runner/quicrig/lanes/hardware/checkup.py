@@ -66,11 +66,10 @@ def _devices(access: Access, sides: Mapping[Place, Side], file: Path) -> Iterato
             yield from (Finding("note", note) for note in filter(None, _limits_of(end)))
         if end.port.links and end.port.links[0].is_up and not end.port.links[0].speed_mbps:
             yield Finding("note", f"{end.port.label} has no link now. Check its cable")
-    ends = station.ends.values()
-    needs_vfio = any(end.uses_vfio("dpdk") for end in ends)
-    if needs_vfio and system.attempt("modprobe", "--dry-run", "vfio_pci").status != 0:
-        fix = "Install the kernel's further modules"
-        yield Finding("problem", f"the kernel of {system.name} lacks vfio-pci. {fix}.")
+    for conduit in {end.conduit for end in station.ends.values() if end.leaves_kernel("dpdk")}:
+        if system.attempt("modprobe", "--dry-run", conduit).status != 0:
+            fix = "Install the kernel's further modules"
+            yield Finding("problem", f"the kernel of {system.name} lacks {conduit}. {fix}.")
     if not system.attempt("pidof", "irqbalance").status:
         fix = "Stop it: sudo systemctl stop irqbalance"
         said = f"irqbalance on {system.name} may move interrupts, which spoils a sample. {fix}"

@@ -29,6 +29,8 @@ class Pmd:
     burst_step: int = 1
     # For the device string.
     arguments: str = ""
+    # Further ones where uio_pci_generic has the device, which passes on no MSI-X interrupt.
+    arguments_on_uio: str = ""
     # It works beside the kernel's driver, which therefore stays.
     is_bifurcated: bool = False
     counts_drops: bool = True
@@ -135,7 +137,14 @@ DRIVERS = (
         drops_lag_s=None,
         alias="virtio-pci",
     ),
-    CardDriver("ena", "Amazon EC2", "read", Xdp(3498), Pmd("ena"), drops_lag_s=1),
+    CardDriver(
+        "ena",
+        "Amazon EC2",
+        "read",
+        Xdp(3498),
+        Pmd("ena", arguments_on_uio="control_path_poll_interval=1000"),
+        drops_lag_s=1,
+    ),
     CardDriver("gve", "Google's gVNIC", "read", Xdp(2032, "6.4"), Pmd("gve"), None, alias="gvnic"),
 )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Interface
 
+VFIO, UIO = "vfio-pci", "uio_pci_generic"
 NO_IOMMU_SWITCH = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 # "N" if an RDMA device belongs to one network namespace only.
 RDMA_SHARING_FILE = "/sys/module/ib_core/parameters/netns_mode"
@@ -72,6 +73,8 @@ class Facts:
     one_cpu_per_core: tuple[int, ...]
     cpus_by_node: Mapping[int, tuple[int, ...]]
     modules: frozenset[str]
+    # Whether its vfio was built with that switch. Debian's is not.
+    has_no_iommu_switch: bool
     # The packages that DPDK's ice driver would look for, perhaps packed, and the programs that
     # the host lacks to unpack them.
     ice_packages: tuple[str, ...]

@@ -50,23 +50,23 @@ class Lending:
 
     def hand_over(self, role: Role) -> None:
         """Makes the device ready for its datapath."""
-        if self._is_on_vfio(role):
-            self._stations[role].bind_to_vfio(role)
+        if self._leaves_kernel(role):
+            self._stations[role].bind_for_dpdk(role)
         else:
             self._steer(role)
 
     def before_client(self) -> None:
-        if self._is_on_vfio("client"):
+        if self._leaves_kernel("client"):
             self.hand_over("client")
 
     def before_gate(self) -> Mapping[Role, Sequence[str]]:
-        return {role: self._steer(role) for role in ROLES if not self._is_on_vfio(role)}
+        return {role: self._steer(role) for role in ROLES if not self._leaves_kernel(role)}
 
     def _steer(self, role: Role) -> list[str]:
         return self._stations[role].steer_interrupts(role, self.cores[role])
 
-    def _is_on_vfio(self, role: Role) -> bool:
-        return self._testbed.end(role).uses_vfio(self._datapaths[role])
+    def _leaves_kernel(self, role: Role) -> bool:
+        return self._testbed.end(role).leaves_kernel(self._datapaths[role])
 
     def _ends_of(self, role: Role) -> tuple[wiring.Neighbour, wiring.Neighbour]:
         return self.neighbours[role], self.neighbours[peer_of(role)]

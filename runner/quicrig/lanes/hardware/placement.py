@@ -10,7 +10,7 @@ from quicrig.evidence import ROLES
 from quicrig.lanes.attach import Place
 from quicrig.lanes.cores import worst_first
 from quicrig.lanes.hardware.drivers import CardDriver, driver_named
-from quicrig.lanes.hardware.facts import Facts, Function
+from quicrig.lanes.hardware.facts import UIO, VFIO, Facts, Function
 from quicrig.lanes.hardware.use import free_ports
 from quicrig.planning.profiles import Attachment, Profile, Side, Tuning
 
@@ -28,6 +28,8 @@ class End:
     mtu: int
     cores: tuple[int, ...]
     numa_node: int | None
+    # The kernel's driver that hands a device to DPDK.
+    conduit: str
 
     @property
     def label(self) -> str:
@@ -55,7 +57,7 @@ class End:
         """For a cell that names its cores. One that is not pinned leaves the interrupts here."""
         return replace(self, cores=cores or self.cores)
 
-    def uses_vfio(self, datapath: str) -> bool:
+    def leaves_kernel(self, datapath: str) -> bool:
         return datapath == "dpdk" and not self.driver.dpdk.is_bifurcated
 
 
@@ -93,7 +95,8 @@ def place(sides: Mapping[Place, Side], facts: Facts) -> dict[Place, End]:
         cores = () if name == "capture" else _cores(name, side, node, taken_cpus, facts)
         taken_cpus.update(cores)
         assert side.mtu is not None, "sides_of gives each side its MTU"
-        ends[name] = End(name, side, port, vf, function, side.mtu, cores, node)
+        conduit = VFIO if port.iommu_group or facts.has_no_iommu_switch else UIO
+        ends[name] = End(name, side, port, vf, function, side.mtu, cores, node, conduit)
     return ends
 
 

@@ -18,7 +18,7 @@ _NO_IOMMU = (
     "On a machine of your own, enable VT-d or AMD-Vi in its firmware, and boot with "
     "`intel_iommu=on iommu=pt`. Most virtual machines can have none, and need "
     "`allow_no_iommu: true`. A DPDK image can then read and write all of the host's memory, as "
-    "root could, and the kernel counts as tainted until it reboots"
+    "root could"
 )
 
 
@@ -38,8 +38,8 @@ def refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
 def dpdk_refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
     """`ends` are those that DPDK endpoints will use."""
     for end in ends:
-        on_vfio = end.uses_vfio("dpdk")
-        if problem := _vfio_problem(end, facts) if on_vfio else _verbs_problem(end, facts):
+        leaves_kernel = end.leaves_kernel("dpdk")
+        if problem := _conduit_problem(end, facts) if leaves_kernel else _verbs_problem(end, facts):
             yield Mistake([end.place, "port"], f"DPDK cannot use {end.label}: {problem}")
         if (change := end.driver.dpdk.lasting_change) and not end.side.allow_lasting_changes:
             problem = (
@@ -53,7 +53,7 @@ def dpdk_refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
                 "Remove this key, and name `cores` to run on another node"
             )
             yield Mistake([end.place, "numa_node"], problem)
-        if end.vf is None and end.port.links and on_vfio:
+        if end.vf is None and end.port.links and leaves_kernel:
             own = end.port.links[0].permanent_mac
             if end.mac != own:
                 problem = f"on a whole port DPDK keeps the card's address, {own}. Remove this key"
@@ -159,7 +159,7 @@ def _verbs_problem(end: End, facts: Facts) -> str:
     return ""
 
 
-def _vfio_problem(end: End, facts: Facts) -> str:
+def _conduit_problem(end: End, facts: Facts) -> str:
     if end.driver.dpdk.needs_ice_package:
         if not facts.ice_packages:
             return f"{facts.host} has no /lib/firmware/intel/ice/ddp/ice.pkg. Install that firmware"

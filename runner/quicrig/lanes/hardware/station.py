@@ -46,7 +46,7 @@ class Station:
     def plan_for_cell(self, name: Place, datapath: str) -> Iterator[str]:
         end = self.ends[name]
         yield steps.describe_lending(end, datapath)
-        if end.uses_vfio(datapath):
+        if end.leaves_kernel(datapath):
             yield "once traffic has proved the link, move it back"
             yield steps.describe_binding(end)
         elif end.irq_cores:
@@ -107,9 +107,9 @@ class Station:
             self._take(name, steps.steer_interrupts(end, affinities))
         return [*affinities]
 
-    def bind_to_vfio(self, name: Place) -> None:
+    def bind_for_dpdk(self, name: Place) -> None:
         self._undo(self._passing[name])
-        self._take(name, steps.bind_to_vfio(self.ends[name], self.idle[name]))
+        self._take(name, steps.bind_for_dpdk(self.ends[name], self.idle[name]))
 
     @contextmanager
     def for_one_cell(self) -> Iterator[None]:

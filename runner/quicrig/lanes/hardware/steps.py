@@ -7,8 +7,8 @@ from quicrig.basics.notation import format_cpus
 from quicrig.basics.units import format_size
 from quicrig.lanes.hardware import ethtool
 from quicrig.lanes.hardware.changes import (
-    VFIO,
     Change,
+    DeviceNodes,
     Driver,
     Interface,
     Lent,
@@ -16,11 +16,18 @@ from quicrig.lanes.hardware.changes import (
     Rdma,
     Returned,
     VfCount,
-    VfioNodes,
     VfSettings,
 )
 from quicrig.lanes.hardware.drivers import driver_named
-from quicrig.lanes.hardware.facts import NO_IOMMU_SWITCH, Facts, Function, cpufreq_file, limit_file
+from quicrig.lanes.hardware.facts import (
+    NO_IOMMU_SWITCH,
+    UIO,
+    VFIO,
+    Facts,
+    Function,
+    cpufreq_file,
+    limit_file,
+)
 from quicrig.lanes.hardware.files import FileValue, FileValues, Removed, Unpacked
 from quicrig.lanes.hardware.hugepages import pools_of
 from quicrig.lanes.hardware.netdev import Netdev
@@ -28,7 +35,7 @@ from quicrig.lanes.hardware.placement import End
 from quicrig.lanes.hardware.system import OWN_FOLDER
 
 FIRMWARE_FOLDER = f"{OWN_FOLDER}/firmware"
-_VFIO_MODULES = ("vfio_iommu_type1", "vfio_pci")
+_MODULES = {VFIO: ("vfio_iommu_type1", "vfio_pci"), UIO: (UIO,)}
 
 
 @dataclass(frozen=True)
@@ -56,15 +63,17 @@ def tune_host(ends: Sequence[End], dpdk_ends: Sequence[End], facts: Facts) -> It
     for path, (title, value) in wanted.items():
         if (before := facts.values.get(path, value)) != value:
             yield _set_file(f"change {title} from {before} to {value}", path, value, before)
-    if on_vfio := [end for end in dpdk_ends if end.uses_vfio("dpdk")]:
-        yield from _prepare_vfio(on_vfio, facts)
+    if leaving := [end for end in dpdk_ends if end.leaves_kernel("dpdk")]:
+        yield from _prepare_conduits(leaving, facts)
 
 
-def _prepare_vfio(ends: Sequence[End], facts: Facts) -> Iterator[Step]:
-    for name in (name for name in _VFIO_MODULES if name not in facts.modules):
+def _prepare_conduits(ends: Sequence[End], facts: Facts) -> Iterator[Step]:
+    needed = dict.fromkeys(name for end in ends for name in _MODULES[end.conduit])
+    for name in (name for name in needed if name not in facts.modules):
         loaded, unloaded = (Module(name=name, is_loaded=state) for state in (True, False))
         yield Step(f"load the module {name}", [loaded], [unloaded])
-    if any(not end.port.iommu_group for end in ends) and facts.values.get(NO_IOMMU_SWITCH) != "Y":
+    needs_switch = any(end.conduit == VFIO and not end.port.iommu_group for end in ends)
+    if needs_switch and facts.values.get(NO_IOMMU_SWITCH) != "Y":
         yield _set_file("let vfio work without an IOMMU", NO_IOMMU_SWITCH, "Y", "N")
     if any(end.driver.dpdk.needs_ice_package for end in ends):
         yield Step(
@@ -167,22 +176,22 @@ def steer_interrupts(end: End, affinities: Mapping[str, str]) -> Step:
     return Step(describe_steering(end), [steered], [FileValues(values=dict(affinities))])
 
 
-def vfio_folder_of(end: End) -> str:
-    return f"{OWN_FOLDER}/vfio-{end.place}"
+def nodes_folder_of(end: End) -> str:
+    return f"{OWN_FOLDER}/nodes-{end.place}"
 
 
 def describe_binding(end: End) -> str:
-    return f"bind {end.label} to {VFIO}"
+    return f"bind {end.label} to {end.conduit}"
 
 
-def bind_to_vfio(end: End, idle: Netdev) -> Step:
-    function, folder = _function(end), vfio_folder_of(end)
+def bind_for_dpdk(end: End, idle: Netdev) -> Step:
+    function, folder = _function(end), nodes_folder_of(end)
     address = function.address
     return Step(
         describe_binding(end),
         [
-            Driver(device=address, driver=VFIO, override=VFIO),
-            VfioNodes(device=address, folder=folder),
+            Driver(device=address, driver=end.conduit, override=end.conduit),
+            DeviceNodes(device=address, folder=folder),
         ],
         [
             Removed(folder=folder),

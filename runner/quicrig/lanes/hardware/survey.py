@@ -72,6 +72,7 @@ def survey(system: System) -> Facts:
         one_cpu_per_core=tuple(sorted(by_core.values())),
         cpus_by_node={node: parse_cpus(values.get(file, "")) for node, file in node_cpus.items()},
         modules=frozenset(system.names_in("/sys/module")),
+        has_no_iommu_switch=NO_IOMMU_SWITCH in values or _declares(system, "vfio", NO_IOMMU_SWITCH),
         ice_packages=packages,
         lacking_unpackers=tuple(_absent(system, unpackers)),
         values=values,
@@ -162,6 +163,10 @@ def _links(
         )
 
     return {link["ifname"]: link_from(link) for link in shown}
+
+
+def _declares(system: System, module: str, parameter_file: str) -> bool:
+    return last_part(parameter_file) in system.attempt("modinfo", "--field=parm", module).stdout
 
 
 def _ice_packages(system: System) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ from quicrig.evidence import Role
 from quicrig.lanes.attach import LOOPBACK_UP, Command, Counting, Needs, dpdk_variables, on_netdev
 from quicrig.lanes.hardware import steps
 from quicrig.lanes.hardware.changes import VFIO_NODES
-from quicrig.lanes.hardware.facts import NO_IOMMU_SWITCH, Facts
+from quicrig.lanes.hardware.facts import NO_IOMMU_SWITCH, UIO, Facts
 from quicrig.lanes.hardware.placement import End
+from quicrig.lanes.hardware.system import DEVICES
 from quicrig.planning.addresses import ROUTED_IPV4
 
 # A link may have to train, and a switch's port to leave its listening state.
@@ -70,7 +71,7 @@ def addressing(own: Neighbour, peer: Neighbour) -> Iterator[Command]:
 
 
 def counting_of(end: End, datapath: str) -> Counting:
-    if end.uses_vfio(datapath):
+    if end.leaves_kernel(datapath):
         return Counting(counts_ring_drops=end.driver.dpdk.counts_drops)
     return Counting(end.irq_cores, end.driver.drops_lag_s)
 
@@ -102,16 +103,18 @@ def needs_of(
     assert end.function is not None
     # A card's buffers are locked in memory, and Docker lets only SYS_NICE place them on a node.
     capabilities = ["IPC_LOCK", *(["SYS_NICE"] if is_numa else [])]
-    if end.uses_vfio(datapath):
-        options = [*_vfio_options(end, facts)]
-        # To open such a group, and to learn the buffers' physical addresses.
+    if end.leaves_kernel(datapath):
+        options = [*_conduit_options(end, facts)]
+        # To open such a device, and to learn the buffers' physical addresses.
         capabilities += [] if end.port.iommu_group else ["SYS_RAWIO", "SYS_ADMIN"]
         # Or else one datapath might get a lossless link, and the other not.
         variables |= {"QUICRIG_DPDK_PAUSE": uplink.pause} if uplink.pause and end.vf is None else {}
     else:
         options = [f"--device=/dev/infiniband/{end.function.verbs}"]
         capabilities.append("NET_RAW")
-    device = ",".join(filter(None, (end.function.address, end.driver.dpdk.arguments)))
+    pmd = end.driver.dpdk
+    arguments = (pmd.arguments, pmd.arguments_on_uio if end.conduit == UIO else "")
+    device = ",".join(filter(None, (end.function.address, *arguments)))
     return Needs(
         dpdk_variables(role, end.side.dpdk, device) | variables,
         tuple(capabilities),
@@ -120,8 +123,15 @@ def needs_of(
     )
 
 
-def _vfio_options(end: End, facts: Facts) -> Iterator[str]:
-    yield f"--device={steps.vfio_folder_of(end)}:{VFIO_NODES}"
+def _conduit_options(end: End, facts: Facts) -> Iterator[str]:
+    yield f"--device={steps.nodes_folder_of(end)}:{'/dev' if end.conduit == UIO else VFIO_NODES}"
+    if end.conduit == UIO and end.function:
+        # DPDK then maps the card through its files in sysfs, which AppArmor keeps read-only.
+        folder = f"{DEVICES}/{end.function.address}"
+        yield from (
+            f"--mount=type=bind,src={folder},dst={folder}",
+            "--security-opt=apparmor=unconfined",
+        )
     if end.driver.dpdk.needs_ice_package:
         yield f"--mount=type=bind,src={steps.FIRMWARE_FOLDER},dst={_ICE_FOLDER},readonly"
     if end.port.iommu_group and facts.values.get(NO_IOMMU_SWITCH) == "Y":

@@ -59,7 +59,7 @@ def test_af_xdp_gets_one_channel_of_an_e810_whose_rdma_driver_keeps_coming_back(
         with station.for_one_cell():
             station.lend("server", "xdp", 1)
             assert host.nic(FIRST).channels == {"combined": "1"}
-            station.bind_to_vfio("server")
+            station.bind_for_dpdk("server")
     journal.close()
     assert host.state() == before and host.devices[FIRST].serves_rdma
 
@@ -171,19 +171,27 @@ def test_dpdk_does_not_see_the_no_iommu_switch_where_there_is_an_iommu(switch):
     assert "SYS_ADMIN" not in needs.capabilities
 
 
-def test_without_an_iommu_dpdk_needs_consent_and_the_switch_is_put_back():
+@pytest.mark.parametrize(
+    ("has_switch", "nodes", "arguments"),
+    [(True, ["noiommu-91", "vfio"], ""), (False, ["uio1"], ",control_path_poll_interval=1000")],
+)
+def test_without_an_iommu_dpdk_needs_consent_and_takes_what_the_kernel_has(
+    has_switch, nodes, arguments
+):
     host = FakeHost("ena")
-    host.modules, host.files[NO_IOMMU_SWITCH] = {"vfio_pci", "vfio_iommu_type1"}, "N"
+    host.has_no_iommu_switch = has_switch
     for device in host.devices.values():
         device.group = ""
     assert "read and write all of the host's memory" in only_refusal(host, "port")
     before, consent = host.state(), {"allow_no_iommu": True}
     testbed = lab_on(host, "port", **consent, client=consent)
     journal = prepared(station := testbed.sites[0].station)
-    station.bind_to_vfio("server")
-    assert host.files[NO_IOMMU_SWITCH] == "Y"
-    assert station.system.names_in("/run/quicrig/vfio-server") == ["noiommu-91", "vfio"]
-    assert {"SYS_RAWIO", "SYS_ADMIN"} < set(servers_needs(testbed, "dpdk").capabilities)
+    station.bind_for_dpdk("server")
+    assert host.files.get(NO_IOMMU_SWITCH) == ("Y" if has_switch else None)
+    assert station.system.names_in("/run/quicrig/nodes-server") == nodes
+    needs = servers_needs(testbed, "dpdk")
+    assert {"SYS_RAWIO", "SYS_ADMIN"} < set(needs.capabilities)
+    assert needs.variables["QUICRIG_DPDK_DEVICE"] == FIRST + arguments
     journal.close()
     assert host.state() == before
 

@@ -141,8 +141,8 @@ def test_by_default_each_role_has_its_own_vf_address_and_core_next_to_the_card()
 @pytest.mark.parametrize(
     ("driver", "attachment", "capabilities", "device", "nodes"),
     [
-        ("igb", "vf", [], "/run/quicrig/vfio-server:/dev/vfio", ["10", "vfio"]),
-        ("igb", "port", [], "/run/quicrig/vfio-server:/dev/vfio", ["1", "vfio"]),
+        ("igb", "vf", [], "/run/quicrig/nodes-server:/dev/vfio", ["10", "vfio"]),
+        ("igb", "port", [], "/run/quicrig/nodes-server:/dev/vfio", ["1", "vfio"]),
         ("mlx5_core", "vf", ["NET_RAW"], "/dev/infiniband/uverbs10", []),
     ],
 )
@@ -150,11 +150,11 @@ def test_a_dpdk_endpoint_gets_only_its_own_device(driver, attachment, capabiliti
     testbed = lab_on(FakeHost(driver), attachment)
     prepared(station := testbed.sites[0].station)
     for role in ("client", "server") if nodes else ():
-        station.bind_to_vfio(role)
+        station.bind_for_dpdk(role)
     needs = servers_needs(testbed, "dpdk")
     assert needs.capabilities == ("IPC_LOCK", "SYS_NICE", *capabilities)
     assert needs.options == (f"--device={device}", "--cpuset-mems=1")
-    assert station.system.names_in("/run/quicrig/vfio-server") == nodes
+    assert station.system.names_in("/run/quicrig/nodes-server") == nodes
     assert needs.variables["QUICRIG_DPDK_DEVICE"] == (VF if attachment == "vf" else FIRST)
     assert not any("193.167" in value for value in needs.variables.values())
 

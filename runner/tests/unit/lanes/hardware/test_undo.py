@@ -55,8 +55,8 @@ def measure(station: Station, journal: Journal, look: Callable[[str], None] = le
         with station.for_one_cell():
             for role, datapath in zip(ROLES, datapaths, strict=True):
                 station.lend(role, datapath, pid=1234)
-                if station.ends[role].uses_vfio(datapath):
-                    station.bind_to_vfio(role)
+                if station.ends[role].leaves_kernel(datapath):
+                    station.bind_for_dpdk(role)
                 else:
                     station.steer_interrupts(role)
             look(datapaths[0])
