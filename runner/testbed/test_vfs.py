@@ -2,12 +2,12 @@
 
 import json
 import signal
-import subprocess
 
-from support.guests import SMALL_BULK, Guest
+from support.guests import SMALL_BULK
 
 SERVER_VF, CLIENT_VF = "0000:01:10.0", "0000:02:10.0"
 ON_VFS = "--profile emulated-igb"
+MIXED = f"-s quiche-dpdk -c picoquic {ON_VFS}"
 
 
 def test_kernel_and_dpdk_endpoints_take_turns_on_the_same_vfs(solo):
@@ -27,24 +27,11 @@ def test_kernel_and_dpdk_endpoints_take_turns_on_the_same_vfs(solo):
                 assert (effective["driver"], effective["hugepages"]) == ("net_e1000_igb_vf", "on")
 
 
-def start_mixed_cell(guest: Guest, directory: str) -> tuple[subprocess.Popen[str], int, dict]:
-    """Returns with one VF on vfio-pci and one in a container, and tells of the DPDK container."""
-    process, pid = guest.start_cell(f"-l {directory} -s quiche-dpdk -c picoquic {ON_VFS}")
-    assert (guest.driver_of(SERVER_VF), guest.driver_of(CLIENT_VF)) == ("vfio-pci", "igbvf")
-    [container] = json.loads(guest.script("docker inspect $(docker ps -aq -f name=-server-)"))
-    return process, pid, container
-
-
 def test_a_killed_run_is_noticed_and_restored(solo):
+    """It is killed as early as one VF is on vfio-pci and the other in a container."""
     with solo.left_as_found() as before:
-        process, pid, container = start_mixed_cell(solo, "killed")
-        rights = container["HostConfig"]
-        assert not rights["Privileged"]
-        assert {name.removeprefix("CAP_") for name in rights["CapAdd"]} == {"NET_ADMIN", "IPC_LOCK"}
-        group = solo.run("readlink", f"/sys/bus/pci/devices/{SERVER_VF}/iommu_group").split("/")[-1]
-        nodes = solo.run("ls", f"/proc/{container['State']['Pid']}/root/dev/vfio")
-        assert nodes.split() == [group.strip(), "vfio"]
-
+        process, pid = solo.start_cell(f"-l killed {MIXED}", "QUICRIG_DATAPATH=dpdk")
+        assert (solo.driver_of(SERVER_VF), solo.driver_of(CLIENT_VF)) == ("vfio-pci", "igbvf")
         solo.script(f"kill -KILL {pid}")
         process.communicate(timeout=60)
         assert solo.state() != before
@@ -57,9 +44,17 @@ def test_a_killed_run_is_noticed_and_restored(solo):
         )
 
 
-def test_ctrl_c_gives_everything_back(solo):
+def test_an_endpoint_has_only_its_own_vf_and_ctrl_c_gives_everything_back(solo):
     with solo.left_as_found():
-        process, pid, _ = start_mixed_cell(solo, "interrupted")
+        process, pid = solo.start_cell(f"-l interrupted {MIXED}")
+        [container] = json.loads(solo.script("docker inspect $(docker ps -aq -f name=-server-)"))
+        rights = container["HostConfig"]
+        assert not rights["Privileged"]
+        assert {name.removeprefix("CAP_") for name in rights["CapAdd"]} == {"NET_ADMIN", "IPC_LOCK"}
+        group = solo.run("readlink", f"/sys/bus/pci/devices/{SERVER_VF}/iommu_group").split("/")[-1]
+        nodes = solo.run("ls", f"/proc/{container['State']['Pid']}/root/dev/vfio")
+        assert nodes.split() == [group.strip(), "vfio"]
+
         solo.script(f"kill -INT {pid}")
         output, _ = process.communicate(timeout=300)
         assert process.returncode == 128 + signal.SIGINT, output

@@ -68,8 +68,10 @@ class Guest:
         )
         return process, int(process.stdout.readline())
 
-    def start_cell(self, line: str) -> tuple[subprocess.Popen[str], int]:
-        """Starts a long transfer, and returns once its server runs."""
+    def start_cell(
+        self, line: str, variable: str = "ROLE=server"
+    ) -> tuple[subprocess.Popen[str], int]:
+        """Starts a long transfer, and returns once an endpoint or a prover has that variable."""
         long = "-t bulkgoodput --set size=128MiB --set timeout=600"
         process, pid = self.start("quicrig", "run", *f"{long} {line}".split())
         # Any program is costly to start in a guest, so the shell itself looks for the endpoint.
@@ -77,7 +79,7 @@ class Guest:
             while kill -0 {pid}; do
               for process in /proc/[0-9]*; do
                 read -r comm < $process/comm && [ "$comm" = endpoint ] || continue
-                grep -qz ROLE=server $process/environ && exit
+                grep -qz {variable} $process/environ && exit
               done 2> /dev/null || true
               sleep 2
             done
