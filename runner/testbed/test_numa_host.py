@@ -35,24 +35,23 @@ def numa(lab: Lab) -> Iterator[Guest]:
         yield guest
 
 
-def effective(finished, role):
-    return finished.cell()["samples"][0][role]["effective"]
+def effective(cell, role):
+    return cell["samples"][0][role]["effective"]
 
 
-@pytest.mark.parametrize("suffix", ["", "-xdp", "-dpdk"])
-def test_each_datapath_runs_on_virtio_next_to_its_card(numa, suffix):
+def test_each_datapath_runs_on_virtio_next_to_its_card(numa):
+    stacks = "quiche,quiche-xdp,quiche-dpdk"
     with numa.left_as_found():
-        finished = numa.bulk(f"-s quiche{suffix} -c picoquic{suffix} --profile virtio.yaml")
-        finished.assert_passed(1)
+        finished = numa.bulk(f"-s {stacks} -c {stacks} --same-stack --profile virtio.yaml")
+        finished.assert_passed(3)
+    _, on_xdp, on_dpdk = finished.cells
     for node, role in enumerate(("server", "client")):
-        found = finished.cell()["hardware"][role]
+        found = on_xdp["hardware"][role]
         assert (found["driver"], found["numa_node"]) == ("virtio_net", node)
         assert found["cores"] == found["irq_cores"] == [node]
-        if suffix == "-xdp":
-            assert effective(finished, role)["xdp_mode"] == "native"
-        if suffix == "-dpdk":
-            assert effective(finished, role)["driver"] == "net_virtio"
-            assert finished.cell()["samples"][0]["costs"][role]["drops"] == {"ring": None}
+        assert effective(on_xdp, role)["xdp_mode"] == "native"
+        assert effective(on_dpdk, role)["driver"] == "net_virtio"
+        assert on_dpdk["samples"][0]["costs"][role]["drops"] == {"ring": None}
 
 
 def test_full_frames_cross_igb_without_a_copy(numa):
@@ -60,7 +59,7 @@ def test_full_frames_cross_igb_without_a_copy(numa):
     with numa.left_as_found():
         finished = numa.bulk("-s quiche-xdp -c picoquic-xdp --set zerocopy=on --profile igb.yaml")
         finished.assert_passed(1)
-    assert [effective(finished, role)["zerocopy"] for role in ("server", "client")] == ["on", "on"]
+    assert {effective(finished.cell(), role)["zerocopy"] for role in ("server", "client")} == {"on"}
 
 
 def test_dpdk_runs_on_a_core_that_is_far_from_its_card(numa):

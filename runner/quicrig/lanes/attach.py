@@ -55,11 +55,11 @@ class Counting:
 class Attendant(Protocol):
     """Tends network cards while their endpoints start."""
 
-    def before_client(self) -> None:
-        """Until now, the client's end has served to probe the server."""
+    def hand_over(self, role: Role) -> None:
+        """Gives a role its end of the link. Until then, the client's serves to probe the server."""
 
-    def before_gate(self) -> Mapping[Role, Sequence[str]]:
-        """Both datapaths are open. Returns files that change if a role's interrupts are moved."""
+    def steer_interrupts(self) -> Mapping[Role, Sequence[str]]:
+        """Opening a datapath may undo that. Returns files that change if they are moved again."""
 
 
 @dataclass(frozen=True)

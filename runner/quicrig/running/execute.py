@@ -131,7 +131,7 @@ class Execution:
         if not self._wait_for(lambda: self._is_server_ready(wiring), patience_s, unless=are_done):
             return False, patience_s
         if wiring.attendant:
-            wiring.attendant.before_client()
+            wiring.attendant.hand_over("client")
         if wiring.counted_at:
             period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
             holders["client"].call("start_sampling", period_s=period_s, layer=wiring.counted_at)
@@ -146,7 +146,7 @@ class Execution:
             )
         self._lane.take(wiring.after_setup)
         if cell.is_direct:
-            irq_files = wiring.attendant.before_gate() if wiring.attendant else {}
+            irq_files = wiring.attendant.steer_interrupts() if wiring.attendant else {}
             instruments.start({role: each.id for role, each in self._containers.items()}, irq_files)
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:

@@ -111,6 +111,7 @@ class Cards:
             lending.cores = {role: planned.needs[role].cores for role in ROLES}
             ends = {role: self._testbed.end(role).moved_to(lending.cores[role]) for role in ROLES}
             counting = {role: wiring.counting_of(ends[role], datapaths[role]) for role in ROLES}
+            lending.steer_interrupts()
             lending.hand_over("server")
             with self._captured(lane, logs / "capture"):
                 yield dataclasses.replace(planned, counting=counting)

@@ -49,21 +49,15 @@ class Lending:
         return wiring.needs_of(role, end, station.facts, datapath, *self._ends_of(role), uplink)
 
     def hand_over(self, role: Role) -> None:
-        """Makes the device ready for its datapath."""
+        """Gives the device to DPDK, if the role's datapath takes it from the kernel."""
         if self._leaves_kernel(role):
             self._stations[role].bind_for_dpdk(role)
-        else:
-            self._steer(role)
 
-    def before_client(self) -> None:
-        if self._leaves_kernel("client"):
-            self.hand_over("client")
-
-    def before_gate(self) -> Mapping[Role, Sequence[str]]:
-        return {role: self._steer(role) for role in ROLES if not self._leaves_kernel(role)}
-
-    def _steer(self, role: Role) -> list[str]:
-        return self._stations[role].steer_interrupts(role, self.cores[role])
+    def steer_interrupts(self) -> Mapping[Role, Sequence[str]]:
+        staying = (role for role in ROLES if not self._leaves_kernel(role))
+        return {
+            role: self._stations[role].steer_interrupts(role, self.cores[role]) for role in staying
+        }
 
     def _leaves_kernel(self, role: Role) -> bool:
         return self._testbed.end(role).leaves_kernel(self._datapaths[role])
