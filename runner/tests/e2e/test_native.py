@@ -8,7 +8,10 @@ import pytest
 
 from quicrig.basics import resources
 from support.cli import COMMAND, docker, try_docker
+from support.stacks import IS_FULL
 
+# The adapter's few tests take a minute to compile, and the interop tests cover what they do.
+CRATES = ["quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", *["quiche-endpoint"] * IS_FULL]
 CONTAINER = [
     *("--detach", "--rm", "--init", "--network=none"),
     *(f"--cap-add={name}" for name in ("NET_ADMIN", "SYS_ADMIN", "IPC_LOCK")),
@@ -53,11 +56,10 @@ def builder(image):
 @pytest.fixture(scope="module")
 def rust_tests(builder):
     """What one `cargo test` printed. It builds the examples too."""
-    packages = ("quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", "quiche-endpoint")
     # Tests unwind, so every crate is compiled again. The profile's name keeps the build tools.
     quick = ["lto=false", "opt-level=0", "package.qlog.opt-level=0"]
     quick += ["package.quicrig-datapath.opt-level=1", "overflow-checks=true"]
-    command = ["cargo", "test", "--release", "--frozen", *(f"--package={p}" for p in packages)]
+    command = ["cargo", "test", "--release", "--frozen", *(f"--package={p}" for p in CRATES)]
     command += [f"--config=profile.release.{setting}" for setting in quick]
     return docker("exec", builder, "sh", "-c", f"{shlex.join(command)} 2>&1")
 
@@ -67,9 +69,7 @@ def conformance(rust_tests):
     return "/target/release/examples/conformance"
 
 
-@pytest.mark.parametrize(
-    "crate", ["quicrig_datapath", "quicrig_endpoint", "quicrig_sdk", "quiche_endpoint"]
-)
+@pytest.mark.parametrize("crate", [name.replace("-", "_") for name in CRATES])
 def test_unit_tests(rust_tests, crate):
     results = dict(re.findall(r"deps/(\w+)-\w+\).*?test result: (\w+\. \d+)", rust_tests, re.S))
     assert re.fullmatch(r"ok\. [1-9]\d*", results[crate]), rust_tests

@@ -6,7 +6,7 @@ import pytest
 
 from quicrig.planning.catalog import load_tests, select_tests
 from support import cli
-from support.stacks import IS_FULL, REFERENCE, TUNED, meet
+from support.stacks import IS_FULL, REFERENCE, TUNED, among, meet
 
 QUICHE_LACKS = dict.fromkeys(("ecn", "v2", "connectionmigration"), "unsupported")
 # By server and client: every outcome that is not a pass. docs/images.md gives the reasons.
@@ -58,9 +58,14 @@ def test_every_verdict(runs, pair):
 
 
 def test_the_tuned_stacks_pass_the_core_tests(tmp_path):
-    tests = "handshake,transfer,retry,resumption,zerortt,multiplexing"
-    finished, pairs = meet(tmp_path, TUNED, f"-t {tests} --set seed=1")
-    finished.assert_passed(6 * pairs)
+    tests = ["handshake", "transfer", "retry", "resumption", "zerortt", *["multiplexing"] * IS_FULL]
+    finished, pairs = meet(tmp_path, TUNED, f"-t {','.join(tests)} --set seed=1")
+    finished.assert_passed(len(tests) * pairs)
+
+
+def test_each_tuned_stack_raises_its_limit_of_streams(tmp_path):
+    line = f"{among(TUNED)} --same-stack -t multiplexing --set seed=1"
+    cli.run(tmp_path / "run", line).assert_passed(len(TUNED))
 
 
 def test_a_clients_library_must_itself_give_up_a_refused_version(runs):
