@@ -25,8 +25,9 @@ class Target:
         return self.at_least <= self.ratio <= self.at_most
 
     def __str__(self) -> str:
-        bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:.3g}"
-        bound = bound if self.at_least or self.at_most < float("inf") else "no target"
+        bounds = [f"at least {self.at_least:g}"] if self.at_least else []
+        bounds += [f"at most {self.at_most:.3g}"] if self.at_most < float("inf") else []
+        bound = " and ".join(bounds) or "no target"
         verdict = "met   " if self.is_met else "MISSED"
         return f"{verdict} {self.name}: {self.ratio:.2f} ({bound}); {self.figures}"
 

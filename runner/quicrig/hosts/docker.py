@@ -106,6 +106,14 @@ class Docker:
             raise HostError(f"`docker {arguments[0]}` failed: {done.complaint}")
         return done.stdout.strip()
 
+    def create(self, *arguments: str) -> None:
+        """With `--device`, Docker's client gives up if a busy engine is slow to name its system."""
+        for _ in range(TRIES):
+            if "unknown server OS" not in (done := self.attempt("create", *arguments)).stderr:
+                break
+        if done.status != 0:
+            raise HostError(f"`docker create` failed: {done.complaint}")
+
     def _ask(self, *arguments: str) -> Completed:
         """For a command that changes nothing, and so can be tried again."""
         for _ in range(TRIES - 1):

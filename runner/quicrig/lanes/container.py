@@ -63,7 +63,7 @@ class Container:
 
     def create(self, options: Sequence[str], image: str, resources: Mapping[str, object]) -> None:
         """`resources` are read back, as `require_kept` takes them."""
-        self._docker.run("create", f"--name={self.name}", *options, image)
+        self._docker.create(f"--name={self.name}", *options, image)
         created = self._docker.container(self.name)
         require_kept(created, resources)
         self.id = created["Id"]

@@ -57,6 +57,13 @@ def test_one_failed_call_is_tried_again(tmp_path, pattern):
     assert (tmp_path / "calls").exists() and cli.leftovers(tmp_path / "run") == []
 
 
+def test_a_container_is_created_again_if_the_engine_was_slow_to_answer(tmp_path):
+    once = f"[ $1 = create ] && mkdir {tmp_path}/was-slow 2> /dev/null"
+    slow = wrapped_docker(tmp_path, f"{once} && {{ echo 'unknown server OS: .' >&2; exit 125; }}")
+    cli.run(tmp_path / "run", HANDSHAKE, env=slow).assert_passed(1)
+    assert (tmp_path / "was-slow").exists()
+
+
 def test_lanes_that_never_start_end_the_run_with_the_way_to_resume(tmp_path):
     ended = cli.run(tmp_path / "my run", HANDSHAKE, env=failing(tmp_path, '*" up "*', 99))
     assert ended.status == 3 and cli.leftovers(tmp_path / "my run") == []
