@@ -132,9 +132,8 @@ class Execution:
             return False, patience_s
         if wiring.attendant:
             wiring.attendant.hand_over("client")
-        if wiring.counted_at:
-            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
-            holders["client"].call("start_sampling", period_s=period_s, layer=wiring.counted_at)
+        if not cell.client.is_tuned:
+            self._start_sampling(wiring)
         if cell.is_direct and not starts_early:
             # A client tries the gate once its setup script is through, or its datapath is open.
             before = self._client_tcp_attempts()
@@ -148,6 +147,9 @@ class Execution:
         if cell.is_direct:
             irq_files = wiring.attendant.steer_interrupts() if wiring.attendant else {}
             instruments.start({role: each.id for role, each in self._containers.items()}, irq_files)
+        if cell.client.is_tuned:
+            # Any sooner, and its many knocks at the gate would count as the transfer's start.
+            self._start_sampling(wiring)
         holders[wiring.gate].call("open_gate")
         if not cell.is_direct and not cell.client.is_tuned:
             client.start()
@@ -155,6 +157,14 @@ class Execution:
         if server.status == 0:
             self._wait_for(lambda: client.status is not None, LAST_PACKETS_S)
         return True, given_s
+
+    def _start_sampling(self, wiring: Wiring) -> None:
+        if wiring.counted_at:
+            period_s, client = (
+                SAMPLING_PERIOD_S[self._cell.client.is_tuned],
+                self._lane.holders["client"],
+            )
+            client.call("start_sampling", period_s=period_s, layer=wiring.counted_at)
 
     def _await_download(self, wiring: Wiring) -> float:
         """Returns how long it was given. One that is slow, but under way, gets overtime."""
