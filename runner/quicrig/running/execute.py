@@ -160,10 +160,8 @@ class Execution:
 
     def _start_sampling(self, wiring: Wiring) -> None:
         if wiring.counted_at:
-            period_s, client = (
-                SAMPLING_PERIOD_S[self._cell.client.is_tuned],
-                self._lane.holders["client"],
-            )
+            period_s = SAMPLING_PERIOD_S[self._cell.client.is_tuned]
+            client = self._lane.holders["client"]
             client.call("start_sampling", period_s=period_s, layer=wiring.counted_at)
 
     def _await_download(self, wiring: Wiring) -> float:

@@ -69,8 +69,9 @@ def _what_can_be_tried(
     """A host that DPDK cannot use may still serve the other datapaths."""
     demands, untried = testbed.usual_demands(TITLES)
     testbed.expect(demands)
+    mistakes = testbed.mistakes()
     for role in ROLES:
-        if refused := [mistake for mistake in testbed.mistakes() if mistake.where[0] == role]:
+        if refused := [mistake for mistake in mistakes if mistake.where[0] == role]:
             demands[role] = [demand for demand in demands[role] if demand.datapath != "dpdk"]
             untried[role, "dpdk"] = str(refused[0])
     return demands, untried

@@ -93,10 +93,9 @@ class Cards:
             testbed, end = self._testbed, self._testbed.end(role)
             self._progress.say(f"Proving {TITLES[demand.datapath]} on {whose_card(end)} ...")
             datapaths = {role: demand.datapath, peer_of(role): "udp"}
-            mtu = min(map(testbed.profile.mtu_of, ROLES))
             with Lending(testbed, lane, datapaths).begun(self._pid) as lending:
                 self.hardware = self.hardware or self._describe(lending)
-                proof = prove(lane, lending, role, end, demand, self._prover, mtu)
+                proof = prove(lane, lending, role, end, demand, self._prover)
             if proof.is_inconclusive:
                 said = f"warning: {proof.problem}. An image needs its own driver for that card."
                 self._progress.say(said, "yellow")

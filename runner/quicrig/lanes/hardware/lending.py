@@ -23,6 +23,8 @@ class Lending:
         self._testbed, self._lane, self._datapaths = testbed, lane, datapaths
         self._stations = {role: testbed.site(role).station for role in ROLES}
         self.neighbours = {role: testbed.neighbour(role) for role in ROLES}
+        # The link's, which is the smaller of the two roles'.
+        self.mtu = min(map(testbed.profile.mtu_of, ROLES))
         # Known once the link works.
         self.uplinks: dict[Role, wiring.Uplink] = {}
         # Where the endpoints run, if a cell has its own say in that.
@@ -73,18 +75,17 @@ class Lending:
 
     def _prove_link(self) -> None:
         """A carrier proves nothing: a VF has one even while its port drops every packet."""
-        mtu = min(map(self._testbed.profile.mtu_of, ROLES))
         deadline, unreached = time.monotonic() + LINK_TIMEOUT_S, set(ROLES)
         while unreached:
             if time.monotonic() > deadline:
                 ends = " and ".join(self._testbed.end(role).label for role in ROLES)
                 raise FatalHostError(
                     f"the link between {ends} does not work: in {LINK_TIMEOUT_S} s, no packet of "
-                    f"{mtu} bytes reached the {' or the '.join(sorted(unreached))}. Check the "
+                    f"{self.mtu} bytes reached the {' or the '.join(sorted(unreached))}. Check the "
                     "cable, the VLAN and MTU of any switch, and a cloud's firewall rules."
                 )
             for role in ROLES:
-                peer, size = self.neighbours[peer_of(role)].ipv4, mtu - IPV4_AND_UDP_BYTES
+                peer, size = self.neighbours[peer_of(role)].ipv4, self.mtu - IPV4_AND_UDP_BYTES
                 if self._lane.holders[role].call(
                     "exchange", address=peer, size=size, timeout_s=0.1
                 ):

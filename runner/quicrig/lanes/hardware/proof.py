@@ -38,15 +38,12 @@ class Proof:
     is_inconclusive: bool = False
 
 
-def prove(
-    lane: Lane, lending: Lending, role: Role, end: End, demand: Demand, image: str, mtu: int
-) -> Proof:
-    """`mtu` is the link's, the smaller of the two roles'."""
+def prove(lane: Lane, lending: Lending, role: Role, end: End, demand: Demand, image: str) -> Proof:
     engine, needs, limits = lane.engines[role], lending.needs(role), Limits()
     variables = {"QUICRIG_CONTRACT": CONTRACT, "QUICRIG_DATAPATH": demand.datapath}
     variables |= {**needs.variables, **contract.settings_as_variables(dict(demand.settings))}
     options = contract.container_options(lane.name, role, needs, limits, variables, lane.labels)
-    mtu = min(mtu, mtu_of(end, demand))
+    mtu = min(lending.mtu, mtu_of(end, demand))
     prover = Container(engine.docker, f"{lane.name}-prover", threading.Event())
     lending.hand_over(role)
     try:
