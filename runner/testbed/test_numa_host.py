@@ -63,10 +63,11 @@ def test_full_frames_cross_igb_without_a_copy(numa):
 
 
 def test_dpdk_runs_on_a_core_that_is_far_from_its_card(numa):
-    crossed = ON_VIRTIO.replace("}", ", cores: 1}", 1).replace("128M}", "128M, cores: 0}")
+    crossed = "--set server.core=1 --set client.core=0"
     with numa.left_as_found():
-        line = f"-s quiche-dpdk -c quiche --profile {numa.write('crossed.yaml', crossed)}"
-        numa.bulk(line).assert_passed(1)
+        finished = numa.bulk(f"-s quiche-dpdk -c quiche {crossed} --profile virtio.yaml")
+        finished.assert_passed(1)
+    assert finished.cell()["hardware"]["client"]["irq_cores"] == [0]
 
 
 def test_dpdk_is_refused_the_memory_of_another_node(numa):

@@ -73,11 +73,16 @@ def stop_sampling() -> list[tuple[float, int]]:
 
 
 def start_metering(
-    period_s: float, cpus: list[int], container: str, irq_cpus: list[int], irq_files: list[str]
+    period_s: float,
+    cpus: list[int],
+    container: str,
+    irq_shares: list[tuple[int, float]],
+    irq_files: list[str],
 ) -> None:
     """Starts reading what these CPUs and the endpoint do, and the traffic beside it.
 
-    `irq_cpus` are further ones that take its interrupts, and `irq_files` say where those go.
+    `irq_shares` are further ones that take its interrupts, each with the endpoint's share of it.
+    `irq_files` say where the interrupts go.
     """
     opened = ExitStack()
     stat, ip, dev = (_table(f"/proc/{f}", opened) for f in ("stat", "net/netstat", "net/dev"))
@@ -86,17 +91,18 @@ def start_metering(
 
     def read() -> dict[str, float | None]:
         rows = {name: rest for name, _, rest in (r.partition(b" ") for r in stat().splitlines())}
-        ticks, irq_ticks = (
-            [[int(word) for word in rows[b"cpu%d" % cpu].split()] for cpu in some]
-            for some in (cpus, irq_cpus)
-        )
+
+        def ticks_of(cpu: int) -> list[int]:
+            return [int(word) for word in rows[b"cpu%d" % cpu].split()]
+
+        ticks = [*map(ticks_of, cpus)]
         return {
             # Idle time is kept exactly, whereas the other columns are sampled at each tick.
             "idle_s": sum(cpu[3] + cpu[4] for cpu in ticks) / _TICKS_PER_S,
             "stolen_s": sum(cpu[7] for cpu in ticks) / _TICKS_PER_S,
             "interrupted_s": sum(cpu[5] + cpu[6] for cpu in ticks) / _TICKS_PER_S,
             "taskless_s": _taskless_s(ticks),
-            "irq_cores_s": _taskless_s(irq_ticks),
+            "irq_cores_s": sum(share * _taskless_s([ticks_of(cpu)]) for cpu, share in irq_shares),
             "are_interrupts_astray": has_changed(),
             "used_s": cpu_time_s(container),
             "runnable": int(rows[b"procs_running"]),

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from quicrig.lanes.attach import Place, Wiring, placed, transmit_offload
 from quicrig.lanes.hardware import wiring
 from quicrig.lanes.hardware.abilities import TITLES, Demand, demand_of, whose_card
 from quicrig.lanes.hardware.lending import Lending
+from quicrig.lanes.hardware.placement import End
 from quicrig.lanes.hardware.proof import Proof, prove
 from quicrig.lanes.hardware.testbed import Testbed
 from quicrig.lanes.lane import CAPTURE_FILE, Lane, LaneSpec, capture_command
@@ -110,10 +111,11 @@ class Cards:
             lending.cores = {role: planned.needs[role].cores for role in ROLES}
             ends = {role: self._testbed.end(role).moved_to(lending.cores[role]) for role in ROLES}
             counting = {role: wiring.counting_of(ends[role], datapaths[role]) for role in ROLES}
+            hardware = _with_interrupts(planned.hardware, ends) if planned.hardware else None
             lending.steer_interrupts()
             lending.hand_over("server")
             with self._captured(lane, logs / "capture"):
-                yield dataclasses.replace(planned, counting=counting)
+                yield dataclasses.replace(planned, counting=counting, hardware=hardware)
 
     def _pid(self, lane: Lane, place: Place) -> int:
         """The holder's, on its host."""
@@ -208,3 +210,12 @@ class Cards:
         yield
         collect.stop_capture(holder)
         collect.copy_logs(holder, folder)
+
+
+def _with_interrupts(hardware: HardwareInfo, ends: Mapping[Role, End]) -> HardwareInfo:
+    """They follow an endpoint that a cell's settings have moved to other cores."""
+    cards: dict[str, CardInfo] = {
+        role: getattr(hardware, role).model_copy(update={"irq_cores": end.irq_cores})
+        for role, end in ends.items()
+    }
+    return hardware.model_copy(update=cards)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from quicrig.basics.errors import HostError
@@ -64,7 +64,7 @@ class Instruments(ExitStack):
                 period_s=costs.PERIOD_S,
                 cpus=self._wiring.needs[role].cores,
                 container=endpoints[role],
-                irq_cpus=sorted(self._further_cores(role)),
+                irq_shares=self._interrupt_shares(role),
                 irq_files=irq_files.get(role, ()),
             )
 
@@ -73,12 +73,7 @@ class Instruments(ExitStack):
         time.sleep(max(each.drops_lag_s or 0 for each in self._wiring.counting.values()))
         for role in ROLES if self._cell.is_direct else ():
             taken = self._lane.holders[role].call("stop_metering")
-            readings = [Reading(time_s, **values) for time_s, values in taken]
-            is_shared = self._further_cores(role) == self._further_cores(peer_of(role))
-            share = 0.5 if is_shared and self._lane.is_on_one_host else 1
-            self.readings[role] = tuple(
-                replace(reading, irq_cores_s=share * reading.irq_cores_s) for reading in readings
-            )
+            self.readings[role] = tuple(Reading(time_s, **values) for time_s, values in taken)
         for each in self._profilers.values():
             each.stop()
         for role, each in self._profilers.items():
@@ -91,6 +86,10 @@ class Instruments(ExitStack):
         server, client = (set(self._wiring.needs[each].cores) for each in ROLES)
         is_shared = self._lane.is_on_one_host and (not server or not client or server & client)
         return () if is_shared else self._wiring.needs[role].cores
+
+    def _interrupt_shares(self, role: Role) -> list[tuple[int, float]]:
+        peers = self._further_cores(peer_of(role)) if self._lane.is_on_one_host else set()
+        return [(cpu, 0.5 if cpu in peers else 1) for cpu in sorted(self._further_cores(role))]
 
     def _further_cores(self, role: Role) -> set[int]:
         """Those that take its interrupts, and are not metered as a role's own."""
