@@ -30,6 +30,12 @@ def output(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 
+def by_address(line: str) -> str:
+    """The kernel numbers a virtio device anew whenever its driver is bound."""
+    devices = Path("/sys/bus/virtio/devices")
+    return re.sub(r"\bvirtio\d+", lambda found: (devices / found[0]).resolve().parent.name, line)
+
+
 def state() -> Iterator[str]:
     for file in (file for pattern in FILES for file in Path("/").glob(pattern)):
         # The kernel draws that key when the first card needs one.
@@ -48,7 +54,7 @@ def state() -> Iterator[str]:
         if "UP" not in link["flags"]:
             del link["qdisc"]
         yield from (f"{name} {key} = {value}" for key, value in link.items())
-        for option in ("-k", "-g", "-l", "-c") if link.get("parentbus") == "pci" else ():
+        for option in ("-k", "-g", "-l", "-c") if "parentbus" in link else ():
             yield from (f"{name} {line}" for line in output("ethtool", option, name).splitlines())
     # A lease runs down by itself.
     yield from re.sub(r"(?m)^\d+: |\d+sec", "", output("ip", "-o", "address")).splitlines()
@@ -59,4 +65,4 @@ def state() -> Iterator[str]:
     yield from output("docker", "volume", "ls", "--quiet").split()
 
 
-print("\n".join(sorted(state())))
+print("\n".join(sorted(map(by_address, state()))))
