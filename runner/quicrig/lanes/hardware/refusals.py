@@ -64,9 +64,10 @@ def dpdk_refusals(ends: Sequence[End], facts: Facts) -> Iterator[Mistake]:
             yield Mistake([name, "hugepage_size"], f"{facts.host} has no hugepages of {size}")
         elif pool.free + pool.to_reserve < pool.needed:
             enough = format_size(pool.needed * pool.page_bytes)
+            near = "card" if pool.ends[0].numa_node == pool.node else "core"
             yield Mistake(
                 [name, "hugepages"],
-                f"DPDK needs {pool.needed} hugepages of {size} near the card, and {facts.host} "
+                f"DPDK needs {pool.needed} hugepages of {size} near the {near}, and {facts.host} "
                 f"would have {pool.free + pool.to_reserve} free. Write `hugepages: {enough}`",
             )
 

@@ -27,6 +27,8 @@ class Station:
         self.found = {name: end.port.links[:1] for name, end in self.ends.items()}
         # What the endpoints of each place will ask of its card.
         self.demands: Mapping[Place, Collection[Demand]] = {}
+        # A cell's settings may move an endpoint to any core.
+        self.may_move = False
         # Each borrowed interface as it is between cells.
         self.idle: dict[Place, Netdev] = {}
         self.cards: dict[Place, dict[str, str]] = {}
@@ -142,13 +144,15 @@ class Station:
         return self.system.attempt(*inside(namespace), *words).stdout
 
     def _dpdk_ends(self) -> list[End]:
-        """Each with the largest pool of buffers that is asked of it."""
+        """Each with the largest pool of buffers that is asked of it, and every core it may get."""
         ends = []
         for name, end in self.ends.items():
             asked = [each.dpdk for each in self.demands.get(name, ()) if each.datapath == "dpdk"]
             if asked:
                 largest = {"dpdk": max(asked, key=lambda dpdk: dpdk.mbufs)}
-                ends.append(dataclasses.replace(end, side=end.side.model_copy(update=largest)))
+                side = end.side.model_copy(update=largest)
+                cores = tuple(self.facts.cpus) if self.may_move else end.cores
+                ends.append(dataclasses.replace(end, side=side, cores=cores))
         return ends
 
     def _preparation(self) -> list[steps.Step]:

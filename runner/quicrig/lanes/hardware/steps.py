@@ -57,7 +57,7 @@ def tune_host(ends: Sequence[End], dpdk_ends: Sequence[End], facts: Facts) -> It
             wanted[cpufreq_file(cpu, "scaling_governor")] = title, str(tuning.governor)
     for pool in pools_of(dpdk_ends, facts):
         if pool.total is not None:
-            node = "" if (number := pool.ends[0].numa_node) is None else f" on node {number}"
+            node = "" if pool.node is None else f" on node {pool.node}"
             title = f"the number of {format_size(pool.page_bytes)} hugepages{node}"
             wanted[f"{pool.folder}/nr_hugepages"] = title, str(pool.total + pool.to_reserve)
     for path, (title, value) in wanted.items():

@@ -23,6 +23,7 @@ from quicrig.lanes.hardware.wiring import Neighbour
 from quicrig.planning.addresses import peer_of
 from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile, Side
+from quicrig.planning.settings import value_for
 
 # `lock.is_locked` holds the lock for a moment.
 _LOCK_PATIENCE_S = 2
@@ -81,6 +82,10 @@ class Testbed:
 
     def expect_cells(self, cells: Collection[Cell]) -> None:
         self.expect({r: {abilities.demand_of(c, r, self.profile) for c in cells} for r in ROLES})
+        for site in self.sites:
+            site.station.may_move = any(
+                value_for(c.settings, r, "core") for c in cells for r in ROLES
+            )
 
     def remarks(self) -> list[str]:
         said = []

@@ -95,8 +95,9 @@ def needs_of(
             "QUICRIG_LINK_TIMEOUT": str(LINK_TIMEOUT_S),
         }
     is_numa = end.numa_node is not None and len(facts.cpus_by_node) > 1
-    memory = (f"--cpuset-mems={end.numa_node}",) if is_numa else ()
+    # DPDK places its memory by itself, and needs some beside its core too.
     if datapath != "dpdk":
+        memory = (f"--cpuset-mems={end.numa_node}",) if is_numa else ()
         needs = on_netdev(role, datapath, end.side.dpdk, variables, end.cores)
         return dataclasses.replace(needs, options=(*needs.options, *memory))
 
@@ -119,7 +120,7 @@ def needs_of(
         dpdk_variables(role, end.side.dpdk, device) | variables,
         tuple(capabilities),
         cores=end.cores,
-        options=(*options, *memory),
+        options=tuple(options),
     )
 
 

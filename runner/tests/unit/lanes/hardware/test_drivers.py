@@ -10,7 +10,7 @@ from quicrig.lanes.hardware.drivers import DRIVERS
 from quicrig.lanes.hardware.proof import judge_proof
 from quicrig.lanes.hardware.wiring import counting_of
 from support.cells import one_cell
-from support.fake_host import ICE_PACKAGE, NO_IOMMU_SWITCH, FakeHost, Refused
+from support.fake_host import ICE_PACKAGE, NO_IOMMU_SWITCH, POOL, FakeHost, Refused
 from support.stations import FIRST, lab_on, prepared, servers_needs, station_on
 
 VF = "0000:01:10.0"
@@ -160,6 +160,19 @@ def test_dpdk_is_refused_the_memory_of_a_node_that_is_not_the_cards():
     refused = station_on(FakeHost("igb"), "port", numa_node=0).refusals()
     assert list(refused[0].where) == ["server", "numa_node"]
     assert station_on(FakeHost("igb"), "port", ("udp", "xdp"), numa_node=0).refusals() == []
+
+
+def test_dpdk_gets_hugepages_beside_a_core_that_is_far_from_its_card():
+    host = FakeHost("igb")
+    for name in ("nr", "free"):
+        host.files[f"{POOL.replace('node1', 'node0')}/{name}_hugepages"] = "0"
+    near, far = (lab_on(host, "port", **keys) for keys in ({}, {"cores": "4"}))
+    plans = [[*lab.sites[0].station.plan_for_run()] for lab in (near, far)]
+    assert set(plans[1]) - set(plans[0]) == {
+        "change the number of 2MiB hugepages on node 0 from 0 to 16"
+    }
+    assert "--cpuset-mems=1" in servers_needs(far, "udp").options
+    assert not [option for option in servers_needs(far, "dpdk").options if "mems" in option]
 
 
 @pytest.mark.parametrize("switch", ["Y", "N"])

@@ -153,7 +153,7 @@ def test_a_dpdk_endpoint_gets_only_its_own_device(driver, attachment, capabiliti
         station.bind_for_dpdk(role)
     needs = servers_needs(testbed, "dpdk")
     assert needs.capabilities == ("IPC_LOCK", "SYS_NICE", *capabilities)
-    assert needs.options == (f"--device={device}", "--cpuset-mems=1")
+    assert needs.options == (f"--device={device}",)
     assert station.system.names_in("/run/quicrig/nodes-server") == nodes
     assert needs.variables["QUICRIG_DPDK_DEVICE"] == (VF if attachment == "vf" else FIRST)
     assert not any("193.167" in value for value in needs.variables.values())
