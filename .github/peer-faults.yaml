@@ -5,7 +5,7 @@ failures:
   - server: quiche
     test: rebind-port, rebind-addr
     # The transfer stalls. A client then waits, or gives up in a way of its own, but does not crash.
-    when: ^(client (did not (finish|download)|exited with (?!13\d))|download \S+ has [\d,]+ bytes)
+    when: ^(?!.*; client exited with 13\d)(server (did not resend|probed without end|stalled)|cannot tell .* still under way)
     sometimes: true
     reason: "the peer's fault: a quiche server never resends what was in flight to the old address"
   - server: quiche
@@ -15,6 +15,6 @@ failures:
     reason: "the peer's fault: a quiche server does not count its padding towards the limit"
   - client: picoquic
     test: v2
-    when: ^client (did not finish|exited with 1; its last output. error. the connection ended early)
+    when: ^client (ignored the server's packets|probed without end) in the handshake
     sometimes: true
     reason: "the peer's fault: a picoquic client does not decrypt the packet that switches versions"

@@ -91,8 +91,8 @@ def require_connection_per_file(evidence: Evidence) -> tuple[str, ...]:
     for load in loads:
         if len(load.files) > 1:
             raise Failed(
-                f"one connection carried {len(load.files):,} files, and this test takes a "
-                f"handshake for each ({load.connection.where})"
+                f"client fetched {len(load.files):,} files on one connection, and this test takes "
+                f"a handshake for each ({load.connection.where})"
             )
     for connection in (load.connection for load in loads if load.files):
         require_completed(evidence, connection)

@@ -14,7 +14,7 @@ from quicrig.checks import (
 )
 from quicrig.evidence import ROLES, Evidence, Role
 from quicrig.testcase import Failed, MiB, TestCase, Verdict
-from quicrig.trace import Ack, Datagram, Packet, PacketType
+from quicrig.trace import Ack, Close, Datagram, Packet, PacketType
 
 ONE_RTT = PacketType.ONE_RTT
 
@@ -64,14 +64,28 @@ def require_server_followed(connection: Connection, first_updated: Packet, where
                 "server kept its old keys when it acknowledged the client's key update "
                 f"({cite('server', datagram)}; RFC 9001 6.2)"
             )
+    if not changes and not had_occasion(connection):
+        raise missing(
+            f"client updated its keys too late for the server to answer ({where}; RFC 9001 6.2)",
+            "server",
+            connection.received("server"),
+            ONE_RTT,
+        )
     if not changes:
         raise missing(
             f"server sent nothing with new keys after the client's key update ({where}; "
-            "RFC 9001 6.2), which must come while the transfer lasts",
+            "RFC 9001 6.2)",
             "server",
             from_server,
             ONE_RTT,
         )
+
+
+def had_occasion(connection: Connection) -> bool:
+    """The server had to answer a packet with the new keys, or went on sending after one."""
+    updated = [(d, p) for d, p in connection.received("server").packets(ONE_RTT) if p.key_phase]
+    later = connection.sent("server").after(updated[0][0]).packets() if updated else []
+    return any(p.is_ack_eliciting for _, p in updated) or any(not p.has(Close) for _, p in later)
 
 
 def require_acknowledged_phases(connection: Connection, role: Role) -> None:

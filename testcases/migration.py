@@ -104,7 +104,7 @@ def check_preferred_address(evidence: Evidence) -> Verdict:
                 f"({cite('server', last)})"
             )
         raise Failed(
-            "the transfer never moved to the preferred address: the server sent its last data "
+            "server never moved to the preferred address: it sent its last data "
             f"from {last.source} ({cite('server', last)}; RFC 9000 9.6.2)"
         )
     return Verdict(warnings=warnings)

@@ -31,7 +31,7 @@ def require_resumed(evidence: Evidence) -> list[Load]:
     first, second = (load.connection.left for load in loads)
     if require_tls(first, "server", TlsMessage.SERVER_HELLO).pre_shared_key:
         raise Failed(
-            "the first connection used a pre-shared key instead of a full handshake "
+            "client began with a pre-shared key instead of a full handshake "
             f"({cite('client', first.datagrams[0])})"
         )
     where = cite("client", second.datagrams[0])
@@ -60,7 +60,8 @@ def require_resumed(evidence: Evidence) -> list[Load]:
         )
     if not loads[1].files:
         raise missing(
-            f"the resumed connection carried none of the files ({loads[1].connection.where})",
+            "client fetched none of the files on the resumed connection "
+            f"({loads[1].connection.where})",
             "client",
             second.sent_by("server"),
             PacketType.ONE_RTT,

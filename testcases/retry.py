@@ -47,7 +47,7 @@ def require_followed(connection: Connection, retries: list[tuple[Datagram, Packe
     position = next((i for i, (_, packet) in enumerate(initials) if packet.token in tokens), None)
     if position is None:
         raise Failed(
-            "no Initial of the client carries the token of the server's Retry "
+            "client sent no Initial that carries the token of the server's Retry "
             f"({cite('server', retries[0][0])}; RFC 9000 8.1.2)"
         )
     answer = initials[position][1]

@@ -41,6 +41,12 @@ def check_version_2(evidence: Evidence) -> Verdict:
     switches = [
         datagram for datagram, packet in connection.packets() if packet.version == VERSION_2
     ]
+    known = [version for version in client.available_versions if version in (VERSION_1, VERSION_2)]
+    if not switches and known[:1] == [VERSION_1]:
+        raise Failed(
+            "client listed version 1 before version 2, and the server followed that preference "
+            f"({cite('client', opening)}; RFC 9368 3)"
+        )
     if not switches:
         raise Failed(
             "server stayed in version 1, though the client offered version 2 "

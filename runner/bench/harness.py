@@ -40,7 +40,7 @@ class Timed:
     peak_memory_mib: float
 
 
-def quicrig_run(line: str) -> Timed:
+def quicrig_run(line: str, exit_status: int = 0) -> Timed:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         command = [sys.executable, "-m", "quicrig", "run", "-l", folder, *line.split()]
         began, peak_kib = time.monotonic(), 0
@@ -51,7 +51,7 @@ def quicrig_run(line: str) -> Timed:
                     peak_kib = int(status.partition("VmHWM:")[2].split()[0])
                 time.sleep(0.05)
         seconds = time.monotonic() - began
-        if process.returncode != 0:
+        if process.returncode != exit_status:
             output.seek(0)
             sys.exit(
                 f"`quicrig run {line}` exited with {process.returncode}:\n{output.read()[-3000:]}"

@@ -59,6 +59,22 @@ def judging() -> Iterator[Target]:
         )
 
 
+def diagnosis() -> Iterator[Target]:
+    """`transfer` needs nine seconds, and a quiche server stalls after a rebinding."""
+    line = "-s quiche -c picoquic -t handshake,transferloss,transfer,rebind-port --jobs 1"
+    run = quicrig_run(f"{line} --set seed=1 --set timeout=8", exit_status=1).run
+    attempts = [attempt for cell in run.cells for attempt in cell.attempts]
+    passed, failed = ([a for a in attempts if a.outcome == word] for word in ("passed", "failed"))
+    spent_s, whole_s = sum(a.diagnosing_s for a in passed), sum(a.duration_s for a in passed)
+    figures = f"{spent_s:.3f} of {whole_s:.1f} s in {len(passed)} cells"
+    yield Target("the diagnosis's share of passing cells", spent_s / whole_s, figures, at_most=0)
+    slowest_s = max(attempt.diagnosing_s for attempt in failed)
+    figures = " and ".join(f"{attempt.diagnosing_s:.2f} s" for attempt in failed)
+    yield Target(
+        "the slowest diagnosis of a failure against 2 s", slowest_s / 2, figures, at_most=1
+    )
+
+
 def parallel() -> Iterator[Target]:
     alone, together = (
         quicrig_run(f"{PAIR} -t interop --set seed=1 {jobs}") for jobs in ("--jobs 1", "")

@@ -13,6 +13,8 @@ from quicrig.evidence import Content, Evidence
 from quicrig.testcase import Failed
 from quicrig.trace import PacketType, http3
 
+_APPLICATION = (PacketType.ZERO_RTT, PacketType.ONE_RTT)
+
 
 @dataclass(frozen=True)
 class Load:
@@ -73,14 +75,19 @@ def require_carried(evidence: Evidence, loads: Sequence[Load]) -> tuple[str, ...
     rest_bytes = sum(evidence.files[name].size for name in rest)
     room = sum(load.other_bytes + load.unread_bytes for load in loads)
     if room < rest_bytes or not any(load.unread_bytes for load in loads):
-        found = (
-            f"only {room:,} bytes for their {rest_bytes:,}"
-            if room < rest_bytes
-            else f"{room:,} other bytes"
+        asked = sum(
+            is_request_stream(n) for load in loads for n in load.connection.streams("client")
         )
+        is_read = not any(unread(load.connection.sent("client"), *_APPLICATION) for load in loads)
+        if is_read and asked < len(evidence.files):
+            found = f"client asked on only {asked:,} {'stream' if asked == 1 else 'streams'}"
+        elif room < rest_bytes:
+            found = f"server sent only {room:,} bytes for {rest_bytes:,}"
+        else:
+            found = f"server sent {room:,} other bytes"
         raise Failed(
-            f"QUIC did not carry {len(rest):,} of the {len(evidence.files):,} downloads, each on a "
-            f"stream of its own ({list_names(rest)}): the server sent {found} "
+            f"{found}, so QUIC did not carry {len(rest):,} of the {len(evidence.files):,} "
+            f"downloads, each on a stream of its own: {list_names(rest)} "
             f"({loads[-1].connection.where})"
         )
     # A stray packet, such as a stateless reset, must not speak for a connection that was read.
@@ -97,7 +104,7 @@ def _require_requests(evidence: Evidence, load: Load) -> None:
     if not (unasked := load.files.keys() - connection.streams("client").keys()):
         return
     from_client = connection.sent("client")
-    kinds = [k for k in (PacketType.ZERO_RTT, PacketType.ONE_RTT) if unread(from_client, k)]
+    kinds = [k for k in _APPLICATION if unread(from_client, k)]
     if not kinds:
         raise Failed(
             f"server answered on stream {min(unasked)}, where the client had sent no request "

@@ -7,27 +7,8 @@ from quicrig.checks.pairing import Connection, connections_of
 from quicrig.evidence import ROLES, Evidence
 from quicrig.testcase import Failed
 from quicrig.trace import Close
+from quicrig.trace.wording import describe_close
 
-_TRANSPORT_ERRORS = (
-    "NO_ERROR",
-    "INTERNAL_ERROR",
-    "CONNECTION_REFUSED",
-    "FLOW_CONTROL_ERROR",
-    "STREAM_LIMIT_ERROR",
-    "STREAM_STATE_ERROR",
-    "FINAL_SIZE_ERROR",
-    "FRAME_ENCODING_ERROR",
-    "TRANSPORT_PARAMETER_ERROR",
-    "CONNECTION_ID_LIMIT_ERROR",
-    "PROTOCOL_VIOLATION",
-    "INVALID_TOKEN",
-    "APPLICATION_ERROR",
-    "CRYPTO_BUFFER_EXCEEDED",
-    "KEY_UPDATE_ERROR",
-    "AEAD_LIMIT_REACHED",
-    "NO_VIABLE_PATH",
-    "VERSION_NEGOTIATION_ERROR",
-)
 # What any application's close becomes in an Initial or Handshake packet (RFC 9000 10.2.3).
 _APPLICATION_ERROR = 0x0C
 _H3_NO_ERROR = 0x100
@@ -52,18 +33,12 @@ def close_warnings(evidence: Evidence) -> tuple[str, ...]:
 
 
 def _closes_with_a_code(connection: Connection) -> Iterator[tuple[Close, str, str]]:
+    is_http3 = connection.tls("server").alpn == ("h3",)
     for role in ROLES:
         # The capture beside the sender may have been read only in part.
         for beside in (role, peer_of(role)):
             for datagram, close in connection.beside(beside).sent_by(role).frames(Close):
                 harmless = _H3_NO_ERROR if close.by_application else _APPLICATION_ERROR
                 if close.error_code not in (0, harmless):
-                    yield close, f"{role} closed with {_name(close)}", cite(beside, datagram)
-
-
-def _name(close: Close) -> str:
-    if close.by_application:
-        return f"application error 0x{close.error_code:x}"
-    is_named = close.error_code < len(_TRANSPORT_ERRORS)
-    name = f", {_TRANSPORT_ERRORS[close.error_code]}" if is_named else ""
-    return f"transport error 0x{close.error_code:x}{name}"
+                    said = f"{role} closed with {describe_close(close, is_http3)}"
+                    yield close, said, cite(beside, datagram)

@@ -7,12 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from quicrig.basics.errors import UsageError
 from quicrig.basics.progress import printable
 from quicrig.cli.common import AsJson, session
 from quicrig.reports.site import follow, prune_site, require_site, serving, start_site, write_site
 from quicrig.stacks.images import INFRASTRUCTURE, Builder
-from quicrig.tasks.inspection import inspect_capture, opened
-from quicrig.trace import describe
+from quicrig.tasks.inspection import opened, read_capture, recorded_ladder
+from quicrig.trace import describe, summarise
+from quicrig.trace.ladder import Ladder, ladder_lines, ladder_of
+from quicrig.trace.passages import passages_in
 
 
 def report(
@@ -63,16 +66,40 @@ def _remark(text: str) -> None:
 
 
 def inspect(
-    capture: Annotated[Path, Argument(help="A pcap or pcapng file, or - for standard input.")],
+    capture: Annotated[
+        Path,
+        Argument(help="A pcap or pcapng file, - for standard input, or an attempt's folder."),
+    ],
     keylog: Annotated[
         Path | None, Option(metavar="FILE", help="TLS secrets, in NSS format.")
     ] = None,
+    packets: Annotated[
+        bool, Option("--packets", help="List every datagram. A folder adds which were lost.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Summarise the QUIC connections in a capture."""
+    """Summarise the QUIC connections in a capture, or list its packets."""
+    if capture.is_dir():
+        if keylog or not packets:
+            raise UsageError(
+                f"{capture} is a folder. Name a capture in it, or give only --packets with it."
+            )
+        _print_ladder(recorded_ladder(capture), as_json, has_both_captures=True)
+        return
     with opened(capture, keylog) as content:
         docker, progress = session()
         docker.engine_version()
         tools = Builder(docker, progress).ensure([INFRASTRUCTURE["tools"]])["tools"]
-        summary = inspect_capture(docker, tools.id, content)
-    print(summary.model_dump_json(indent=2) if as_json else describe(summary))
+        trace, gaps = read_capture(docker, tools.id, content)
+    summary = summarise(trace, gaps)
+    if packets:
+        _print_ladder(ladder_of(passages_in(trace)), as_json, has_both_captures=False)
+        for gap in summary.gaps:
+            _remark(gap)
+    else:
+        print(summary.model_dump_json(indent=2) if as_json else describe(summary))
+
+
+def _print_ladder(ladder: Ladder, as_json: bool, has_both_captures: bool) -> None:
+    lines = [ladder.model_dump_json()] if as_json else ladder_lines(ladder, has_both_captures)
+    sys.stdout.writelines(f"{line if line.isprintable() else printable(line)}\n" for line in lines)

@@ -1,5 +1,6 @@
 """Brings a cell's logs out of its lane, and turns what was left there into evidence."""
 
+import dataclasses
 import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,14 +9,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from quicrig.basics.errors import HostError
-from quicrig.evidence import ROLES, Content, EndpointReport, LinkReport
+from quicrig.evidence import ROLES, Content, EndpointReport, Evidence, LinkReport
 from quicrig.lanes.contract import KEYLOG_FILE, REPORT_FILE
 from quicrig.lanes.holder import Holder
 from quicrig.lanes.lane import Lane, time_for
 from quicrig.planning.limits import MAX_LOG_BYTES
 from quicrig.testcase import MiB
 from quicrig.trace import Trace, TraceParser, superseded_frames, tshark_command, with_second_reading
-from quicrig.trace.keylog import clean_keylog
+from quicrig.trace.keylog import clean_keylog, with_lacking_secrets
 
 MAX_LOG_FILES = 1000
 MAX_LOG_DEPTH = 8
@@ -116,6 +117,12 @@ def stop_simulator(simulator: Holder, keylog: str, folder: Path) -> LinkReport:
             simulator.call("embed_secrets", capture=f"/logs/{name}", keylog=keylog)
     copy_logs(simulator, folder)
     return LinkReport.model_validate_json((folder / LINK_FILE).read_bytes())
+
+
+def with_traces(evidence: Evidence, simulator: Holder, skims_right: bool) -> Evidence:
+    traces = dissect(simulator, skims_right)
+    left, right = (with_lacking_secrets(trace, evidence.secrets) for trace in traces)
+    return dataclasses.replace(evidence, left=left, right=right)
 
 
 def dissect(simulator: Holder, skims_right: bool) -> list[Trace]:

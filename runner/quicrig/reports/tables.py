@@ -12,12 +12,14 @@ from rich.text import Text
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
 from quicrig.reports.figures import figure_tables
+from quicrig.results.causes import by_cause
 from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import Attempt, CellResult, Outcome, Run, Sample, TestInfo
 from quicrig.results.redaction import redacted
 from quicrig.results.summary import (
     describe_settings,
     median_figure,
+    name_cells,
     name_of,
     shows_nothing,
 )
@@ -97,11 +99,14 @@ def _measured(cell: CellResult, metric: Metric) -> str:
 def closing_lines(run: Run) -> Iterator[tuple[str, str]]:
     """What went wrong and where to look, and the count. Each line comes with its style."""
     bad = [cell for cell in run.cells if cell.outcome in (Outcome.FAILED, Outcome.ERROR)]
-    for cell in bad[:_MAX_LISTED]:
+    causes = by_cause(bad)
+    for cell, *alike in causes[:_MAX_LISTED]:
         known = f" (known: {cell.known_failure})" if cell.known_failure else ""
         yield f"{cell.outcome}: {name_of(cell)}: {cell.reason}{known}", _STYLES[cell.outcome]
-    if len(bad) > _MAX_LISTED:
-        yield f"... and {len(bad) - _MAX_LISTED} more in run.json", ""
+        if alike:
+            yield f"  and {len(alike)} more with this cause: {name_cells(alike)}", ""
+    if unlisted := sum(map(len, causes[_MAX_LISTED:])):
+        yield f"... and {unlisted} more in run.json", ""
     warned: dict[str, list[CellResult]] = defaultdict(list)
     for cell in run.cells:
         for warning in cell.warnings:

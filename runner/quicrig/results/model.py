@@ -124,11 +124,23 @@ class Gaps(Record):
     cdf: tuple[tuple[float, float], ...]
 
 
+class Cause(Record):
+    """Why an attempt failed, in a form by which cells can be grouped."""
+
+    # The side at fault. None if that cannot be told.
+    side: Role | None = None
+    # The start of the reason, without the details of this one attempt.
+    summary: str
+    # The end of the reason, if it has been explained: how the failure showed.
+    symptom: str = ""
+
+
 class Attempt(Record):
     """One start of a server and a client: a test's try, or a measurement's repetition."""
 
     outcome: Outcome
     reason: str = ""
+    cause: Cause | None = None
     purpose: Purpose = "result"
     repetition: int = 1
     seed: int | None = None
@@ -137,6 +149,8 @@ class Attempt(Record):
     duration_s: float = 0
     # The part of that time spent dissecting the captures and checking them.
     judging_s: float = 0
+    # The part of that which went into finding a failure's cause.
+    diagnosing_s: float = 0
     # A folder relative to the run's, and the main files relative to that folder.
     logs: str = ""
     files: tuple[str, ...] = ()
@@ -211,6 +225,8 @@ class CellResult(Record):
     settings: dict[str, str] = {}
     outcome: Outcome
     reason: str = ""
+    # Of a failure. `results.causes` reads one from the reason where this is absent.
+    cause: Cause | None = None
     warnings: tuple[str, ...] = ()
     duration_s: float = 0
     samples: tuple[Sample, ...] = ()

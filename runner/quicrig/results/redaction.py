@@ -25,6 +25,7 @@ PRIVATE_FIELDS = {"host": HOST, "ipv4": ADDRESS, "ipv6": ADDRESS, "gateway": ADD
 _NAMES = {
     *("id", "server", "client", "test", "servers", "clients", "matrix", "settings", "profile"),
     *("abbreviation", "outcome", "purpose", "clock", "limit", "checks", "tier", "datapath"),
+    "side",
 }
 # As a host's or a user's name these give nothing away, and our own messages are full of them.
 _COMMON_WORDS = {

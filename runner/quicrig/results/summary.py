@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from quicrig.results.causes import cause_of
 from quicrig.results.conditions import is_simulated
 from quicrig.results.keys import parse_shard
 from quicrig.results.metrics import GOODPUT, Metric, format_value
@@ -20,6 +21,7 @@ _UPSTREAM_RESULTS = {
     Outcome.SKIPPED: None,
 }
 _SLOW_LINK_MBPS = 100
+_MAX_NAMED_PAIRS = 8
 FAILS_EVERYWHERE = "fails with every peer"
 
 
@@ -46,19 +48,27 @@ def shows_nothing(run: Run) -> bool:
 
 def notes(cells: Iterable[CellResult]) -> tuple[str, ...]:
     """Upstream relabels a stack that fails everywhere as unsupported. We point it out instead."""
-    peers: dict[tuple[Role, str, str], dict[str, set[Outcome]]] = defaultdict(dict)
+    # By a stack in a role and a test, and then by peer: the side named in each of their failures.
+    blamed: dict[tuple[Role, str, str], dict[str, set[Role | None]]] = defaultdict(dict)
+    passing: set[tuple[Role, str, str]] = set()
     for cell in cells:
         pairs = ((cell.server, cell.client), (cell.client, cell.server))
         for role, (own, peer) in zip(ROLES, pairs, strict=True):
-            peers[role, own, cell.test].setdefault(peer, set()).add(cell.outcome)
+            sides = blamed[role, own, cell.test].setdefault(peer, set())
+            if cell.outcome == Outcome.FAILED:
+                sides.add(cause_of(cell).side)
+            elif cell.outcome == Outcome.PASSED:
+                passing.add((role, own, cell.test))
     found = []
-    for (role, name, test), outcomes in peers.items():
-        failed = sum(Outcome.FAILED in seen for seen in outcomes.values())
-        if failed > 1 and not any(Outcome.PASSED in seen for seen in outcomes.values()):
-            # A peer that declined the test says nothing about this stack.
-            which = (
-                "" if failed == len(outcomes) else f" that was judged, {failed} of {len(outcomes)}"
-            )
+    for (role, name, test), peers in blamed.items():
+        other: Role = "client" if role == "server" else "server"
+        # Where no side is named, the peer must have shown that it can pass.
+        failed = sum(
+            role in sides or (None in sides and (other, peer, test) in passing)
+            for peer, sides in peers.items()
+        )
+        if failed > 1 and (role, name, test) not in passing:
+            which = "" if failed == len(peers) else f" that was judged, {failed} of {len(peers)}"
             found.append(f"{test}: {role} {name} {FAILS_EVERYWHERE}{which}")
     return tuple(found)
 
@@ -154,3 +164,13 @@ def median_figure(cell: CellResult, metric: Metric) -> str:
 
 def name_of(cell: CellResult) -> str:
     return f"{with_settings(cell)}, server {cell.server}, client {cell.client}"
+
+
+def name_cells(cells: Iterable[CellResult]) -> str:
+    """The tests of each pair."""
+    tests = defaultdict(list)
+    for cell in cells:
+        tests[cell.server, cell.client].append(with_settings(cell))
+    named = [f"{', '.join(own)}, server {s}, client {c}" for (s, c), own in tests.items()]
+    rest = len(named) - _MAX_NAMED_PAIRS
+    return "; ".join(named[:_MAX_NAMED_PAIRS]) + (f"; and {rest} more pairs" if rest > 0 else "")

@@ -1,6 +1,8 @@
 """The two endpoints of one attempt: their containers, and what their holders see of them."""
 
+import dataclasses
 import os
+import re
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -16,13 +18,15 @@ from quicrig.lanes.container import Container
 from quicrig.lanes.lane import CAPTURE_FILE, Lane
 from quicrig.planning.cell import Cell
 from quicrig.planning.limits import MAX_LOG_BYTES, kept_log_bytes, limits_of
-from quicrig.running.judge import UNSUPPORTED_STATUS, Ending
+from quicrig.running.judge import Ending
 from quicrig.testcase import KiB, MiB
 
 # What verdicts and measurements rest on.
 _NEVER_CUT = (f"/logs/{contract.KEYLOG_FILE}", f"/logs/{contract.REPORT_FILE}", CAPTURE_FILE)
 _LIMIT_PERIOD_S = 1
-_LOG_END_BYTES = 4 * KiB
+_LOG_END_BYTES = 128 * KiB
+_MAX_READ_LOGS = 20
+_NO_WORDS = re.compile(rf"^qlog/|\.s?qlog|^{contract.KEYLOG_FILE}$|^{contract.REPORT_FILE}$")
 
 
 @dataclass(frozen=True)
@@ -115,15 +119,17 @@ class Endpoints:
         return bool(self._lane.holders[role].call("was_refused_a_process"))
 
 
-def log_ends(ending: Ending, logs: Path) -> tuple[str, ...]:
-    """A shell that logs to a file leaves its "not found" there."""
-    ends = []
-    for path in sorted(logs.rglob("*")) if ending.status == UNSUPPORTED_STATUS else ():
-        if path.is_file():
-            with path.open("rb") as file:
-                file.seek(max(0, path.stat().st_size - _LOG_END_BYTES))
-                ends.append(file.read().decode(errors="replace"))
-    return tuple(ends)
+def with_logs(ending: Ending, folder: Path) -> Ending:
+    """A crash, or a shell's "not found", may have gone to a file."""
+    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    texts = [file for file in files if not _NO_WORDS.search(file.as_posix())]
+    logs = {}
+    for file in sorted(texts, key=lambda file: (len(file.parts), file))[:_MAX_READ_LOGS]:
+        with (folder / file).open("rb") as opened:
+            start = opened.read(_LOG_END_BYTES)
+            opened.seek(max(len(start), (folder / file).stat().st_size - _LOG_END_BYTES))
+            logs[file.as_posix()] = (start + opened.read()).decode(errors="replace")
+    return dataclasses.replace(ending, logs=logs)
 
 
 def received_by(counters: Mapping[str, int]) -> Received:

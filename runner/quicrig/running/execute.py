@@ -14,14 +14,21 @@ from quicrig.lanes import collect
 from quicrig.lanes.attach import Wiring
 from quicrig.lanes.carrier import Carrier
 from quicrig.lanes.lane import Lane
-from quicrig.results.model import HardwareInfo, Outcome
-from quicrig.running.endpoints import Endpoints, log_ends, received_by
-from quicrig.running.judge import Ending, judge_endings, judge_evidence, with_endings
+from quicrig.results.model import Cause, HardwareInfo, Outcome
+from quicrig.running.endpoints import Endpoints, received_by, with_logs
+from quicrig.running.explaining import explained
+from quicrig.running.judge import (
+    UNSUPPORTED_STATUS,
+    Ending,
+    judge_endings,
+    judge_evidence,
+    with_endings,
+)
 from quicrig.running.measuring.costs import with_costs
 from quicrig.running.measuring.instruments import Collected, Instruments
 from quicrig.running.tally import Trial
 from quicrig.testcase import Verdict
-from quicrig.trace.keylog import logged_secrets, with_lacking_secrets
+from quicrig.trace.keylog import logged_secrets
 
 # What is still on its way when a server exits may complete the client's download.
 LAST_PACKETS_S = 3
@@ -43,6 +50,8 @@ class Result:
     verdict: Verdict
     link: str = ""
     judging_s: float = 0
+    diagnosing_s: float = 0
+    cause: Cause | None = None
     # The simulator fell behind, so the attempt says nothing about the endpoints.
     is_unfaithful: bool = False
     hardware: HardwareInfo | None = None
@@ -59,6 +68,7 @@ class Execution:
         self._directory, self._folder = directory, directory / trial.folder
         self._conditions = conditions
         self._exited = threading.Event()
+        self._ended_unix_s = 0.0
         self._endpoints = Endpoints(lane, trial.cell, self._exited)
         self._containers = self._endpoints.containers
 
@@ -86,6 +96,7 @@ class Execution:
                     for creation in created:
                         creation.result()
                 is_server_ready, waited_s = self._let_endpoints_run(wiring, instruments)
+                self._ended_unix_s = time.time()
                 endings = self._endpoints.stop()
                 if self._conditions.stop.is_set():
                     raise Interrupted
@@ -226,7 +237,9 @@ class Execution:
             )
         ]
         endings = {
-            role: dataclasses.replace(ending, log_ends=log_ends(ending, folder / role))
+            role: with_logs(ending, folder / role)
+            if ending.status == UNSUPPORTED_STATUS
+            else ending
             for role, ending in endings.items()
         }
         settled = judge_endings(cell, endings, is_server_ready, waited_s)
@@ -245,33 +258,34 @@ class Execution:
         began = time.monotonic()
         downloads = collect.digest_downloads(self._lane, files)
         verdict, collected = settled, Collected()
+        period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+        evidence = Evidence(
+            files=files,
+            downloads=downloads,
+            has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
+            secrets=logged_secrets(keylog),
+            link=link,
+            link_counters=LinkCounters(period_s, tuple(map(tuple, readings))) if readings else None,
+            settings={**cell.settings, "sink": cell.sink},
+            is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
+        )
         if verdict is None:
-            period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
-            evidence = Evidence(
-                files=files,
-                downloads=downloads,
-                has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
-                secrets=logged_secrets(keylog),
-                link=link,
-                server=self._endpoint("server", wiring, instruments),
-                client=self._endpoint("client", wiring, instruments),
-                link_counters=LinkCounters(period_s, tuple(map(tuple, readings)))
-                if readings
-                else None,
-                settings={**cell.settings, "sink": cell.sink},
-                is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
-            )
+            server, client = (self._endpoint(role, wiring, instruments) for role in ROLES)
+            evidence = dataclasses.replace(evidence, server=server, client=client)
             if not cell.is_direct:
-                traces = collect.dissect(holders["sim"], cell.test.skims_right_capture)
-                left, right = (with_lacking_secrets(each, evidence.secrets) for each in traces)
-                evidence = dataclasses.replace(evidence, left=left, right=right)
+                evidence = collect.with_traces(
+                    evidence, holders["sim"], cell.test.skims_right_capture
+                )
             verdict = with_endings(judge_evidence(cell, evidence), endings, waited_s)
             if cell.is_direct and verdict.sample:
                 duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder
                 collected = instruments.collected(evidence, duration_s, self._directory, logs)
                 if self._trial.purpose not in cell.collect:
                     verdict = with_costs(verdict, evidence, wiring.hardware)
-        judging_s = time.monotonic() - began
+        told = explained(
+            cell, verdict, endings, evidence, self._ended_unix_s, holders.get("sim"), folder
+        )
+        verdict, judging_s = told.verdict, time.monotonic() - began
         if self._conditions.saves_files and verdict.outcome == Outcome.FAILED:
             requested = {
                 n: c
@@ -286,6 +300,8 @@ class Execution:
             dataclasses.replace(verdict, warnings=(*verdict.warnings, *collected.warnings, *notes)),
             wiring.link,
             judging_s,
+            told.diagnosing_s,
+            told.cause,
             collected=collected,
         )
 

@@ -36,8 +36,8 @@ class Ending:
     stopped_status: int | None = None
     ran_out_of_memory: bool = False
     was_refused_a_process: bool = False
-    # After status 127: how each of its files in /logs ends.
-    log_ends: tuple[str, ...] = ()
+    # By name, the start and the end of its text files in /logs. They are read only when needed.
+    logs: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def plain_output(self) -> str:
@@ -116,7 +116,7 @@ def _judge_exit(cell: Cell, role: Role, ending: Ending) -> Verdict | None:
     if ending.start_error:
         return Verdict(Outcome.FAILED, f"{role} image cannot start: {ending.start_error}")
     if ending.status == UNSUPPORTED_STATUS:
-        logged = () if _DECLINES.search(ending.last_line) else map(_last_line, ending.log_ends)
+        logged = () if _DECLINES.search(ending.last_line) else map(_last_line, ending.logs.values())
         if line := next(filter(_NOT_FOUND.search, (ending.last_line, *logged)), ""):
             reason = f"{role} exited with 127 because a command is missing; its last output: {line}"
             return Verdict(Outcome.FAILED, reason)

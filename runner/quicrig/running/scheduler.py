@@ -234,12 +234,14 @@ class Scheduler:
         attempt = Attempt(
             outcome=result.verdict.outcome,
             reason=result.verdict.reason,
+            cause=result.cause,
             purpose=trial.purpose,
             repetition=trial.repetition,
             seed=None if cell.is_direct else seed,
             unfaithful=result.is_unfaithful,
             duration_s=round(time.monotonic() - began, 3),
             judging_s=round(result.judging_s, 3),
+            diagnosing_s=round(result.diagnosing_s, 3),
             logs=trial.folder if folder.exists() else "",
             files=_main_files(folder),
         )

@@ -161,6 +161,7 @@ class Tally:
                 "attempts": attempts,
                 "outcome": deciding.outcome,
                 "reason": attempts[-1].reason if has_passed and attempts else deciding.reason,
+                "cause": deciding.cause,
                 "flaky": has_passed and any(a.outcome == Outcome.FAILED for a in attempts),
                 "warnings": warnings,
                 "samples": tuple(samples),

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import IO
 
 from quicrig.basics.errors import HostError, UsageError
-from quicrig.basics.inputs import read_bytes
+from quicrig.basics.inputs import load_json, read_bytes, validated
 from quicrig.hosts import host
 from quicrig.hosts.docker import Docker, label_options
 from quicrig.hosts.ownership import RUN_LABEL, Owner, labels_of, remove_labelled
-from quicrig.trace import Summary, Trace, TraceParser, summarise, tshark_command
+from quicrig.trace import Trace, TraceParser, tshark_command
 from quicrig.trace.batches import Sizes, splitter_script, with_split_batches
 from quicrig.trace.keylog import clean_keylog, logged_secrets, with_lacking_secrets
+from quicrig.trace.ladder import LADDER_FILE, MAX_LADDER_BYTES, Ladder
 from quicrig.trace.strays import with_late_flows
 
 MAX_KEYLOG_BYTES = 256 << 20
@@ -57,7 +58,19 @@ def opened(capture: Path, keylog: Path | None) -> Iterator[Capture]:
         yield Capture(capture, content, secrets)
 
 
-def inspect_capture(docker: Docker, tools_image: str, capture: Capture) -> Summary:
+def recorded_ladder(folder: Path) -> Ladder:
+    """Of the attempt whose folder this is."""
+    file = folder / LADDER_FILE
+    if not file.is_file():
+        deeper = next(folder.glob(f"**/{LADDER_FILE}"), None)
+        fix = f"the folder of one attempt, such as {deeper.parents[1]}" if deeper else "a capture"
+        raise UsageError(f"{folder} has no {LADDER_FILE}. Name {fix}.")
+    return validated(file, load_json(file, MAX_LADDER_BYTES), Ladder)
+
+
+def read_capture(docker: Docker, tools_image: str, capture: Capture) -> tuple[Trace, list[str]]:
+    """Also returns what was left out of it."""
+
     def read(sizes: Sizes) -> Trace:
         return _dissect(docker, tools_image, capture, sizes)[0].finish()
 
@@ -73,7 +86,7 @@ def inspect_capture(docker: Docker, tools_image: str, capture: Capture) -> Summa
         "UDP header.": parser.headless_frames,
     }
     trace = with_lacking_secrets(with_split_batches(trace, read), logged_secrets(capture.keylog))
-    return summarise(trace, [gap for gap, applies in gaps.items() if applies])
+    return trace, [gap for gap, applies in gaps.items() if applies]
 
 
 def _dissect(docker: Docker, image: str, capture: Capture, sizes: Sizes) -> tuple[TraceParser, str]:

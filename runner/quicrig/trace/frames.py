@@ -95,6 +95,7 @@ class PathResponse:
 class Close:
     error_code: int
     by_application: bool = False
+    phrase: bytes = b""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,9 +147,9 @@ def _read_frame(frame_type: int, row: Row) -> Frame:
         case FrameType.PATH_RESPONSE:
             return PathResponse(row.take_bytes("path_response"))
         case FrameType.TRANSPORT_CLOSE:
-            return Close(row.take_number("transport_error"))
+            return Close(row.take_number("transport_error"), False, row.take_bytes("close_phrase"))
         case FrameType.APPLICATION_CLOSE:
-            return Close(row.take_number("application_error"), by_application=True)
+            return Close(row.take_number("application_error"), True, row.take_bytes("close_phrase"))
     return OtherFrame(frame_type)
 
 

@@ -1,7 +1,7 @@
 """A capture as datagrams, and the QUIC packets in each."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Literal, TypeVar
 
@@ -108,6 +108,8 @@ class Datagram:
     tls: Tls | None = None
     # The bytes of its frame that the capture kept, if those are not all.
     cut_at: int | None = None
+    # Equal for the same datagram in two captures that one process has read.
+    fingerprint: int = field(default=0, repr=False, compare=False)
 
     def holds(self, *types: PacketType) -> bool:
         return any(packet.type in types for packet in self.packets)

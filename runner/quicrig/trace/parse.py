@@ -18,6 +18,7 @@ _pick_datagram = picker(
     *("frame_number", "time", "udp_length", "connection", "comment"),
     *("frame_bytes", "captured_bytes"),
 )
+_pick_start = picker("datagram_start", "datagram_first_byte")
 _pick_route = picker(
     *("source_port", "destination_port"),
     *("ipv4_source", "ipv4_destination", "ipv4_ecn"),
@@ -78,6 +79,7 @@ class TraceParser:
             else None,
             tls=read_tls(row),
             cut_at=int(kept) if kept != whole else None,
+            fingerprint=hash(_pick_start(row.cells)),
         )
         if sender:
             self._datagrams.append(datagram)

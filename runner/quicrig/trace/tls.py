@@ -121,7 +121,7 @@ def read_tls(row: Row) -> Tls | None:
     return Tls(
         messages=tuple(row.numbers("tls_message")),
         cipher_suites=tuple(row.numbers("cipher_suite")),
-        alpn=tuple(_printable(to_bytes(name)) for name in row.all("alpn")),
+        alpn=tuple(printable_bytes(to_bytes(name)) for name in row.all("alpn")),
         pre_shared_key=_PRE_SHARED_KEY in extensions,
         # Session tickets carry this extension too, but there it only promises a later acceptance.
         early_data=extensions.count(_EARLY_DATA) > len(row.all("ticket_early_data")),
@@ -139,6 +139,6 @@ def read_tls(row: Row) -> Tls | None:
     )
 
 
-def _printable(name: bytes) -> str:
+def printable_bytes(name: bytes) -> str:
     """A peer chose these bytes, and they end up on a terminal."""
     return name.decode("latin-1").encode("unicode_escape").decode("ascii")

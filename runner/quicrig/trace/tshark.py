@@ -71,6 +71,7 @@ COLUMNS = {
     "path_response": "quic.path_response.data",
     "transport_error": "quic.cc.error_code",
     "application_error": "quic.cc.error_code.app",
+    "close_phrase": "@quic.cc.reason_phrase",
     # TLS.
     "tls_message": "tls.handshake.type",
     "tls_extension": "tls.handshake.extension.type",

@@ -24,7 +24,8 @@ def implementations(image, tmp_path_factory):
     """The option that brings in `stock`, and a stack for each behaviour of stock/run.sh."""
     context, folder = Path(__file__).parent / "stock", tmp_path_factory.mktemp("stock")
     arguments = [
-        f"--build-arg={name.upper()}_IMAGE={image(name)}" for name in ("runtime", "quiche")
+        f"--build-arg={name.upper()}_IMAGE={image(name)}"
+        for name in ("runtime", "quiche", "toolchain")
     ]
     docker("build", "--network=host", "--tag=quicrig-test/stock", *arguments, context)
 

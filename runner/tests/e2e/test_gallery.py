@@ -7,6 +7,7 @@ import pytest
 
 from e2e.gallery import harness
 from e2e.gallery.cases import CASES
+from e2e.gallery.labels import STALLS, UNDECIDABLE, sides_of
 from quicrig.planning.catalog import load_tests
 from support.stacks import IS_FULL
 
@@ -37,6 +38,10 @@ def test_verdict(case, cells):
     cell = cells[case.endpoint, case.test]
     assert cell["outcome"] == case.outcome, cell["reason"]
     assert case.reason in cell["reason"]
+    if case.outcome == "failed":
+        side = cell["cause"]["side"]
+        assert side in ({None} if case.endpoint in UNDECIDABLE else sides_of(case.endpoint))
+        assert cell["reason"].startswith(side or "cannot tell")
 
 
 def test_every_test_has_a_fault_and_a_pass():
@@ -45,4 +50,7 @@ def test_every_test_has_a_fault_and_a_pass():
 
 
 def test_every_fault_has_a_case(built):
-    assert {case.endpoint for case in CASES} == {harness.CORRECT, *harness.known_faults()}
+    assert {case.endpoint for case in CASES} | STALLS.keys() == {
+        harness.CORRECT,
+        *harness.known_faults(),
+    }

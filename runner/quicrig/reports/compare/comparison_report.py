@@ -5,24 +5,29 @@ from collections.abc import Iterator, Sequence
 from quicrig.basics.progress import printable
 from quicrig.reports import markdown
 from quicrig.reports.compare.comparison import Change, Comparison, Kind
+from quicrig.results.causes import by_cause
 from quicrig.results.estimates import CONFIDENCE
 from quicrig.results.metrics import Metric
 from quicrig.results.model import CellResult, Outcome
-from quicrig.results.summary import median_figure, name_of, with_settings
+from quicrig.results.summary import median_figure, name_cells, name_of, with_settings
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_SECTION_CHARACTERS = 5000
-_MAX_REMARK_CHARACTERS = 200
+_MAX_REMARK_CHARACTERS = 400
+_FAULTS = (Outcome.FAILED, Outcome.ERROR)
 
 
 def as_text(comparison: Comparison) -> str:
     lines = []
     for kind, changes in _sections(comparison):
         lines.append(f"{kind.value}:")
-        for change in changes:
+        for change, *alike in _by_cause(changes):
             remark = f" ({said})" if (said := _remark(change)) else ""
             states = " -> ".join(_states(change))
             lines.append(f"  {name_of(change.cell)}: {states}{remark}")
+            if alike:
+                others = name_cells(each.cell for each in alike)
+                lines.append(f"    and {len(alike)} more with this cause: {others}")
     if warned := _new_warnings(comparison):
         lines += ["New warnings:", *(f"  {name_of(cell)}: {warning}" for cell, warning in warned)]
     lines += [f"note: {note}" for note in comparison.notes]
@@ -34,20 +39,37 @@ def as_markdown(comparison: Comparison) -> str:
     if comparison.notes:
         blocks.append(_shortened([f"- Note: {markdown.escaped(n)}" for n in comparison.notes]))
     for kind, changes in _sections(comparison):
-        blocks += _section(kind.value, ("Base", "New", "Remark"), [*map(_row, changes)])
+        grouped = [*map(_row, _by_cause(changes))]
+        blocks += _section(f"{kind.value} ({len(changes)})", ("Base", "New", "Remark"), grouped)
     if warned := _new_warnings(comparison):
         rows = [(*_identity(cell), _clipped(warning)) for cell, warning in warned]
-        blocks += _section("New warnings", ("Warning",), rows)
+        blocks += _section(f"New warnings ({len(rows)})", ("Warning",), rows)
     return "\n\n".join(blocks) + "\n"
 
 
 def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     table = markdown.table(("Test", "Server", "Client", *columns), rows)
-    return [f"### {title} ({len(rows)})", _shortened(table.split("\n"))]
+    return [f"### {title}", _shortened(table.split("\n"))]
 
 
-def _row(change: Change) -> tuple[str, ...]:
-    return *_identity(change.cell), *_states(change), _clipped(_remark(change))
+def _by_cause(changes: Sequence[Change]) -> list[list[Change]]:
+    """Cells that came to fail in the same way stand together, before the others."""
+    failing = {id(c.new): c for c in changes if c.new and c.new.outcome in _FAULTS and not c.excuse}
+    causes = by_cause(change.cell for change in failing.values())
+    groups = [[failing[id(cell)] for cell in cells] for cells in causes]
+    alike = [
+        [change for change in group if _states(change) == states]
+        for group in groups
+        for states in map(list, dict.fromkeys(tuple(_states(change)) for change in group))
+    ]
+    return [*alike, *([change] for change in changes if id(change.new) not in failing)]
+
+
+def _row(alike: Sequence[Change]) -> tuple[str, ...]:
+    columns = zip(*(_identity(change.cell) for change in alike), strict=True)
+    names = (", ".join(dict.fromkeys(column)) for column in columns)
+    count = f"{len(alike)} cells with one cause, such as: " if alike[1:] else ""
+    return *map(_clipped, names), *_states(alike[0]), count + _clipped(_remark(alike[0]))
 
 
 def _identity(cell: CellResult) -> tuple[str, ...]:

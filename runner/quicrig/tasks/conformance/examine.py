@@ -15,6 +15,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.lanes.contract import KEYLOG_FILE
 from quicrig.planning.settings import SETTINGS
 from quicrig.reports.tables import attempt_line
+from quicrig.results.causes import cause_of
 from quicrig.results.model import CellResult, Options, Outcome, Selection, load_run
 from quicrig.running.run import Request, perform
 from quicrig.stacks.entries import MANIFEST_FILE, ROLES_BY_WORD, Entry, built_in_entries, stacks_of
@@ -149,7 +150,9 @@ class Examination:
 def _seen(role: Role, cell: CellResult, directory: Path) -> Seen:
     [peer] = set(ROLES) - {role}
     case = cell.test.removeprefix("contract-")
-    seen = Seen(role, cell.outcome, cell.reason, case, getattr(cell, peer))
+    seen = Seen(
+        role, cell.outcome, cell.reason, case, getattr(cell, peer), symptom=cause_of(cell).symptom
+    )
     if not (cell.attempts and cell.attempts[-1].logs):
         return seen
     folder = directory / cell.attempts[-1].logs

@@ -46,10 +46,13 @@ class Seen:
     keylog: str = ""
     peer_keylog: str = ""
     has_qlog: bool = False
+    # The verdict's own words, where a diagnosis has put others before them.
+    symptom: str = ""
 
     @property
     def fault(self) -> Fault | None:
-        found = (f for f in Fault if re.match(f.value.replace("ROLE", self.role), self.reason))
+        said = self.symptom or self.reason
+        found = (f for f in Fault if re.match(f.value.replace("ROLE", self.role), said))
         return next(found, None)
 
     @property

@@ -82,13 +82,13 @@ _FAILURES = {
         "ticket-not-offered": "did not offer it",
         "ticket-declined": "declined the session ticket",
         "certificate-on-resumption": "sent its certificate on the resumed connection",
-        "all-files-on-the-first-connection": "carried none of the files",
-        "later-connections-fetch-decoys": "carried none of the files",
+        "all-files-on-the-first-connection": "fetched none of the files",
+        "later-connections-fetch-decoys": "fetched none of the files",
     },
     "zerortt": {
         "resumed-without-finished": _NO_FINISHED,
-        "only-a-ping-in-0rtt": "carried none of the files",
-        "later-connections-fetch-decoys": "carried none of the files",
+        "only-a-ping-in-0rtt": "fetched none of the files",
+        "later-connections-fetch-decoys": "fetched none of the files",
         "one-request-in-0rtt": "39 files on the first connection",
         "requests-wait-for-1rtt": "bytes of requests outside 0-RTT",
         "early-data-rejected": "rejected the client's 0-RTT",
@@ -121,7 +121,7 @@ _FAILURES = {
         "server-keeps-its-keys": "server kept its old keys",
         "server-returns-to-old-keys": "RFC 9001",
         "updates-before-confirmation": "before the handshake was confirmed",
-        "updates-only-to-close": "server sent nothing with new keys",
+        "updates-only-to-close": "too late for the server to answer",
         "updates-twice-at-once": "before the last update was acknowledged",
     },
     "ecn": {
@@ -142,12 +142,14 @@ _FAILURES = {
         "probes-beyond-the-limit": _OVER_LIMIT,
         "sends-only-its-own-certificate": "where the whole chain",
     },
-    "handshakeloss": {"finishes-one-handshake": "one connection carried 50 files"},
+    "handshakeloss": {"finishes-one-handshake": "fetched 50 files on one connection"},
     "transferloss": {
         "client-acknowledges-gaps": _FALSE_ACK,
         "packet-numbers-reused": _TWO_PACKETS,
     },
-    "handshakecorruption": {"all-files-on-the-first-connection": "one connection carried 50 files"},
+    "handshakecorruption": {
+        "all-files-on-the-first-connection": "fetched 50 files on one connection"
+    },
     "transfercorruption": {
         "client-acknowledges-gaps": _FALSE_ACK,
         "server-acknowledges-gaps": _FALSE_ACK,

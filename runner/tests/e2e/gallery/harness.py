@@ -55,16 +55,23 @@ def implementations(names, folder):
 
 def run(cells, folder, jobs):
     """Returns what was recorded for each pair of a name and a test."""
-    keys = {(stack_of(name), test): (name, test) for name, test in cells}
-    (folder / "cells.json").write_text(json.dumps(list(keys)))
-    stacks, tests = (",".join(dict.fromkeys(column)) for column in zip(*keys, strict=True))
-    file = implementations({name for name, _ in cells}, folder)
+    keys = {(stack_of(name), stack_of(name), test): (name, test) for name, test in cells}
+    recorded = meet(keys, {name for name, _ in cells}, folder, f"--jobs {jobs} {OPTIONS}")
+    return {keys[key]: cell for key, cell in recorded.items()}
+
+
+def meet(cells, names, folder, options):
+    """Each cell is a server, a client and a test. `names` are those of the gallery among them."""
+    (folder / "cells.json").write_text(json.dumps(list(cells)))
+    servers, clients, tests = (
+        ",".join(dict.fromkeys(column)) for column in zip(*cells, strict=True)
+    )
     command = [sys.executable, FOLDER / "sparse_run.py", folder / "cells.json", "run"]
-    command += ["--implementations", file, "-l", folder / "run"]
-    command += f"-s {stacks} -c {stacks} -t {tests} --jobs {jobs} {OPTIONS}".split()
+    command += ["--implementations", implementations(names, folder), "-l", folder / "run"]
+    command += f"-s {servers} -c {clients} -t {tests} {options}".split()
     with (folder / "output.txt").open("w") as output:
         subprocess.run(command, stdout=output, stderr=output, timeout=3600)
     said = (folder / "output.txt").read_text()
     assert "Recorded in" in said, said[-4000:]
     recorded = cli.recorded(folder / "run")["cells"]
-    return {keys[cell["server"], cell["test"]]: cell for cell in recorded}
+    return {(cell["server"], cell["client"], cell["test"]): cell for cell in recorded}

@@ -1,6 +1,6 @@
 """`quicrig run`, but of listed cells alone: each fault concerns few tests, and a run is a matrix.
 
-Usage: sparse_run.py CELLS.json ARGUMENT...  The file lists pairs of a stack and a test.
+Usage: sparse_run.py CELLS.json ARGUMENT...  The file lists each cell's server, client and test.
 """
 
 import json
@@ -16,7 +16,7 @@ plan_all = plan.cells_for
 
 def plan_wanted(*arguments, **options):
     cells = plan_all(*arguments, **options)
-    return [cell for cell in cells if [cell.server.name, cell.test.name] in wanted]
+    return [c for c in cells if [c.server.name, c.client.name, c.test.name] in wanted]
 
 
 plan.cells_for = plan_wanted

@@ -75,6 +75,10 @@ report_time() {
   endpoint && perl -pi -e "s/(\"elapsed_ns\": )(\\d+)/\$1 . int \$2 * $1/e" /logs/report.json
 }
 
+until_sent() {
+  until [ "$(awk '/eth0/ { print $10 }' /proc/net/dev)" -gt "$1" ]; do sleep 0.05; done
+}
+
 until_stopped() {
   "$@" endpoint &
   trap 'kill $!' TERM
@@ -118,6 +122,7 @@ case ${BEHAVIOUR:-} in
     env; grep CapBnd /proc/self/status
     trap 'sleep 2; echo flushed; exit' TERM
     setpriv --reuid=1000 env SSLKEYLOGFILE= endpoint & wait; exit ;;
+  panics) endpoint & until_sent 300000; panic; exit ;;
   pesters) pester ;;
   flips) flip_one_byte ;;
   records-state) [ "$ROLE" = server ] || { endpoint; exit; } ;;

@@ -62,8 +62,8 @@ def test_the_server_must_wait_for_the_finished_and_confirm_it():
 
 @ONE_CONNECTION
 def test_files_that_came_another_way_fail(name):
-    fails(name, Script().connect(body=BODY[:16]), "the server sent only 16 bytes for their 1,024")
-    fails(name, Script().connect(body=b"x" * len(BODY)), "the server sent 1,024 other bytes")
+    fails(name, Script().connect(body=BODY[:16]), "server sent only 16 bytes for 1,024")
+    fails(name, Script().connect(body=b"x" * len(BODY)), "server sent 1,024 other bytes")
 
 
 def test_repeating_a_part_does_not_make_the_whole():

@@ -137,7 +137,7 @@ def test_retry():
         ({"issued": retry(b""), "token": b""}, "Retry with no token"),
         ({"issued": retry(b"token", has_bad_tag=True)}, "wrong integrity tag"),
         ({"issued": retry(b"token", OPENING_ID)}, "client's destination connection ID as its"),
-        ({"token": b"tok", "last_token": b"tok"}, "no Initial of the client carries the token"),
+        ({"token": b"tok", "last_token": b"tok"}, "client sent no Initial that carries the token"),
         ({"last_token": b""}, "left the Retry's token out of a later Initial"),
         ({"dcid": OPENING_ID}, "did not take the Retry's source connection ID"),
         ({"number": 1}, "packet number 1 after the Retry, having reached 1"),
@@ -199,6 +199,8 @@ def test_version_2():
     passes("v2", switching(offering_v2()))
     fails("v2", Script().connect(), "client did not list version 2")
     fails("v2", offering_v2().flight().finish(), "server stayed in version 1")
+    script = offering_v2(available=(VERSION_1, VERSION_2)).flight().finish()
+    fails("v2", script, "client listed version 1 before version 2")
     fails("v2", offering_v2().flight(version=VERSION_2).finish(), "client sent a Handshake packet")
 
 

@@ -141,7 +141,7 @@ def test_each_file_takes_a_connection(name, link):
     given_up = all_but_the_last().next_connection().hello().flight().client(handshake(Close(1)))
     passes(name, seen(given_up.next_connection().connect(body=bodies[-1])))
     idle = all_but_the_last().fetch(bodies[-1], 4).next_connection().hello().flight().finish()
-    fails(name, seen(idle), "one connection carried 2 files")
+    fails(name, seen(idle), "client fetched 2 files on one connection")
     unfinished = all_but_the_last().next_connection().hello().flight().client(handshake())
     fails(name, seen(unfinished.fetch(bodies[-1])), "client never sent its Finished")
 

@@ -86,7 +86,7 @@ def test_the_session_must_be_resumed(name):
     certified = replace(SERVER_FLIGHT, pre_shared_key=True)
     fails(name, second(server=certified), "sent its certificate")
     script = Script().connect(OFFER, RESUMED).next_connection().connect(OFFER, RESUMED)
-    fails(name, script, "the first connection used a pre-shared key")
+    fails(name, script, "client began with a pre-shared key")
 
 
 @BOTH
@@ -95,7 +95,7 @@ def test_the_resumed_connection_must_complete_and_carry_a_file(name):
         after_first_connection().hello(OFFER).client(packet(PacketType.ZERO_RTT, *requests(39)))
     )
     fails(name, served(script.flight(ACCEPTED).client(handshake())), "never sent its Finished")
-    fails(name, early_requests(), "the resumed connection carried none of the files")
+    fails(name, early_requests(), "client fetched none of the files on the resumed connection")
 
 
 @BOTH

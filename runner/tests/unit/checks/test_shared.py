@@ -144,7 +144,11 @@ def test_an_applications_code_is_an_error_only_where_its_protocol_says_so():
         script = Script().connect(server=dataclasses.replace(SERVER_FLIGHT, alpn=(alpn,)))
         return script.server(one_rtt(Close(code, True)), lost=True)
 
-    fails("transfer", closing("h3", 0x102), "application error 0x102 (right capture, frame 6")
+    fails(
+        "transfer",
+        closing("h3", 0x102),
+        "application error 0x102, H3_INTERNAL_ERROR (right capture, frame 6",
+    )
     warns("transfer", closing("h3", 0x21), "server closed with application error 0x21")
     warns("transfer", closing("hq-interop", 0x102), "server closed with application error 0x102")
 

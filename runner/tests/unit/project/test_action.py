@@ -13,7 +13,8 @@ from quicrig.planning.known_failures import excuse_for, load_known_failures
 from support.github import ACTION
 from support.runs import result
 
-STALLED = "client did not finish within 60 s"
+FINDING = "server did not resend what was lost in mid-transfer: for 23 s it owed stream 0 again"
+STALLED = f"{FINDING}; client did not finish within 60 s"
 
 
 def prepare(folder, **inputs):
@@ -35,11 +36,13 @@ def rebinding(reason=STALLED, server="quiche", client="mine"):
 def test_a_peers_fault_is_excused_and_the_users_own_are_not(tmp_path):
     entries = known(tmp_path)
     gave_up = ("client exited with 1; its last output: timeout", "download 'f' has 1,200 bytes ...")
-    assert all(excuse_for(rebinding(reason), entries) for reason in (STALLED, *gave_up))
+    reasons = (STALLED, *(f"{FINDING}; {symptom}" for symptom in gave_up))
+    assert all(excuse_for(rebinding(reason), entries) for reason in reasons)
     own = [
         rebinding(server="mine", client="quiche"),
         rebinding(server="picoquic"),
-        rebinding("client exited with 139"),
+        rebinding(f"{FINDING}; client exited with 139"),
+        rebinding("client fell silent in mid-transfer; client did not finish within 60 s"),
         rebinding("client image cannot start: no such file"),
         rebinding("download 'f' has the right size (9 bytes) but differs from the file served"),
     ]

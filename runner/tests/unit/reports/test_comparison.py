@@ -222,7 +222,9 @@ def test_the_markdown_names_each_regression_and_keeps_text_as_text():
 
 def test_the_markdown_fits_a_comment():
     def run(outcome):
-        return run_of(*(result(outcome, server=f"s{n}", reason="x" * 999) for n in range(2000)))
+        return run_of(
+            *(result(outcome, server=f"s{n}", reason="server " + "x" * 999) for n in range(2000))
+        )
 
     text = as_markdown(compare(run("passed"), run("failed")))
     assert len(text) < 65_536 and "(2000)" in text and "more, which" in text

@@ -8,7 +8,10 @@ from quicrig.results.model import HostInfo, Selection, load_run
 from support.cli import invoke
 from support.runs import measured, result, run_of, saved
 
-CELLS = [result("failed", client="b"), result("failed", client="c"), result(test="retry")]
+CELLS = [
+    *(result("failed", client=c, reason="server exited with 3") for c in "bc"),
+    result(test="retry"),
+]
 XEON, EPYC = HostInfo(cpu="Xeon"), HostInfo(cpu="EPYC")
 
 

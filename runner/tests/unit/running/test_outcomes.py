@@ -34,8 +34,8 @@ from support.cells import one_cell
         (Ending(), Ending(127, "x: not found\n+ exit 127"), "failed"),
         (Ending(), Ending(127, "x: not found\n+ case z in\n+ exit 127"), "unsupported"),
         (Ending(), Ending(127, "x: symbol lookup error: x: undefined symbol: y"), "failed"),
-        (Ending(), Ending(127, log_ends=("", "line 3: x: command not found\n")), "failed"),
-        (Ending(), Ending(127, "unsupported test", log_ends=("x: not found",)), "unsupported"),
+        (Ending(), Ending(127, logs={"a": "", "b": "line 3: x: command not found\n"}), "failed"),
+        (Ending(), Ending(127, "unsupported test", logs={"a": "x: not found"}), "unsupported"),
         (Ending(ran_out_of_memory=True), Ending(0), "failed"),
         (Ending(), Ending(0, was_refused_a_process=True), "failed"),
         (Ending(69), Ending(), "error"),
@@ -186,7 +186,7 @@ def test_a_run_that_lacks_cells_is_no_success():
 
 
 def test_a_peer_that_declines_a_test_counts_neither_for_nor_against_a_stack():
-    failed = [cell("failed", "a", "x"), cell("failed", "a", "y")]
+    failed = [cell("failed", "a", client, reason="server sent no Retry") for client in "xy"]
     declined = [cell("unsupported", server, "z") for server in "ab"]
     assert notes([failed[0], *declined]) == ()
     assert notes([*failed, *declined]) == (
@@ -202,6 +202,11 @@ def test_failing_with_every_peer_is_noted():
         cell("passed", "b", "y"),
     ]
     assert notes(cells) == ("handshake: client x fails with every peer",)
+
+
+@pytest.mark.parametrize("reason", ["server sent no Retry", "client did not finish within 60 s"])
+def test_a_client_is_not_blamed_for_what_all_servers_may_lack(reason):
+    assert notes([cell("failed", server, reason=reason) for server in "abc"]) == ()
 
 
 def run_of(*cells, servers=("a", "b"), clients=("x", "y")):

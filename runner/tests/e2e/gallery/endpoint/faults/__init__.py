@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     reports,
     resumption,
     retry,
+    stalls,
     streams,
     versions,
 )

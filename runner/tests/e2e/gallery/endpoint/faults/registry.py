@@ -1,7 +1,8 @@
 """A fault is a function that patches the endpoint. Its docstring names the rule that it breaks.
 
 Both ends of a cell run the same fault, so a fault also patches the peer where that has to put up
-with it. The files must still arrive: only the check may notice that something is wrong.
+with it. The files must still arrive: only the check may notice that something is wrong. Those of
+`stalls` are the exception.
 """
 
 import functools
