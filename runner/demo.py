@@ -1,4 +1,4 @@
-"""`make demo`: three short runs and their dashboard, in demo/.
+"""`make demo`: a few short runs and their dashboard, in demo/.
 
 The folder is the user's too. So the demo notes the state in which it leaves each run and the site,
 and later replaces only what is still in that state.
@@ -14,10 +14,12 @@ from pathlib import Path
 DEMO = Path("demo")
 STACKS = "quiche,picoquic"
 DPDK_STACKS = "quiche-dpdk,picoquic-dpdk"
-BULK = "-t bulkgoodput --set repetitions=3"
+BULK = "-t bulkgoodput --same-stack --set repetitions=5"
+# Bypass shows what it gains against plain sockets, and on a link that needs no kernel.
 RUNS = {
     "interop": f"-s {STACKS} -c {STACKS} -t handshake,transfer",
-    "veth": f"-s {STACKS},{DPDK_STACKS} -c {STACKS},{DPDK_STACKS} {BULK}",
+    "plain": f"-s {STACKS} -c {STACKS} {BULK} --set gso=off --set gro=off",
+    "offloads": f"-s {STACKS} -c {STACKS} {BULK}",
     "memif": f"-s {DPDK_STACKS} -c {DPDK_STACKS} {BULK} --profile local-memif",
 }
 

@@ -67,6 +67,7 @@
  * @property {string} image_created
  * @property {number | null} built In Unix seconds.
  * @property {number | null} ageDays At the start of the run.
+ * @property {boolean} isEarlier A later run on show has another image of it.
  * @property {string} url
  * @property {string} version
  * @property {string} origin
@@ -84,7 +85,6 @@
  * @property {boolean} is_measurement
  * @property {TestMetric[]} metrics The first is the headline.
  * @property {number | null} simulated_mbps The link's rate, for a measurement across the simulator.
- * @property {number} position In running order.
  */
 
 /**
@@ -95,8 +95,14 @@
  * @property {Stack} client
  * @property {Test} test
  * @property {Pairs} settings
+ * @property {string} variant The settings that make it another cell than its namesake in another run.
+ * @property {string} slot With its pair and profile, what a later cell must share to take its place.
  * @property {Outcome} outcome
  * @property {string} reason
+ * @property {{side: Role | null, summary: string, likeness: string} | null} cause
+ * @property {Map<string, Figure>} figures By the name of a metric or a cost.
+ * @property {number | null} capacity The simulated link's rate, for a measurement that crossed one.
+ * @property {{stack: string, label: string, rank: number, settings: string, machine: string} | null} way
  * @property {string[]} warnings
  * @property {boolean} flaky
  * @property {string} knownFailure
@@ -110,6 +116,11 @@
  * @property {string[]} marks
  * @property {Partial<Record<Role, CpuProfile>> | null} cpuProfiles
  * @property {{source: string, packets: number, cdf: [number, number][]} | null} gaps
+ */
+
+/**
+ * @typedef {{count: number, min: number, lower: number, median: number, upper: number, max: number, mean: number,
+ *   interval?: [number, number], confidence?: number}} Figure As reports/shown.py works it out.
  */
 
 /** @typedef {Cell & {command: string, duration_s: number, attempts: Attempt[], warmups: Sample[], set_aside: Sample[]}} OpenCell */
@@ -164,6 +175,7 @@
 /**
  * @typedef {object} HistoryIndex What changed among all runs. Numbers are positions in `runs`.
  * @property {RunEntry[]} runs
+ * @property {[number, number] | null} comparable The latest two runs that have cells in common.
  * @property {{name: string, file: string, clients: string[]}[]} servers
  * @property {{server: string, client: string}[]} changes The latest first.
  * @property {number} change_count

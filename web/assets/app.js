@@ -37,8 +37,11 @@ async function render() {
   const view = VIEWS.get(name);
   const keys = state.has("run") ? distinct(state.getAll("run")).filter(Boolean) : site.latest;
   const problems = [];
+  const keyOrder = (run) => site.runs.indexOf(runEntry(run.key));
   const wanted = view.isAcrossRuns ? [] : keys;
-  const runs = (await Promise.all(wanted.map((key) => unlessMissing(loadRun(key), problems)))).filter(Boolean);
+  const runs = (await Promise.all(wanted.map((key) => unlessMissing(loadRun(key), problems)))).filter(Boolean)
+    .sort((a, b) => keyOrder(a) - keyOrder(b));
+  markEarlierImages(runs);
   const cell = address && (await unlessMissing(loadCell(address), problems));
   // Opening a cell leaves the view as it is, with its scroll position and its focus.
   const inputs = JSON.stringify([`${state}`, keys, site.revision, DARK_SCHEME.matches, problems]);
@@ -47,10 +50,9 @@ async function render() {
 
   if (content !== false) {
     fill(part("context"),
-      !view.isAcrossRuns && runsOnShow(runs),
+      !view.isAcrossRuns && runsOnShow(runs, state.has("run")),
       site.unreadable.map((message) => notice("Unreadable run", message, true)),
-      distinct(problems).map((message) => notice("Not shown", message, true)),
-      name !== "runs" && runs.map(runNotices));
+      distinct(problems).map((message) => notice("Not shown", message, true)));
     showView(name, `${state}`, content);
     drawn = { view: name, state: `${state}`, inputs };
   }

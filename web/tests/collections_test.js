@@ -1,8 +1,8 @@
 import { deepStrictEqual as equal } from "node:assert";
 import { core } from "./page.js";
 
-Deno.test("quantiles interpolate as numpy's do, and sort by value", () => {
-  equal([0, 0.25, 0.5, 1].map((share) => core.quantile([100, 9, 20, 10], share)), [9, 9.75, 15, 100]);
+Deno.test("a median sorts by value", () => {
+  equal([[100, 9, 20, 10], [100, 9, 20]].map(core.medianOf), [15, 20]);
   equal(core.medianOf([]), null);
 });
 

@@ -14,7 +14,8 @@ export const core = new Proxy({}, { get: (_, name) => runInThisContext(name) });
 export function runOf(cells, header = {}) {
   const rows = Object.entries(cells).map(([id, fields]) => {
     const [server, client, test] = id.split("/");
-    return { id, server, client, test, outcome: "passed", ...fields };
+    const slot = id.slice(`${server}/${client}/`.length);
+    return { id, server, client, test, slot, outcome: "passed", ...fields };
   });
   const names = (...keys) => [...new Set(rows.flatMap((row) => keys.map((key) => row[key])))];
   const outline = {
@@ -30,4 +31,4 @@ export function runOf(cells, header = {}) {
   return core.prepareRun({ key: "key", name: "run", revision: "" }, outline);
 }
 
-export const measured = (...rates) => ({ link: "veth", samples: rates.map((rate) => ({ goodput_mbps: rate })) });
+export const measured = (median) => ({ link: "veth", figures: { goodput_mbps: { median } } });

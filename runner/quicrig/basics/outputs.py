@@ -20,15 +20,15 @@ _DRAFT, _COMMITTED = ".quicrig-draft", ".quicrig-committed"
 _NEW, _GONE = "new", "gone"
 
 
-def write_whole(file: Path, text: str) -> None:
+def write_whole(file: Path, content: str | bytes) -> None:
     draft = _draft_beside(file)
     try:
         # A link in the draft's place must not be written through.
         draft.unlink(missing_ok=True)
-        with draft.open("x", encoding="utf-8", newline="") as opened:
+        with draft.open("xb") as opened:
             if file.is_file() and not file.is_symlink():
                 shutil.copymode(file, draft)
-            opened.write(text)
+            opened.write(content.encode() if isinstance(content, str) else content)
             opened.flush()
             os.fsync(opened.fileno())
         draft.replace(file)

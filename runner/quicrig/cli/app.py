@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from quicrig import __version__
-from quicrig.cli import build, hw, lists, reading, results, run, stack, upkeep, upstream
+from quicrig.cli import build, hw, lists, plot, reading, results, run, stack, upkeep, upstream
 from quicrig.cli.words import Command
 
 
@@ -34,9 +34,14 @@ command()(results.compare)
 command()(results.merge)
 command("import")(results.import_)
 command()(results.export)
+command()(plot.plot)
 command(epilog=_examples("serve site --follow runs/now"))(reading.serve)
 command()(upstream.upstream)
-command(epilog=_examples("inspect trace.pcap --keylog keys.log"))(reading.inspect)
+command(
+    epilog=_examples(
+        "inspect trace.pcap --keylog keys.log", "inspect --packets runs/first/a_b/retry"
+    )
+)(reading.inspect)
 command(epilog=_examples("clean --all"))(upkeep.clean)
 app.add_typer(stack.app, name="stack", epilog=_examples("stack new mine", "stack check ./mine"))
 app.add_typer(hw.app, name="hw", epilog=_examples("hw discover -o lab.yaml"))

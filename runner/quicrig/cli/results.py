@@ -20,7 +20,7 @@ from quicrig.reports.compare.comparison_report import as_markdown, as_text
 from quicrig.reports.convert import merging
 from quicrig.reports.convert.derived_runs import write_run
 from quicrig.reports.convert.importing import import_run
-from quicrig.reports.sample_table import samples_csv
+from quicrig.reports.sample_table import samples_csv, summary_csv
 from quicrig.reports.tables import print_run
 from quicrig.results.destinations import STANDARD_OUTPUT, require_writable, write_to
 from quicrig.results.model import Run, folder_of, load_run, parts_of
@@ -147,6 +147,9 @@ def export(
     every_cell: Annotated[
         bool, Option("--every-cell", help="Add a row for each cell that has no sample.")
     ] = False,
+    summary: Annotated[
+        bool, Option("--summary", help="A row for each cell: its median, interval and marks.")
+    ] = False,
 ) -> None:
     """Write CSV, with a row for each sample.
 
@@ -157,7 +160,7 @@ def export(
     runs = [part for location in runs for part in parts_of(location)]
     names = run_names([folder_of(location) for location in runs])
     loaded = list(zip(names, map(load_run, runs), strict=True))
-    text = samples_csv(loaded, every_cell)
-    if text.count("\n") == 1 and not every_cell:
+    text = summary_csv(loaded) if summary else samples_csv(loaded, every_cell)
+    if text.count("\n") == 1 and not (every_cell or summary):
         print("quicrig: there are no samples. --every-cell gives the outcomes.", file=sys.stderr)
     write_to(output or STANDARD_OUTPUT, text)

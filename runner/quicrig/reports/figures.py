@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from quicrig.evidence import ROLES
+from quicrig.reports.shown import cost_values
 from quicrig.results.estimates import CONFIDENCE, estimate
 from quicrig.results.metrics import GOODPUT, Metric, format_value
-from quicrig.results.model import CellResult, Cost, Outcome, Run
+from quicrig.results.model import CellResult, Outcome, Role, Run
 from quicrig.results.summary import is_slow_link
 
 _NONE = "-"
@@ -48,15 +49,14 @@ def _figures(cell: CellResult, metric: Metric) -> Iterator[str]:
     yield from (str(found.count), format_value(found.median))
     yield _span(found.interval) + (f" ({found.confidence:.0%})" if is_less_sure else "")
     yield from (format_value(found.mean), _span(found.quartiles if found.count > 1 else None))
-    costs = [[s.costs[role] for s in cell.samples if role in s.costs] for role in ROLES]
-    yield " / ".join(map(_cpu_time, costs))
-    yield " / ".join(_median([cost.busy_share for cost in own], ".0%") for own in costs)
+    yield " / ".join(_cpu_time(cell, role) for role in ROLES)
+    yield " / ".join(_median(cell, role, "busy_share", ".0%") for role in ROLES)
     yield Counter(sample.limit for sample in cell.samples).most_common(1)[0][0] or _NONE
 
 
-def _cpu_time(costs: list[Cost]) -> str:
-    whole = _median([cost.cpu_s_per_gib for cost in costs], ".2f")
-    useful = _median([cost.useful_cpu_s_per_gib for cost in costs], ".2f")
+def _cpu_time(cell: CellResult, role: Role) -> str:
+    whole = _median(cell, role, "cpu_s_per_gib", ".2f")
+    useful = _median(cell, role, "useful_cpu_s_per_gib", ".2f")
     return whole if useful == _NONE else f"{whole} ({useful} useful)"
 
 
@@ -64,8 +64,6 @@ def _span(bounds: tuple[float, float] | None) -> str:
     return " to ".join(map(format_value, bounds)) if bounds else _NONE
 
 
-def _median(values: list[float | None], form: str) -> str:
-    known = [value for value in values if value is not None]
-    # A cost from a few of the samples would stand beside a figure that it does not belong to.
-    is_typical = 2 * len(known) > len(values)
-    return format(statistics.median(known), form) if is_typical else _NONE
+def _median(cell: CellResult, role: Role, cost: str, form: str) -> str:
+    values = cost_values(cell, role, cost)
+    return format(statistics.median(values), form) if values else _NONE

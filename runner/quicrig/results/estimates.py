@@ -15,6 +15,7 @@ class Estimate:
     median: float
     mean: float
     quartiles: tuple[float, float]
+    extremes: tuple[float, float]
     # Two of the samples, and the chance that they span the true median, whatever the distribution.
     interval: tuple[float, float] | None
     confidence: float
@@ -35,8 +36,8 @@ def estimate(values: Sequence[float]) -> Estimate:
     outside, confidence = _left_outside(len(ordered))
     has_interval = len(ordered) >= MIN_SAMPLES_FOR_INTERVAL
     interval = (ordered[outside], ordered[-1 - outside]) if has_interval else None
-    mean = statistics.fmean(ordered)
-    return Estimate(len(ordered), median, mean, (lower, upper), interval, confidence)
+    mean, extremes = statistics.fmean(ordered), (ordered[0], ordered[-1])
+    return Estimate(len(ordered), median, mean, (lower, upper), extremes, interval, confidence)
 
 
 def _left_outside(count: int) -> tuple[int, float]:

@@ -31,7 +31,7 @@ from support.browser import (
 
 KERNEL = ["quiche", "picoquic"]
 DPDK = ["quiche-dpdk", "picoquic-dpdk"]
-EXPERIMENTS = ["Settings", "CPU cost", "CPU profile", "Packet spacing", "Profiles"]
+EXPERIMENTS = ["Settings", "CPU cost", "CPU profile", "Packet spacing", "Links and hosts"]
 
 
 def cell(server, client, test, outcome="passed", **fields):
@@ -108,6 +108,7 @@ def site(tmp_path_factory):
 def test_the_figures_are_right_and_profiles_are_kept_apart(browser, site):
     with open_site(browser, site) as page:
         expect(page.locator(".card h3")).to_have_text(KERNEL + DPDK)
+        page.get_by_text("1 note").click()
         expect(page.locator("#context")).to_contain_text("interop: a remark on the run")
         expect(card(page, "quiche")).to_contain_text("81% 9 of 11 passed")
         expect(card(page, "quiche")).to_contain_text("built 2024-01-01, 10 days before the run")
@@ -150,7 +151,7 @@ def test_filters_layouts_and_an_open_cell_survive_reload(browser, site):
         page.click("#clear-filters")
 
         follow(page, "By pair")
-        expect(page.locator(".tally")).to_have_text(["✓ 1/1", "!", "✕ 1/2"])
+        expect(page.locator(".tally")).to_have_text(["✓ 1 of 1", "! 1 of 1", "✕ 1 of 2"])
         follow(page, "By test")
         reload(page)
         page.get_by_role("button", name="handshake, quiche as server: 2 passed").click()
@@ -262,7 +263,7 @@ def test_history_marks_shifts_and_new_images_and_outlives_the_logs(browser, tmp_
 
 def test_earlier_runs_load_on_demand_from_a_server_under_any_path(browser, tmp_path):
     site = tmp_path / "some" / "path"
-    write_site([save_run(tmp_path / "old", [cell("a", "a", "handshake")])], site)
+    write_site([save_run(tmp_path / "old", [cell("b", "b", "retry", "failed")])], site)
     write_site([save_run(tmp_path / "new", [cell("b", "b", "retry")]), tmp_path / "gone"], site)
     requests = []
 
@@ -283,8 +284,9 @@ def test_earlier_runs_load_on_demand_from_a_server_under_any_path(browser, tmp_p
                 reload(page)
                 follow(page, "Runs")
                 page.get_by_role("checkbox", name="old").check()
+                page.get_by_role("checkbox", name="new", exact=True).uncheck()
                 follow(page, "Overview")
-                expect(page.locator(".card h3")).to_have_text(["a", "b"])
+                expect(page.locator(".card")).to_contain_text(["0 of 1 passed"])
         finally:
             server.shutdown()
 
@@ -354,9 +356,9 @@ def test_an_empty_partial_run_and_a_stale_link_are_explained(browser, tmp_path):
 @pytest.mark.parametrize(
     ("other", "fields", "rate", "tally"),
     [
-        ([cell("a", "a", "retry", "error")], {}, "50% 1 of 2 passed", "! 1/2"),
-        ([], {"unfinished": [cell("a", "a", "retry")]}, "Incomplete 1 of 2 passed", "… 1/2"),
-        ([], {"planned_cells": 9}, "Incomplete 1 of 1 passed", "✓ 1/1"),
+        ([cell("a", "a", "retry", "error")], {}, "50% 1 of 2 passed", "! 1 of 2"),
+        ([], {"unfinished": [cell("a", "a", "retry")]}, "Incomplete 1 of 2 passed", "… 1 of 2"),
+        ([], {"planned_cells": 9}, "Incomplete 1 of 1 passed", "✓ 1 of 1"),
     ],
 )
 def test_one_pass_among_cells_without_a_verdict_is_no_full_score(

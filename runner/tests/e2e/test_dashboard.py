@@ -86,7 +86,7 @@ def test_the_overview_leads_to_why_a_cell_failed_and_to_its_files(browser, site,
             expect(card(page, "quiche")).to_contain_text(text)
         page.get_by_role("button", name="Why?").click()
         expect(page.locator(".faults")).to_be_in_viewport()
-        expect(page.locator(".faults")).to_contain_text(failed["reason"])
+        expect(page.locator(".faults")).to_contain_text(failed["cause"]["summary"])
 
         follow(page, "Interop")
         table = csv.DictReader(io.StringIO(exported(page.locator(".interop"), "CSV")))
@@ -101,7 +101,8 @@ def test_the_overview_leads_to_why_a_cell_failed_and_to_its_files(browser, site,
             link.inner_text(): link.get_attribute("href") for link in page.locator(".files a").all()
         }
         folder = runs["after"].directory / attempt["logs"]
-        assert links.keys() == {
+        expect(page.locator(".rung").first).to_contain_text("Initial")
+        assert links.keys() | {"sim/packets.json"} == {
             str(f.relative_to(folder)) for f in folder.rglob("*") if f.is_file()
         }
         for name, href in links.items():
@@ -129,7 +130,8 @@ def test_each_experiment_draws_what_was_recorded(browser, site, runs):
     collected = runs["collected"].cell()
     with open_site(browser, site, fragment="#view=experiments") as page:
         view = page.locator("#view")
-        expect(page.locator(".chart path.box")).to_have_count(2)
+        expect(page.locator(".chart .scatterlayer .point")).to_have_count(2)
+        expect(page.locator(".chart path.box")).to_have_count(0)
         assert [(row["variant"], row["median"]) for row in rows(view)] == [
             (cell["settings"]["gso"], rate(cell)) for cell in runs["sweep"].cells
         ]
@@ -153,7 +155,7 @@ def test_each_experiment_draws_what_was_recorded(browser, site, runs):
         expect(page.locator(".scatterlayer .js-line")).to_have_count(1)
         assert rows(view)[0]["cdf_shares"] == [share for _, share in collected["gaps"]["cdf"]]
 
-        follow(page, "Profiles")
+        follow(page, "Links and hosts")
         assert {row["profile"]: row["median"] for row in rows(view)} == {
             "local": rate(runs["veth"].cell(server="quiche-dpdk")),
             "local-memif": rate(runs["memif"].cell()),
@@ -182,7 +184,14 @@ def test_history_shows_the_cell_that_broke(browser, site):
 @pytest.mark.parametrize(("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
 def test_every_view_fits_the_screen_and_lacks_nothing(browser, site, viewport, scheme):
     links = ["Interop", "By pair", "By test", "Goodput", "Experiments", "CPU cost", "CPU profile"]
-    links += ["Packet spacing", "Profiles", "History", "What changed", "Side by side", "Runs"]
+    links += [
+        "Packet spacing",
+        "Links and hosts",
+        "History",
+        "What changed",
+        "Side by side",
+        "Runs",
+    ]
     with open_site(browser, site, viewport=viewport, color_scheme=scheme) as page:
         for link in [*links, "Overview"]:
             follow(page, link)

@@ -55,17 +55,17 @@ def test_it_replaces_its_own_runs_and_site_and_nothing_else(checkout):
     mine = saved(demo / "mine", run_of(result())) / "run.json"
     assert make(checkout) == 0
     assert mine.exists()
-    assert shown(demo) == ["interop", "memif", "mine", "site", "veth"]
-    assert len(runs_in_site(checkout)) == 3
+    assert shown(demo) == ["interop", "memif", "mine", "offloads", "plain", "site"]
+    assert len(runs_in_site(checkout)) == 4
     assert first.isdisjoint(runs_in_site(checkout))
 
 
 def test_what_the_user_put_into_its_runs_and_site_stays(checkout):
     demo = checkout / "demo"
-    users_run = saved(demo / "veth", run_of(result(), id="mine")) / "run.json"
+    users_run = saved(demo / "plain", run_of(result(), id="mine")) / "run.json"
     assert make(checkout) == 0
     before = runs_in_site(checkout)
-    write_site([demo / "veth"], demo / "site")
+    write_site([demo / "plain"], demo / "site")
     [reported] = runs_in_site(checkout) - before
     (demo / "interop/notes.txt").write_text("mine")
     for _ in range(2):
@@ -73,11 +73,11 @@ def test_what_the_user_put_into_its_runs_and_site_stays(checkout):
         assert reported in runs_in_site(checkout)
     assert json.loads(users_run.read_text())["id"] == "mine"
     assert shown(demo / "interop") == ["notes.txt", "run.json"]
-    assert shown(demo) == ["interop", "interop-2", "memif", "site", "veth", "veth-2"]
+    assert shown(demo) == ["interop", "interop-2", "memif", "offloads", "plain", "plain-2", "site"]
 
 
 def test_a_failed_run_ends_the_demo_and_is_replaced_by_the_next(checkout):
     assert make(checkout, "RUN_STATUS=1") != 0
     assert shown(checkout / "demo") == ["interop"]
     assert make(checkout) == 0
-    assert shown(checkout / "demo") == ["interop", "memif", "site", "veth"]
+    assert shown(checkout / "demo") == ["interop", "memif", "offloads", "plain", "site"]

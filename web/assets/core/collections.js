@@ -44,16 +44,11 @@ function largest(items, valueOf) {
 }
 
 /**
- * Interpolates between ranks, as numpy does. Null for an empty list.
- * @param {number[]} values @param {number} share
+ * For what the site has no figure of. Null for an empty list.
+ * @param {number[]} values
  */
-function quantile(values, share) {
+function medianOf(values) {
   if (values.length === 0) return null;
   const sorted = [...values].sort((a, b) => a - b);
-  const rank = (sorted.length - 1) * share;
-  const [below, above] = [sorted[Math.floor(rank)], sorted[Math.ceil(rank)]];
-  return below + (above - below) * (rank % 1);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
-
-/** @param {number[]} values */
-const medianOf = (values) => quantile(values, 0.5);

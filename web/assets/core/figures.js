@@ -5,12 +5,15 @@ const MARKS = new Map([
   ["stock", "an image that is not tuned for speed took part"],
   ["unverified", "the bytes were not checked"],
   ["link-limited", "the link set the pace, not the stacks"],
+  ["simulated", "it crossed a simulated link, and did not fill it"],
   ["mean only", "the imported file gave a mean and a deviation, but no samples"],
   ["disturbed", "other work or a hypervisor took time from every sample"],
   ["short", "a transfer was too short to trust"],
   ["flaky", "it passed only after an attempt that failed"],
   ["warning", "the runner has a doubt, which the cell's details give"],
+  ["earlier image", "a later run has another image of one of its stacks"],
 ]);
+const MAX_NAMED = 3;
 const LIMITS = new Map([
   ["server", "the server's CPU"],
   ["client", "the client's CPU"],
@@ -28,12 +31,14 @@ const COSTS = new Map([
 ]);
 
 /** @param {Cell} cell */
-const isSimulated = (cell) => cell.test.simulated_mbps !== null;
+const isSimulated = (cell) => cell.capacity !== null;
 /**
  * The samples of a cell that failed are no result.
  * @param {Cell} cell
  */
-const hasFigure = (cell) => cell.outcome === "passed" && (cell.samples.length > 0 || cell.average !== null);
+const hasFigure = (cell) => cell.outcome === "passed" && cell.figures.has(headlineOf(cell).name);
+/** @param {Cell} cell */
+const marksOf = (cell) => (hasFigure(cell) ? [...cell.marks, ...(hasEarlierImage(cell) ? ["earlier image"] : [])] : []);
 /** @param {Cell} cell */
 const headlineOf = (cell) => cell.test.metrics[0];
 /** @param {Sample} sample @param {TestMetric} metric @returns {number | undefined} */
@@ -46,17 +51,10 @@ function metricValues(cell, metric) {
 /** @param {Cell} cell */
 const headlineValues = (cell) => metricValues(cell, headlineOf(cell));
 
-/** @param {number[]} values */
-function summarise(values) {
-  const [min, lower, median, upper, max] = [0, 0.25, 0.5, 0.75, 1].map((share) => quantile(values, share));
-  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
-  return { min, lower, median, upper, max, mean, count: values.length };
-}
-
 /** @param {Cell} cell */
-const summaryOf = (cell) => (hasFigure(cell) ? { ...summarise(headlineValues(cell)), deviation: cell.average?.deviation_mbps } : null);
+const summaryOf = (cell) => (hasFigure(cell) ? { ...cell.figures.get(headlineOf(cell).name), deviation: cell.average?.deviation_mbps } : null);
 /** @param {Cell} cell */
-const medianFigure = (cell) => (hasFigure(cell) ? medianOf(headlineValues(cell)) : null);
+const medianFigure = (cell) => (hasFigure(cell) ? cell.figures.get(headlineOf(cell).name).median : null);
 /** @param {Cell} cell */
 const medianWithUnit = (cell) => `${formatFigure(medianFigure(cell))} ${headlineOf(cell).unit}`;
 /**
@@ -76,7 +74,7 @@ function costsOf(cell, role, name) {
 }
 
 /** @param {Cell} cell @param {Role} role @param {string} name */
-const medianCost = (cell, role, name) => medianOf(costsOf(cell, role, name));
+const medianCost = (cell, role, name) => cell.figures.get(`${role}_${name}`)?.median ?? null;
 
 /**
  * What limited most samples, and how many.
@@ -89,36 +87,48 @@ function limitOf(cell) {
 }
 
 /**
- * Against the same pair on kernel sockets, in the same run and with the same settings.
+ * The same images on kernel sockets, with the same settings and footing, and from the same run if it has them.
  * @param {Cell} cell
  */
-function speedUpOf(cell) {
+function kernelTwinOf(cell) {
   const { run, server, client } = cell;
   const isOnKernel = (pair) => ROLES.every((role) => pair[role].datapath === "udp");
   if (!hasFigure(cell) || isSimulated(cell) || isOnKernel(cell)) return null;
   const variant = cell.id.slice(`${server.name}/${client.name}`.length);
-  const kernel = run.cellsById.get(`${server.kernelName}/${client.kernelName}${variant}`);
-  const isBaseline = kernel && isOnKernel(kernel) && kernel.profile === cell.profile;
-  return isBaseline && medianFigure(kernel) > 0 ? meritOf(cell) / meritOf(kernel) : null;
+  const twin = run.cellsById.get(`${server.kernelName}/${client.kernelName}${variant}`) ?? standingTwin(cell, server.kernelName, client.kernelName);
+  const isBaseline = twin && isOnKernel(twin) && isSameFooting(twin, cell) && hasSameImages(twin, cell);
+  return isBaseline && medianFigure(twin) > 0 ? twin : null;
+}
+
+/** @param {Cell} a @param {Cell} b */
+const hasSameImages = (a, b) => ROLES.every((role) => a[role].image_id === b[role].image_id);
+
+/** @param {Cell} cell */
+function speedUpOf(cell) {
+  const twin = kernelTwinOf(cell);
+  return twin && meritOf(cell) / meritOf(twin);
 }
 
 /** @param {Cell} cell */
 function comparisonOf(cell) {
-  const capacity = cell.test.simulated_mbps;
-  if (capacity) return `${formatShare(medianFigure(cell) / capacity)} of link`;
+  if (cell.capacity) return `${formatShare(medianFigure(cell) / cell.capacity)} of link`;
   const speedUp = speedUpOf(cell);
   return speedUp === null ? "" : `${formatRatio(speedUp)} kernel`;
 }
 
 /** @param {string} link @param {number | null} simulatedMbps */
 function describeLink(link, simulatedMbps = null) {
-  if (simulatedMbps !== null) return `simulated, ${simulatedMbps} Mbit/s`;
-  const bandwidth = /--bandwidth=([\d.]+)([kMG])bps/.exec(link);
-  return bandwidth ? `simulated, ${bandwidth[1]} ${bandwidth[2]}bit/s` : link;
+  const bandwidth = /--bandwidth=([\d.]+)([kMG])bps/i.exec(link);
+  if (!bandwidth) return simulatedMbps === null ? link : `simulated, ${simulatedMbps} Mbit/s`;
+  const [kind] = link.split(" ");
+  const delay = /--delay=([\d.]+)(\w+)/.exec(link);
+  const rates = distinct([...link.matchAll(/--rate_to_\w+=([\d.]+)/g)].map(([, rate]) => rate));
+  const harm = rates.length > 0 ? `${rates.join("% and ")}% ${kind === "corrupt-rate" ? "damaged" : "lost"}` : kind !== "simple-p2p" && kind;
+  return joinKnown(["simulated", `${bandwidth[1]} ${bandwidth[2]}bit/s`, delay && `${delay[1]} ${delay[2]} each way`, harm], ", ");
 }
 
 /** @param {Cell} cell */
-const linkOf = (cell) => describeLink(cell.link, cell.test.simulated_mbps);
+const linkOf = (cell) => describeLink(cell.link, cell.capacity);
 
 /** @param {Cell} cell */
 function hardwareOf({ hardware, host }) {
@@ -133,12 +143,15 @@ function hardwareOf({ hardware, host }) {
  */
 const footingOf = (cell) => [cell.test.name, cell.profile, cell.link, hardwareOf(cell)];
 
+/** @param {Cell} a @param {Cell} b */
+const isSameFooting = (a, b) => JSON.stringify(footingOf(a)) === JSON.stringify(footingOf(b));
+
 /**
- * Parts the cells by run, test and footing, and by whatever else `keysOf` gives.
+ * Parts the cells by test and footing, and by what `keysOf` gives, which is their run unless it is named.
  * @param {Cell[]} cells @param {(cell: Cell) => unknown} keysOf
  */
-function comparableGroups(cells, keysOf = () => []) {
-  return groupsOf(cells, (cell) => [cell.run.key, cell.test.name, keysOf(cell)]).flatMap((group) => {
+function comparableGroups(cells, keysOf = (cell) => cell.run.key) {
+  return groupsOf(cells, (cell) => [cell.test.name, cell.profile, keysOf(cell)]).flatMap((group) => {
     // A merged run may span links. A cell that never ran names none, and joins the first.
     const first = group.find((cell) => cell.link) ?? group[0];
     return groupsOf(group, (cell) => footingOf(cell.link ? cell : first));
@@ -153,14 +166,15 @@ function conditionsOf(cells) {
   const all = (valueOf) => joinKnown(distinct(cells.map(valueOf)), "; ");
   const isDirect = (cell) => cell.test.is_measurement && !isSimulated(cell);
   const ceiling = (cell) => isDirect(cell) && cell.run.tcp_ceiling_mbps;
+  const [links, runs] = [distinct(cells.map(linkOf)).filter(Boolean), distinct(cells.map((cell) => cell.run))];
   return [
     ["Profile", all((cell) => isDirect(cell) && cell.profile)],
     ["Set up with", all((cell) => (isDirect(cell) || cell.server.source) && formatSettings(cell.run.setup))],
-    ["Link", all(linkOf) || "not recorded"],
+    ["Link", links.length > MAX_NAMED ? "simulated, as each test prescribes" : links.join("; ") || "not recorded"],
     ["Kernel TCP on this link", all((cell) => ceiling(cell) && `${formatFigure(ceiling(cell))} Mbit/s`)],
     ["Hardware", all(hardwareOf) || "not recorded"],
     ["Governor", all((cell) => isDirect(cell) && cell.host.governor)],
-    ["Run", joinKnown(distinct(cells.map((cell) => cell.run)).map(formatRun), "; ")],
+    runs.length > MAX_NAMED ? ["Runs", `the latest results of ${runs.length}`] : ["Run", runs.map(formatRun).join("; ")],
   ].filter(([, text]) => text);
 }
 

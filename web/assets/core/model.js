@@ -18,11 +18,19 @@ const DATAPATHS = new Map([["udp", "Kernel sockets"], ["xdp", "AF_XDP"], ["dpdk"
 const GOODPUT = { name: "goodput_mbps", label: "Goodput", unit: "Mbit/s", higher_is_better: true };
 const DAY_S = 86_400;
 const NONE = Object.freeze([]);
+const NO_FIGURES = new Map();
 
 /** @param {string} datapath */
 const datapathLabel = (datapath) => DATAPATHS.get(datapath) ?? datapath;
 /** @param {Cell} cell */
 const isFault = (cell) => cell.outcome === "failed" || cell.outcome === "error";
+/**
+ * The stack at fault, if that is known.
+ * @param {Cell} cell
+ */
+const culpritOf = (cell) => (cell.cause?.side ? cell[cell.cause.side] : null);
+/** @param {Cell} cell @param {string} label */
+const isPeersFault = (cell, label) => culpritOf(cell) !== null && culpritOf(cell).label !== label;
 /** @param {Cell} cell */
 const pairOf = (cell) => formatPair(cell.server.name, cell.client.name);
 /** @param {Cell} cell */
@@ -45,7 +53,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
   const labelled = new Map(Object.entries(labels));
   run.stacks = new Map(outline.stacks.map((stack) =>
     [stack.name, prepareStack({ ...stack, label: labelled.get(stack.name) ?? stack.name }, run)]));
-  run.tests = new Map(outline.tests.map((test, position) => [test.name, { metrics: [GOODPUT], ...test, position }]));
+  run.tests = new Map(outline.tests.map((test) => [test.name, { metrics: [GOODPUT], ...test }]));
   run.cells = outline.cells.map((cell) => ({
     id: cell.id,
     run,
@@ -53,14 +61,20 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
     client: run.stacks.get(cell.client),
     test: run.tests.get(cell.test),
     settings: cell.settings ? Object.entries(cell.settings).sort(([a], [b]) => compareText(a, b)) : NONE,
+    variant: cell.variant ?? "",
+    slot: cell.slot ?? cell.test,
     outcome: cell.outcome,
     reason: cell.reason ?? "",
+    cause: cell.cause ? { side: cell.cause[0], summary: cell.cause[1], likeness: cell.cause[2] } : null,
     warnings: cell.warnings ?? NONE,
     flaky: cell.flaky ?? false,
     link: cell.link ?? "",
     hardware: cell.hardware ?? null,
     profile: profileOf({ profile: cell.hardware?.profile || outline.profile, variant }),
     samples: cell.samples ?? NONE,
+    figures: cell.figures ? new Map(Object.entries(cell.figures)) : NO_FIGURES,
+    capacity: cell.capacity ?? run.tests.get(cell.test).simulated_mbps,
+    way: cell.way ?? null,
     average: cell.average ?? null,
     figure: cell.figure ?? null,
     host: cell.host ?? run.host,
@@ -82,7 +96,7 @@ function prepareStack(info, run) {
   // At the time of the run, so that it does not change while the page lies on a server.
   const ageDays = built && run.start_time ? Math.floor((run.start_time - built) / DAY_S) : null;
   const unknown = { image: "", image_id: "", image_created: "", url: "", version: "", origin: "", source: "" };
-  return { ...unknown, libraries: NONE, ...info, datapath, kernelName, built, ageDays };
+  return { ...unknown, libraries: NONE, ...info, datapath, kernelName, built, ageDays, isEarlier: false };
 }
 
 /**

@@ -1,6 +1,9 @@
 // Box plots of a cell's samples, for sweeps and for profile against profile.
 "use strict";
 
+// Quartiles of fewer samples would suggest a distribution that was never seen.
+const MIN_SAMPLES_FOR_BOX = 5;
+
 /** @param {TestMetric} metric @returns {Metric} */
 const plottable = (metric) => ({ ...metric, format: formatFigure, valuesOf: (cell) => metricValues(cell, metric) });
 
@@ -23,7 +26,7 @@ function chooseMetric(cells, state) {
   const declared = distinct(cells.map((cell) => cell.test)).flatMap((test) => test.metrics);
   const all = new Map([GOODPUT, ...declared].map((metric) => [metric.name, plottable(metric)]));
   for (const [name, cost] of COST_METRICS) all.set(name, cost);
-  const offered = new Map([...all].filter(([, { valuesOf }]) => cells.some((cell) => valuesOf(cell).length > 0)));
+  const offered = new Map([...all].filter(([name]) => cells.some((cell) => cell.figures.has(name))));
   const name = chosenKey(offered, state, "metric");
   const options = [...offered].map(([value, { label }]) => [value, label]);
   return { metric: { name, ...all.get(name) }, menu: choice("metric", "Figure", options, name) };
@@ -50,9 +53,10 @@ function boxPanel({ name, title, settings, conditions }, groups, metric, ...more
     ...viaCell([MARKS_COLUMN, ...OUTCOME_COLUMNS.slice(0, 2), ...CONDITION_COLUMNS]),
   ];
   const figureOf = (theme, width) => boxFigure(described.slice(0, MAX_CHART_GROUPS), metric, theme, width);
-  const marks = rows.flatMap((row) => row.cell.marks);
+  const marks = rows.flatMap((row) => marksOf(row.cell));
   return chartPanel({ name, title, settings, conditions, figureOf, columns, rows, marks },
-    footnote("A box spans the quartiles, with the median as a line and the mean dashed. Dots are samples. ",
+    footnote("A box spans the quartiles, with the median as a line and the mean dashed. Dots are samples, ",
+      `and under ${MIN_SAMPLES_FOR_BOX} of them get no box. `,
       "On the right stand the median and its ratio to the group's first."),
     tooManyNote(groups.length),
     more);
@@ -60,13 +64,13 @@ function boxPanel({ name, title, settings, conditions }, groups, metric, ...more
 
 /** @param {Metric} metric */
 function describeRows(rows, metric) {
-  const valuesOf = ({ cell }) => (hasFigure(cell) ? metric.valuesOf(cell) : []);
-  const first = rows.find((row) => valuesOf(row).length > 0);
-  const base = first && medianOf(valuesOf(first));
+  const figureIn = ({ cell }) => hasFigure(cell) && cell.figures.get(metric.name);
+  const first = rows.find(figureIn);
+  const base = first && figureIn(first).median;
   return rows.map((row) => {
-    const [values, { outcome }] = [valuesOf(row), row.cell];
-    if (values.length === 0) return { ...row, values, note: outcome === "passed" ? "no figure" : outcome };
-    const summary = summarise(values);
+    const [summary, { outcome }] = [figureIn(row), row.cell];
+    if (!summary) return { ...row, values: [], note: outcome === "passed" ? "no figure" : outcome };
+    const values = metric.valuesOf(row.cell);
     const ratio = row !== first && base > 0 ? summary.median / base : null;
     const note = joinKnown([metric.format(summary.median), ratio !== null && formatRatio(ratio)]);
     return { ...row, values, summary, ratio, note };
@@ -107,7 +111,7 @@ function boxFigure(groups, metric, theme, width) {
     };
     // A narrow box far from its label is hard to follow without this.
     const lead = { type: "bar", orientation: "h", x: [summary.median], y: [y], width: 0.7, marker: { color: `${color}22` }, hoverinfo: "skip" };
-    return [lead, box, dots];
+    return values.length < MIN_SAMPLES_FOR_BOX ? [lead, dots] : [lead, box, dots];
   });
   layout.annotations.push(...markAnnotations(rows, theme));
   return { data, layout: { ...layout, barmode: "overlay", xaxis: metricAxis(metric, theme) } };
@@ -118,13 +122,13 @@ function boxFigure(groups, metric, theme, width) {
  * @param {Theme} theme
  */
 function markAnnotations(rows, theme) {
-  return rows.filter(({ cell }) => cell.marks.length > 0).map(({ cell, y }) => ({
+  return rows.filter(({ cell }) => marksOf(cell).length > 0).map(({ cell, y }) => ({
     xref: "paper",
     x: 0,
     y,
     xanchor: "left",
     xshift: 4,
-    text: cell.marks.join(", "),
+    text: marksOf(cell).join(", "),
     showarrow: false,
     font: { size: 10, color: theme.muted },
   }));

@@ -74,7 +74,7 @@ function chartHeading(name, subject, cells) {
  * @param {Cell} cell @param {string[]} differing
  */
 function variantLabel(cell, differing) {
-  const marks = cell.marks.length > 0 && `(${cell.marks.join(", ")})`;
+  const marks = marksOf(cell).length > 0 && `(${marksOf(cell).join(", ")})`;
   return joinKnown([joinKnown([pairOf(cell), settingsAmong(cell, differing)]), marks], " ");
 }
 

@@ -26,11 +26,6 @@ function heatOf(cell, top) {
   return Math.max(0, Math.min(HEAT_FILLS.length - 1, step));
 }
 
-/** @param {Cell} cell */
-function tileMarks(cell) {
-  return hasFigure(cell) ? [...cell.marks, cell.flaky && "flaky", cell.warnings.length > 0 && "warning"].filter(Boolean) : [];
-}
-
 /**
  * A tile's headline, and the lines below it.
  * @param {Cell} cell
@@ -52,7 +47,7 @@ function heatMapSvg(title, cells, top) {
   // A gap parts one datapath from the next.
   const offset = (stacks, stack, size) => {
     const datapaths = distinct(stacks.map(({ datapath }) => datapath));
-    return size * stacks.indexOf(stack) + 10 * datapaths.indexOf(stack.datapath);
+    return size * stacks.findIndex(({ label }) => label === stack.label) + 10 * datapaths.indexOf(stack.datapath);
   };
   const xOf = (server) => left + offset(servers, server, SVG_TILE.width);
   const yOf = (client) => above + offset(clients, client, SVG_TILE.height);
@@ -66,7 +61,7 @@ function heatMapSvg(title, cells, top) {
     clients.map((client) => name(client, 0, yOf(client) + SVG_TILE.height / 2 - 4, "start")),
     cells.map((cell) => svgTile(cell, heatOf(cell, top), xOf(cell.server), yOf(cell.client))),
   ];
-  const marks = distinct(cells.flatMap(tileMarks)).map((mark) => [mark, MARKS.get(mark)]);
+  const marks = distinct(cells.flatMap(marksOf)).map((mark) => [mark, MARKS.get(mark)]);
   const told = [["Figures", `median in ${headlineOf(cells[0]).unit}, and the range of the samples`], ...conditionsOf(cells), ...marks];
   return captionedSvg(title, told, drawing, xOf(servers.at(-1)) + SVG_TILE.width, yOf(clients.at(-1)) + SVG_TILE.height);
 }
@@ -75,7 +70,7 @@ function heatMapSvg(title, cells, top) {
 function svgTile(cell, heat, x, y) {
   const { width, height } = SVG_TILE;
   const [headline, ...notes] = tileText(cell);
-  const lines = [...notes, tileMarks(cell).join(" ")].filter(Boolean);
+  const lines = [...notes, marksOf(cell).join(" ")].filter(Boolean);
   const top = (height - 13 * lines.length) / 2 + 3;
   const text = (row, content, more) => svgEl("text", { x: width / 2, y: top + 13 * row, ...more }, content);
   const ink = heat >= FIRST_DARK_HEAT ? "#fff" : "#12203a";

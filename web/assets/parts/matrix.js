@@ -8,7 +8,8 @@
 function axesOf(cells) {
   return ROLES.map((role) => {
     const present = new Set(cells.map((cell) => cell[role]));
-    return sortByDatapath([...cells[0].run.stacks.values()].filter((stack) => present.has(stack)));
+    const runs = distinct(cells.map((cell) => cell.run));
+    return sortByDatapath(byLabel(runs.flatMap((run) => [...run.stacks.values()].filter((stack) => present.has(stack)))));
   });
 }
 
@@ -21,14 +22,14 @@ function matrixTable(cells, label, drawPair, styleOf = (_count) => null) {
   const byDatapath = (stacks) => [...groupBy(stacks, (stack) => stack.datapath)];
   const groupStarts = new Set(byDatapath(servers).map(([, [first]]) => first));
   const edge = (server) => groupStarts.has(server) && "group-start";
-  const byClient = groupBy(cells, (cell) => cell.client);
+  const byClient = groupBy(cells, (cell) => cell.client.label);
 
   function row(client) {
-    const byServer = groupBy(byClient.get(client), (cell) => cell.server);
+    const byServer = groupBy(byClient.get(client.label), (cell) => cell.server.label);
     const box = (own) => own
       ? gridBox(() => drawPair(own), styleOf(own.length))
       : el("div", { class: "pair no-result", style: styleOf(1) }, el("span", {}, "no result"));
-    const entries = () => servers.map((server) => el("td", { class: edge(server) }, box(byServer.get(server))));
+    const entries = () => servers.map((server) => el("td", { class: edge(server) }, box(byServer.get(server.label))));
     const fullest = largest([...byServer.values()], (own) => own.length);
     return gridRow(el("th", { scope: "row", title: client.name }, client.name), entries, styleOf(fullest.length));
   }

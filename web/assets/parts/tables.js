@@ -75,4 +75,9 @@ const OUTCOME_COLUMNS = [
   { name: "warnings", value: (cell) => cell.warnings },
 ];
 
-const MARKS_COLUMN = { name: "marks", label: "Marks", value: (cell) => cell.marks, show: markTags };
+const MARKS_COLUMN = { name: "marks", label: "Marks", value: marksOf, show: markTags };
+
+const HEADLINE_COLUMNS = [
+  { name: "metric", value: (cell) => (hasFigure(cell) ? headlineOf(cell).name : null) },
+  { name: "median", value: medianFigure },
+];

@@ -77,6 +77,13 @@ function notice(subject, text, isSevere = false) {
   return el("p", { class: isSevere ? "notice severe" : "notice" }, el("strong", {}, `${subject}: `), text);
 }
 
+/** Its content is drawn when it is first opened. */
+function folded(summary, draw) {
+  const details = el("details", {}, el("summary", {}, summary));
+  details.addEventListener("toggle", () => details.append(draw()), { once: true });
+  return details;
+}
+
 function copyButton(text) {
   // Browsers keep the clipboard from a page that comes over plain HTTP.
   if (!navigator.clipboard) return null;

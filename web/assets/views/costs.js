@@ -3,7 +3,7 @@
 
 /** @param {Cell[]} cells */
 function costNames(cells) {
-  const isKnown = (name) => cells.some((cell) => ROLES.some((role) => costsOf(cell, role, name).length > 0));
+  const isKnown = (name) => cells.some((cell) => ROLES.some((role) => medianCost(cell, role, name) !== null));
   return [...COSTS.keys()].filter(isKnown);
 }
 
@@ -40,7 +40,7 @@ function costPanel(cells, name) {
     ...CONDITION_COLUMNS,
   ];
   const figureOf = (theme, width) => costFigure(groups, cost, theme, width);
-  const marks = cells.flatMap((cell) => cell.marks);
+  const marks = cells.flatMap(marksOf);
   return chartPanel({ ...chartHeading("costs", `${cost.label} of each side`, cells), figureOf, columns, rows: cells, marks },
     footnote("Medians of the samples. “limit” marks a side whose CPU set the pace."),
     tooManyNote(cells.length));

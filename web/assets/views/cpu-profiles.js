@@ -45,7 +45,7 @@ function categoryPanel(cells) {
   const heading = chartHeading("cpu-profile", "CPU time by category", cells);
   heading.conditions.push(["Sampled on", distinct(rows.map((row) => row.profile.event)).join(", ")]);
   const figureOf = (theme, width) => categoryFigure(groups.slice(0, MAX_CHART_GROUPS), theme, width);
-  return chartPanel({ ...heading, figureOf, columns, rows, marks: cells.flatMap((cell) => cell.marks) },
+  return chartPanel({ ...heading, figureOf, columns, rows, marks: cells.flatMap(marksOf) },
     footnote("Shares of each side's working time. Idle polling is left out; the table says how much there was."),
     tooManyNote(groups.length));
 }

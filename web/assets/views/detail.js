@@ -18,8 +18,7 @@ function detailView(cell, close) {
       el("div", {},
         el("h2", { id: "detail-title" }, test.name),
         outcomeBadge(cell.outcome),
-        cell.flaky && markTags(["flaky"]),
-        markTags(cell.marks)),
+        markTags(hasFigure(cell) ? marksOf(cell) : [cell.flaky && "flaky", hasEarlierImage(cell) && "earlier image"].filter(Boolean))),
       el("button", { id: "close-detail", class: "action", onclick: close, autofocus: true }, "Close"),
       el("p", {}, "server ", el("b", {}, server.name), " → client ", el("b", {}, client.name))),
     cell.reason && el("p", { class: `reason of-${cell.outcome}` }, cell.reason),
@@ -30,6 +29,7 @@ function detailView(cell, close) {
       el("p", {}, el("strong", {}, cell.figure.text)),
       cell.figure.values && el("p", {}, cell.figure.values.map(formatFigure).join("; "))),
     test.description && el("p", { class: "muted" }, test.description),
+    packetsSection(cell, section),
     cell.command && section("Run it again", commandBlock(cell.command)),
     cell.samples.length > 0 && section("Samples", samplesTable(cell)),
     rolesTable("Cost, median of the samples", costRows(cell), section),
@@ -48,6 +48,26 @@ function detailView(cell, close) {
     rolesTable("Counters, median of the samples", reportedRows(cell, "counters", (values) => formatCount(medianOf(values))), section),
     rolesTable("Settings in effect", reportedRows(cell, "effective", (values) => distinct(values).join(", ")), section),
     site.runs.length > 1 && el("p", {}, el("a", { href: overTimeLink }, "This cell over time")));
+}
+
+/** @param {Log} file */
+const isLadder = ({ name, href }) => name === "sim/packets.json" && Boolean(href);
+
+/**
+ * Of the attempt that gave the cell its reason, or else of the last one.
+ * @param {OpenCell} cell
+ */
+function packetsSection({ run, attempts, outcome, reason }, section) {
+  const drawable = runEntry(run.key).has_logs ? attempts.filter((attempt) => attempt.files.some(isLadder)) : [];
+  const attempt = drawable.find((each) => each.outcome === outcome && each.reason === reason) ?? drawable.at(-1);
+  if (!attempt) return null;
+  async function draw(holder) {
+    const ladder = await runScript(`runs/${run.key}/logs/${attempt.files.find(isLadder).href}?${run.revision}`);
+    if (ladder) showPackets(holder, ladder);
+    else fill(holder, notice("No packets", "their file is missing or damaged. Report the run again.", true));
+  }
+  const title = attempts.length > 1 ? `Packets of attempt ${attempts.indexOf(attempt) + 1}` : "Packets";
+  return section(title, whenShown(el("div", { class: "packets" }), draw));
 }
 
 /** @param {Stack} stack */
@@ -75,11 +95,11 @@ function figureHeadline(cell) {
   const basis = summary.count > 1 ? `median of ${summary.count}, range ${formatSpread(summary)}` : formatSpread(summary);
   return el("div", { class: "headline" },
     el("p", {}, el("strong", {}, formatFigure(summary.median)), ` ${headlineOf(cell).unit}`),
-    el("p", {}, joinKnown([basis, comparisonOf(cell)])),
+    el("p", {}, joinKnown([basis, summary.interval && `${formatShare(summary.confidence)} interval ${summary.interval.map(formatFigure).join("–")}`, comparisonOf(cell)])),
     limit && el("p", {}, "Limited by ", el("b", {}, LIMITS.get(limit.side) ?? limit.side), ` in ${limit.count} of ${plural(summary.count, "sample")}`),
     el("p", { class: "muted" }, whereMeasured(cell)),
-    isSimulated(cell) && simulatedLinkNotice(cell.test.simulated_mbps),
-    legend(markLegend(cell.marks)));
+    isSimulated(cell) && simulatedLinkNotice(cell.capacity),
+    legend(markLegend(marksOf(cell))));
 }
 
 /** @param {OpenCell} cell */
@@ -162,7 +182,7 @@ function attemptItem({ run, test }, attempt) {
     attempt.seed !== null && `seed ${attempt.seed}`,
     attempt.unfaithful && "the simulator fell behind",
   ]);
-  const byKind = groupBy(attempt.files, (file) => [...FILE_KINDS].find(([, pattern]) => pattern.test(file.name))[0]);
+  const byKind = groupBy(attempt.files.filter((file) => !isLadder(file)), (file) => [...FILE_KINDS].find(([, pattern]) => pattern.test(file.name))[0]);
   const list = (files) => el("ul", { class: "files" }, files.map((file) => el("li", {}, fileLink(run, file))));
   return el("li", {},
     el("p", {}, outcomeBadge(attempt.outcome), " ", el("span", { class: "muted" }, facts)),

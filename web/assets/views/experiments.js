@@ -42,7 +42,7 @@ const EXPERIMENTS = new Map(/** @type {[string, Experiment][]} */ ([
     command: `${EXAMPLE_RUN} --collect gaps -l DIR`,
   }],
   ["profiles", {
-    label: "Profiles",
+    label: "Links and hosts",
     select: cellsOnSeveralProfiles,
     draw: profileCharts,
     lack: "No pair here was measured on two profiles",

@@ -1,4 +1,4 @@
-// The goodput heat maps: one for each run, measurement, profile and set of settings.
+// Goodput by datapath, and a heat map for each measurement, link and set of settings.
 "use strict";
 
 /**
@@ -20,41 +20,45 @@ const figureColumns = ({ name }) => [
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function goodputView(runs, state) {
   const head = viewHead("Goodput",
-    "The median, the range of the samples, and the speed-up over the same pair on kernel sockets.");
-  const cells = cellsOf(runs).filter((cell) => cell.test.is_measurement);
+    "Each pair's latest median, the range of its samples, and the speed-up over the same pair on kernel sockets.");
+  const cells = standingCells(runs).filter((cell) => cell.test.is_measurement);
   if (cells.length === 0) {
     return [head, emptyState("No measurement has a result here", "To get some:", "quicrig run -t bulkgoodput -l DIR")];
   }
   const { shown, menus } = filtered(cells, state, ["stack", "datapath", "test", "outcome"]);
   const kept = new Set(shown);
-  const groups = comparableGroups(cells, (cell) => cell.settings);
-  const panels = groups.sort((a, b) => Number(isSimulated(a[0])) - Number(isSimulated(b[0])) || b.length - a.length).map((group) => {
-    // The scale comes from all of a map's cells, so that a filter changes no colour.
-    const top = topOf(group);
-    const own = group.filter((cell) => kept.has(cell));
-    return own.length > 0 && goodputPanel(own, top);
+  const links = comparableGroups(cells, () => null).sort((a, b) => Number(isSimulated(a[0])) - Number(isSimulated(b[0])) || b.length - a.length);
+  const panels = links.flatMap((onLink) => {
+    // The scale comes from all cells of a link, so that its maps compare and a filter changes no colour.
+    const top = topOf(onLink);
+    const maps = groupsOf(onLink.filter((cell) => kept.has(cell)), (cell) => cell.slot);
+    return maps.sort((a, b) => b.length - a.length).map((own) => goodputPanel(own, top));
   });
-  return [head, toolbar(menus), shown.length > 0 ? el("div", { class: "panels" }, panels) : nothingMatches()];
+  const charts = datapathCharts(shown).map((chart, place) => datapathPanel(chart, state, place === 0));
+  return [head, toolbar(menus), charts, shown.length > 0 ? el("div", { class: "panels" }, panels) : nothingMatches()];
 }
 
 /** @param {Cell[]} cells @param {number} top */
 function goodputPanel(cells, top) {
-  const [{ run, test, settings }] = cells;
+  const [{ test }] = cells;
   const [metric] = test.metrics;
   const ran = cells.some((cell) => cell.link) ? cells.filter((cell) => cell.link) : cells;
-  const capacity = test.simulated_mbps;
-  const title = joinKnown([test.name, capacity === null ? ran[0].profile : "a simulated link"], " on ");
-  const label = joinKnown([title, formatSettings(settings), run.name]);
+  const [{ capacity, profile }] = ran;
+  const differing = differingKeys(cells);
+  const settings = cells[0].settings.filter(([key]) => !differing.includes(key));
+  const title = joinKnown([test.name, capacity === null ? profile : "a simulated link"], " on ");
+  const label = joinKnown([title, formatSettings(settings)]);
   const drawSvg = () => heatMapSvg(label, cells, top);
   return panel("goodput", [title, codeIfAny(formatSettings(settings))], exportButtons("goodput", figureColumns(metric), cells, drawSvg),
     conditionList([["Figure", `${metric.label} in ${metric.unit}`], ...conditionsOf(ran)]),
     capacity !== null && simulatedLinkNotice(capacity),
     matrixTable(cells, label, (own) => own.map((cell) => goodputTile(cell, heatOf(cell, top)))),
-    legend(capacity === null && top > 0 && heatScale(top, metric), markLegend(cells.flatMap(tileMarks))));
+    isBypassBehindOnVeth(cells) && footnote(VETH_NOTE),
+    legend(capacity === null && top > 0 && heatScale(top, metric, linkOf(ran[0])), markLegend(cells.flatMap(marksOf))));
 }
 
 function simulatedLinkNotice(capacity) {
-  return notice("Link-limited", `this shows how much of a simulated ${capacity} Mbit/s link is used, not how fast a stack is.`);
+  return notice("Simulated", `this shows how much of a simulated ${capacity} Mbit/s link is used, not how fast a stack is.`);
 }
 
 /** @param {Cell} cell @param {number | null} heat */
@@ -64,15 +68,15 @@ function goodputTile(cell, heat) {
     const summary = joinKnown([cell.outcome, shorten(cell.reason, 120)], ", ");
     return cellButton(cell, `tile ${cell.outcome}`, summary, headline, notes.map((note) => el("small", {}, note)));
   }
-  const marks = tileMarks(cell);
+  const marks = marksOf(cell);
   return cellButton(cell, `tile heat-${heat ?? "none"}`, [medianWithUnit(cell), ...notes, ...marks].join(", "),
     el("strong", {}, headline),
     notes.map((note) => el("small", {}, note)),
     marks.length > 0 && el("span", { class: "badges" }, markTags(marks)));
 }
 
-/** @param {number} top @param {TestMetric} metric */
-function heatScale(top, { unit, higher_is_better }) {
+/** @param {number} top @param {TestMetric} metric @param {string} link */
+function heatScale(top, { unit, higher_is_better }, link) {
   const steps = HEAT_FILLS.map((_, step) => el("span", { class: `heat-${step}` }));
-  return el("li", { class: "scale" }, higher_is_better ? "0" : "worse", el("span", { "aria-hidden": "true" }, steps), `${formatFigure(top)} ${unit}`);
+  return el("li", { class: "scale" }, higher_is_better ? "0" : "worse", el("span", { "aria-hidden": "true" }, steps), joinKnown([`${formatFigure(top)} ${unit}`, link && `the best on ${link}`], ", "));
 }

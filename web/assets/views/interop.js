@@ -16,17 +16,13 @@ const INTEROP_LAYOUTS = new Map([
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function interopView(runs, state) {
   const layout = chosenKey(INTEROP_LAYOUTS, state, "layout");
-  const title = ["Interop", "Select a result for its reason, its logs and the command that runs it again."];
-  const cells = cellsOf(runs).filter((cell) => !cell.test.is_measurement);
+  const title = ["Interop", "Each cell's latest result. Select one for its reason, its packets, its logs and the command that runs it again."];
+  const cells = standingCells(runs).filter((cell) => !cell.test.is_measurement);
   if (cells.length === 0) {
     return [viewHead(...title), emptyState("No interop test has a result here", "To get some:", "quicrig run -t interop -l DIR")];
   }
   const { shown, menus } = filtered(cells, state, ["stack", "server", "client", "datapath", "test", "outcome"]);
-  const panels = [...groupBy(shown, (cell) => cell.run)].flatMap(([run, own]) => {
-    // Tests may differ in settings and still share a matrix. Only a swept setting splits it.
-    const swept = sweptKeys(run.cells);
-    return [...groupBy(own, (cell) => settingsAmong(cell, swept))].map(([settings, group]) => interopPanel(group, settings, layout));
-  });
+  const panels = [...groupBy(shown, matrixKeyOf).values()].sort((a, b) => b.length - a.length).map((own) => interopPanel(own, layout));
   return [
     viewHead(...title, tabs(INTEROP_LAYOUTS, layout, (name) => fragmentWith({ layout: name }))),
     toolbar(menus),
@@ -34,22 +30,63 @@ function interopView(runs, state) {
   ];
 }
 
+/** @type {WeakMap<Run, {swept: string[], shared: Pairs, source: string}>} */
+const interopConditions = new WeakMap();
+
+/**
+ * A run's tests may differ in settings and still share a matrix. Only a swept setting splits it.
+ * @param {Cell} cell
+ */
+function conditionsOfMatrix({ run }) {
+  if (!interopConditions.has(run)) {
+    const cells = run.cells.filter((cell) => !cell.test.is_measurement);
+    const swept = sweptKeys(cells);
+    const essential = (cell) => cell.settings.filter(([key, value]) => !swept.includes(key) && cell.variant.includes(`${key}=${value}`));
+    const shared = groupsOf(cells.flatMap(essential), (pair) => pair).map(([pair]) => pair);
+    const { source } = cells[0].server;
+    interopConditions.set(run, { swept, shared, source: source && joinKnown([`Imported from ${source}`, run.profile], ", ") });
+  }
+  return interopConditions.get(run);
+}
+
+/** @param {Cell} cell */
+function matrixSettingsOf(cell) {
+  if (cell.settings.length === 0 && conditionsOfMatrix(cell).shared.length === 0) return "";
+  const { swept, shared } = conditionsOfMatrix(cell);
+  return formatSettings([...shared, ...cell.settings.filter(([key]) => swept.includes(key))].sort(([a], [b]) => compareText(a, b)));
+}
+
+/** @param {Cell} cell */
+const matrixKeyOf = (cell) => conditionsOfMatrix(cell).source + matrixSettingsOf(cell);
+
+/**
+ * One for each name, in running order as far as the runs agree on one.
+ * @param {Cell[]} cells
+ */
+function testsOf(cells) {
+  const present = new Set(cells.map((cell) => cell.test));
+  const fullestFirst = distinct(cells.map((cell) => cell.run)).sort((a, b) => b.tests.size - a.tests.size);
+  const tests = fullestFirst.flatMap((run) => [...run.tests.values()].filter((test) => present.has(test)));
+  return [...groupBy(tests, (test) => test.name).values()].map(([test]) => test);
+}
+
 /** @param {Cell[]} cells @param {string} layout */
-function interopPanel(cells, settings, layout) {
-  const [{ run }] = cells;
+function interopPanel(cells, layout) {
+  const [title, settings] = [conditionsOfMatrix(cells[0]).source || "Latest results", matrixSettingsOf(cells[0])];
   const counts = countOutcomes(cells);
-  const tests = distinct(cells.map((cell) => cell.test)).sort((a, b) => a.position - b.position);
+  const tests = testsOf(cells);
   const columns = [...IDENTITY_COLUMNS, ...OUTCOME_COLUMNS, ...CONDITION_COLUMNS];
-  // One cell for each link says all that there is to say about the conditions.
-  const examples = [...groupBy(cells, (cell) => cell.link).values()].map(([cell]) => cell);
-  return panel("interop", [run.name, codeIfAny(settings), outcomeCounts(counts)], exportButtons("interop", columns, cells),
+  // One cell for each run and link says all that there is to say about the conditions.
+  const examples = [...groupBy(cells, (cell) => cell.run).values()].flatMap((own) => [...groupBy(own, (cell) => cell.link).values()].map(([cell]) => cell));
+  return panel("interop", [title, codeIfAny(settings), outcomeCounts(counts)], exportButtons("interop", columns, cells),
     conditionList(conditionsOf(examples)),
     tests.length === 1 && tests[0].description !== "" && el("p", { class: "lead" }, tests[0].description),
-    INTEROP_LAYOUTS.get(layout).draw(cells, tests, joinKnown([`Interop in ${run.name}`, settings])),
+    INTEROP_LAYOUTS.get(layout).draw(cells, tests, joinKnown(["Interop", title, settings])),
     legend(
       outcomeLegend([...counts.keys()].filter((outcome) => counts.get(outcome) > 0)),
       cells.some((cell) => cell.flaky) && el("li", {}, el("b", {}, "~"), " flaky: passed after a failed attempt"),
-      cells.some((cell) => cell.warnings.length > 0) && el("li", {}, el("b", {}, "*"), " with warnings")));
+      cells.some((cell) => cell.warnings.length > 0) && el("li", {}, el("b", {}, "*"), " with warnings"),
+      cells.some(hasEarlierImage) && el("li", {}, el("b", {}, "°"), " ", MARKS.get("earlier image"))));
 }
 
 /** @param {Cell[]} cells @param {Test[]} tests @param {string} label */
@@ -59,8 +96,9 @@ function chipMatrix(cells, tests, label) {
   const columns = isSpelledOut ? 1 : CHIP_COLUMNS;
   const letters = Math.min(MAX_CHIP_LETTERS, Math.max(...tests.map((test) => nameOf(test).length)));
   const styleOf = (count) => `--columns: ${columns}; --rows: ${Math.ceil(count / columns)}; --letters: ${letters}`;
+  const places = new Map(tests.map(({ name }, place) => [name, place]));
   const drawPair = (own) =>
-    [...own].sort((a, b) => a.test.position - b.test.position).map((cell) => testChip(cell, nameOf(cell.test)));
+    [...own].sort((a, b) => places.get(a.test.name) - places.get(b.test.name)).map((cell) => testChip(cell, nameOf(cell.test)));
   const abbreviation = (test) => test.abbreviation !== test.name &&
     el("li", { title: test.description }, el("b", {}, test.abbreviation), " ", test.name);
   return el("div", { class: isSpelledOut ? "chips spelled-out" : "chips" },
@@ -71,8 +109,8 @@ function chipMatrix(cells, tests, label) {
 /** @param {Cell} cell @param {string} name */
 function testChip(cell, name) {
   const isWarned = cell.warnings.length > 0;
-  const summary = joinKnown([cell.outcome, cell.flaky && "flaky", isWarned && "with warnings", shorten(cell.reason, 120)], ", ");
-  const text = `${OUTCOMES.get(cell.outcome).symbol} ${name}${cell.flaky ? "~" : ""}${isWarned ? "*" : ""}`;
+  const summary = joinKnown([cell.outcome, cell.flaky && "flaky", isWarned && "with warnings", hasEarlierImage(cell) && "earlier image", shorten(cell.reason, 120)], ", ");
+  const text = `${OUTCOMES.get(cell.outcome).symbol} ${name}${cell.flaky ? "~" : ""}${isWarned ? "*" : ""}${hasEarlierImage(cell) ? "°" : ""}`;
   return cellButton(cell, `chip ${cell.outcome}`, summary, text);
 }
 
@@ -82,7 +120,7 @@ function pairMatrix(cells, _tests, label) {
     const [server, client] = ROLES.map((role) => own[0][role].name);
     return tallyButton(own, `server ${server}, client ${client}`, { server, client });
   };
-  return [matrixTable(cells, label, drawPair), footnote("Passed, of those that were neither unsupported nor skipped. Select one for its tests.")];
+  return [matrixTable(cells, label, drawPair), footnote("Tests with that outcome, of those that were neither unsupported nor skipped. Select one for its tests.")];
 }
 
 /**
@@ -90,12 +128,12 @@ function pairMatrix(cells, _tests, label) {
  * @param {Cell[]} cells @param {Test[]} tests @param {string} label
  */
 function testsByStack(cells, tests, label) {
-  const stacks = sortByDatapath(distinct(axesOf(cells).flat()));
-  const byTest = groupBy(cells, (cell) => cell.test);
+  const stacks = sortByDatapath(byLabel(axesOf(cells).flat()));
+  const byTest = groupBy(cells, (cell) => cell.test.name);
   function entries(test) {
-    const byRole = ROLES.map((role) => groupBy(byTest.get(test), (cell) => cell[role]));
+    const byRole = ROLES.map((role) => groupBy(byTest.get(test.name), (cell) => cell[role].label));
     return stacks.map((stack) => ROLES.map((role, index) => {
-      const own = byRole[index].get(stack);
+      const own = byRole[index].get(stack.label);
       const narrowed = { test: test.name, [role]: stack.name };
       return el("td", { class: index === 0 && "group-start" },
         gridBox(() => own && tallyButton(own, `${test.name}, ${stack.name} as ${role}`, narrowed)));
@@ -113,7 +151,7 @@ function testsByStack(cells, tests, label) {
     el("tbody", {}, tests.map(row)));
   return [
     scrollingGrid(table, cells.length),
-    footnote("Peers with which the test passed, of those with which it was neither unsupported nor skipped. Select one for its pairs."),
+    footnote("Peers with that outcome, of those with which the test was neither unsupported nor skipped. Select one for its pairs."),
   ];
 }
 
@@ -123,11 +161,11 @@ function testsByStack(cells, tests, label) {
  */
 function tallyButton(cells, subject, filters) {
   const counts = countOutcomes(cells);
-  const { passed, tried, hasVerdict } = passRateOf(counts);
+  const { passed, tried } = passRateOf(counts);
   const present = [...counts].filter(([, count]) => count > 0);
   const worst = WORST_FIRST.find((outcome) => counts.get(outcome) > 0) ?? present[0][0];
   const label = `${subject}: ${present.map(([outcome, count]) => `${count} ${outcome}`).join(", ")}`;
   const onclick = () => changeState({ ...filters, layout: null });
   return gridButton(label, { class: `tally ${worst}${worst === "failed" && passed > 0 ? " partly" : ""}`, onclick },
-    joinKnown([OUTCOMES.get(worst).symbol, hasVerdict && `${passed}/${tried}`], " "));
+    joinKnown([OUTCOMES.get(worst).symbol, tried > 0 && `${counts.get(worst)} of ${tried}`], " "));
 }

@@ -1,9 +1,7 @@
-// The first view: the totals, a card for each stack, and what failed.
+// The first view: the totals, what bypass gains, what failed, and a card for each stack.
 "use strict";
 
 const OLD_IMAGE_DAYS = 180;
-const MAX_LISTED_CAUSES = 12;
-const MAX_PAIRS_PER_CAUSE = 3;
 const ORDERS = new Map([
   ["", { label: "As in the run", compare: () => 0 }],
   ["name", { label: "Name", compare: (a, b) => compareText(a.name, b.name) }],
@@ -12,20 +10,22 @@ const ORDERS = new Map([
 
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function overviewView(runs, state) {
-  const cells = cellsOf(runs);
+  const cells = standingCells(runs);
   const order = chosenKey(ORDERS, state, "order");
   const stacks = stackSummaries(runs, cells).sort(ORDERS.get(order).compare);
   if (stacks.length === 0) {
     return emptyState("No stack has a result here", "To get some:", "quicrig run -s quiche -c picoquic -l DIR");
   }
+  const [chart] = datapathCharts(cells);
   return [
     el("div", { class: "totals" }, totalTiles(runs, cells, stacks)),
-    viewHead("Stacks", "The pass rate is over both roles, and leaves out only what is unsupported or skipped.",
+    chart && datapathPanel(chart, state, false),
+    faultsPanel(cells.filter(isFault)),
+    viewHead("Stacks", "The pass rate is of a stack's newest image in both roles. It leaves out what is unsupported, skipped or a peer's fault.",
       toolbar(
         choice("order", "Order", [...ORDERS].map(([value, { label }]) => [value, label]), order),
         exportButtons("stacks", STACK_COLUMNS, stacks.flatMap(stackRecords)))),
     el("div", { class: "cards" }, stacks.map(stackCard)),
-    faultsPanel(cells.filter(isFault)),
   ];
 }
 
@@ -34,16 +34,19 @@ function stackSummaries(runs, cells) {
   const byStack = cellsByStack(cells);
   const appearances = groupBy(runs.flatMap((run) => sortByDatapath([...run.stacks.values()])), (stack) => stack.label);
   return [...appearances].map(([name, images]) => {
-    const own = byStack.get(name) ?? [];
-    const counts = countOutcomes(own);
+    const [image, all] = [images.at(-1), byStack.get(name) ?? []];
+    const own = all.filter((cell) => !cell[cell.server.label === name ? "server" : "client"].isEarlier);
+    const judged = own.filter((cell) => !isPeersFault(cell, name));
+    const counts = countOutcomes(judged);
     const bestAs = (role, group) => largest(group.filter((cell) => cell[role].label === name), meritOf);
     const bests = directGroups(own).map((group) => ({
       where: group[0],
       server: bestAs("server", group),
       client: bestAs("client", group),
     }));
-    const isWhole = runs.filter((run) => images.includes(run.stacks.get(images[0].name))).every(isComplete);
-    return { name, images, counts, rate: passRateOf(counts, isWhole), bests };
+    const isWhole = isComplete(runs.findLast((run) => run.stacks.get(image.name) === image));
+    const apart = { byPeers: own.length - judged.length, earlier: all.length - own.length };
+    return { name, image, counts, rate: passRateOf(counts, isWhole), bests, ...apart };
   });
 }
 
@@ -67,7 +70,7 @@ function totalTiles(runs, cells, stacks) {
   const fastest = (group) => {
     const best = largest(group, meritOf);
     return tile(joinKnown(["Fastest", best.profile], " on "),
-      [cellLink(addressOf(best), el("strong", {}, formatFigure(medianFigure(best)))), ` ${headlineOf(best).unit} `, markTags(best.marks)],
+      [cellLink(addressOf(best), el("strong", {}, formatFigure(medianFigure(best)))), ` ${headlineOf(best).unit} `, markTags(marksOf(best))],
       el("small", { class: "who" }, pairOf(best)),
       el("small", {}, whereMeasured(best)));
   };
@@ -86,36 +89,34 @@ function goToFaults() {
   faults.scrollIntoView();
 }
 
-function stackCard({ name, images, counts, rate, bests }) {
-  // Runs may have used different images under one name, so every value is listed.
-  const values = (valueOf) => distinct(images.map(valueOf)).filter(Boolean);
-  const lines = (items) => items.length > 0 && items.map((item) => el("div", {}, item));
-  const isOld = images.some((image) => image.ageDays > OLD_IMAGE_DAYS);
+function stackCard({ name, image, counts, rate, bests, byPeers, earlier }) {
   const others = new Map([...counts].filter(([outcome]) => outcome !== "passed"));
   const badge = new Map(site.badges).get(name);
   return el("article", { class: "card", "aria-label": name },
     el("header", {},
       el("h3", {}, name),
-      values((image) => datapathLabel(image.datapath)).map((label) => tag(label)),
-      markTags(values((image) => image.tier === "stock" && "stock")),
-      isOld && tag("old image", `built over ${OLD_IMAGE_DAYS} days before the run`)),
+      tag(datapathLabel(image.datapath)),
+      image.tier === "stock" && markTags(["stock"]),
+      image.ageDays > OLD_IMAGE_DAYS && tag("old image", `built over ${OLD_IMAGE_DAYS} days before the run`)),
     el("div", { class: "pass-rate" },
       el("p", {}, passRateText(rate)),
       outcomeBar(counts),
-      outcomeCounts(others)),
+      outcomeCounts(others),
+      byPeers + earlier > 0 && el("small", { class: "muted" }, "Not counted: ",
+        joinKnown([byPeers > 0 && `${formatCount(byPeers)} failed by a peer`, earlier > 0 && `${formatCount(earlier)} of an earlier image`], ", "))),
     bests.map((best) => el("div", { class: "best" },
       ROLES.map((role) => bestFigure(role, best[role])),
       el("p", {}, whereMeasured(best.where)))),
     factList([
-      ["Version", lines(values((image) => formatVersion(image.version)))],
-      ["Image", lines(values(formatImageAge))],
-      ["Imported from", lines(values((image) => image.source))],
-      ["Origin", lines(values((image) => image.origin))],
-      ["Project", lines(values((image) => image.url).map(webLink))],
+      ["Version", formatVersion(image.version)],
+      ["Image", formatImageAge(image)],
+      ["Imported from", image.source],
+      ["Origin", image.origin],
+      ["Project", webLink(image.url)],
     ]),
     el("footer", {},
-      el("a", { href: fragmentOfView("interop", { stack: images[0].name }) }, "Interop"),
-      el("a", { href: fragmentOfView("goodput", { stack: images[0].name }) }, "Goodput"),
+      el("a", { href: fragmentOfView("interop", { stack: image.name }) }, "Interop"),
+      el("a", { href: fragmentOfView("goodput", { stack: image.name }) }, "Goodput"),
       badge && el("a", { href: `badges/${badge}` }, "Badge")));
 }
 
@@ -129,7 +130,7 @@ function bestFigure(role, cell) {
     caption,
     el("strong", {}, formatFigure(medianFigure(cell))), el("span", { class: "unit" }, ` ${headlineOf(cell).unit}`),
     cost !== null && el("small", { class: "cost" }, `${formatFigure(cost)} CPU s/GiB`),
-    el("span", { class: "badges" }, markTags(cell.marks)));
+    el("span", { class: "badges" }, markTags(marksOf(cell))));
 }
 
 /** A row for each set of conditions, since a stack has a best figure under each. */
@@ -139,43 +140,13 @@ function stackRecords(stack) {
 
 const STACK_COLUMNS = [
   { name: "stack", value: (row) => row.name },
-  ...["datapath", "tier", "version", "image_created", "url"].map((name) => ({
-    name,
-    value: (row) => joinKnown(distinct(row.images.map((image) => image[name])), "; "),
-  })),
+  ...["datapath", "tier", "version", "image_created", "url"].map((name) => ({ name, value: (row) => row.image[name] ?? "" })),
   ...[...OUTCOMES.keys()].map((name) => ({ name, value: (row) => row.counts.get(name) })),
+  { name: "failed_by_peers", value: (row) => row.byPeers },
   ...ROLES.flatMap((role) => [
     { name: `best_${role}_mbps`, value: (row) => row[role] && medianMbps(row[role]) },
     { name: `${role}_cpu_s_per_gib`, value: (row) => row[role] && medianCost(row[role], role, "cpu_s_per_gib") },
-    { name: `${role}_marks`, value: (row) => row[role]?.marks },
+    { name: `${role}_marks`, value: (row) => row[role] && marksOf(row[role]) },
   ]),
   ...CONDITION_COLUMNS.slice(0, 3).map(({ name, value }) => ({ name, value: (row) => row.where && value(row.where) })),
 ];
-
-/**
- * Faults whose reasons differ only in their numbers are most likely one fault.
- * @param {Cell[]} faults
- */
-function faultsPanel(faults) {
-  if (faults.length === 0) return null;
-  const causes = groupsOf(faults, (cell) => [cell.outcome, cell.test.name, cell.reason.replace(/\d[\d,.]*/g, "")])
-    .sort((a, b) => b.length - a.length);
-  const pairs = (cells) => el("div", { class: "pair-list" },
-    cells.slice(0, MAX_PAIRS_PER_CAUSE).map((cell) => cellLink(addressOf(cell), pairOf(cell))),
-    cells.length > MAX_PAIRS_PER_CAUSE && allOfCause(cells));
-  const columns = [
-    { label: "Outcome", value: (cells) => cells, show: (cells) => outcomeBadge(cells[0].outcome, `${cells.length} ${cells[0].outcome}`) },
-    { label: "Test", value: ([cell]) => cell.test.name },
-    { label: "Reason", value: ([cell]) => cell.reason || "none recorded", show: (text) => el("span", { class: "clamped" }, text) },
-    { label: "Server → client", value: (cells) => cells, show: pairs },
-  ];
-  return panel("faults", ["Why did it fail?"],
-    exportButtons("faults", [...IDENTITY_COLUMNS, ...OUTCOME_COLUMNS, ...CONDITION_COLUMNS], faults),
-    longTable(columns, causes, MAX_LISTED_CAUSES, "stacking"));
-}
-
-/** @param {Cell[]} cell */
-function allOfCause([{ test, outcome }, ...rest]) {
-  const href = fragmentOfView(test.is_measurement ? "goodput" : "interop", { test: test.name, outcome });
-  return el("a", { href }, `and ${rest.length + 1 - MAX_PAIRS_PER_CAUSE} more`);
-}

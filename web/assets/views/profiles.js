@@ -6,7 +6,7 @@ const pairAndTest = (cell) => [cell.server.name, cell.client.name, cell.test.nam
 
 /** @param {Cell[]} cells */
 function cellsOnSeveralProfiles(cells) {
-  const direct = cells.filter((cell) => hasFigure(cell) && !isSimulated(cell));
+  const direct = [...latestByPlace(cells).values()].filter((cell) => hasFigure(cell) && !isSimulated(cell));
   return groupsOf(direct, pairAndTest).filter((group) => distinct(group.map(whereMeasured)).length > 1).flat();
 }
 

@@ -1,9 +1,6 @@
 // The site's runs and badges, and the line above every view that says which runs are on show.
 "use strict";
 
-const MAX_LISTED_NOTES = 3;
-const MAX_DATED_CHIPS = 4;
-
 /** @param {Run[]} runs */
 function runsView(runs) {
   const keys = runs.map((run) => run.key);
@@ -21,7 +18,7 @@ function runsView(runs) {
   ];
   const entries = [...site.runs].reverse();
   return [
-    viewHead("Runs", "Tick the runs that Overview, Interop, Goodput and Experiments should show."),
+    viewHead("Runs", "Tick the runs that Overview, Interop, Goodput and Experiments should show. Unless you choose, they show every run that holds a latest result."),
     entries.length === 0 ? emptyState("This site has no run yet", "To add one:", "quicrig report RUN -o SITE") : [
       panel("runs", [plural(entries.length, "run")], exportButtons("runs", columns, entries), dataTable(columns, entries, "stacking")),
       site.badges.length > 0 && badgesPanel(),
@@ -54,27 +51,32 @@ function badgesPanel() {
     footnote("A badge counts the latest outcome of every cell that the stack's newest image has run. Copy gives its Markdown."));
 }
 
-/** @param {Run[]} runs */
-function runsOnShow(runs) {
-  const chip = (run) => el("span", { class: "run-chip", title: joinKnown([run.experiment, formatTime(run.start_time)]) },
-    el("b", {}, run.name), runs.length <= MAX_DATED_CHIPS && el("span", {}, ` ${formatTime(run.start_time)}`));
-  return el("div", { class: "on-show" },
-    el("span", { class: "muted" }, runs.length > 0 ? "Showing" : "No run is on show."),
-    runs.map(chip),
-    runs.length < site.runs.length && el("a", { href: fragmentOfView("runs") }, `Choose from ${plural(site.runs.length, "run")}`));
+/**
+ * One line, however many runs and notes there are. Only a run that lacks results speaks up by itself.
+ * @param {Run[]} runs @param {boolean} isChosen
+ */
+function runsOnShow(runs, isChosen) {
+  const notes = runs.flatMap((run) => run.notes.map((note) => notice(run.name, note)));
+  const gaps = runs.map(gapNotice);
+  const earlierGaps = gaps.slice(0, -1).filter(Boolean);
+  const subject = runs.length === 1 ? formatRun(runs[0]) : `the latest results of ${plural(runs.length, isChosen ? "chosen run" : "run")}`;
+  const count = notes.length + earlierGaps.length;
+  return [
+    el("div", { class: "on-show" },
+      el("span", { class: "muted" }, runs.length > 0 ? `Showing ${subject}` : "No run is on show."),
+      site.runs.length > 1 && el("a", { href: fragmentOfView("runs") }, `Choose from ${site.runs.length}`),
+      count > 0 && el("details", { class: "notes" }, el("summary", {}, plural(count, "note")), earlierGaps, notes)),
+    gaps.at(-1),
+  ];
 }
 
 /** @param {Run} run */
-function runNotices(run) {
+function gapNotice(run) {
   const [done, planned] = [finishedCount(run), plannedCount(run)];
   const state = isLive && run.end_time === null ? "in progress" : "incomplete";
-  const notes = run.notes.map((note) => notice(run.name, note));
-  return [
-    done < planned && notice(run.name, [
-      `This run is ${state}: it holds ${formatCount(done)} of ${formatCount(planned)} planned results. `,
-      el("progress", { value: done, max: planned }),
-    ]),
-    planned === 0 && notice(run.name, "This run holds no results."),
-    notes.length <= MAX_LISTED_NOTES ? notes : el("details", { class: "notes" }, el("summary", {}, `${run.name}: ${notes.length} notes`), notes),
-  ];
+  if (planned === 0) return notice(run.name, "This run holds no results.");
+  return done < planned && notice(run.name, [
+    `This run is ${state}: it holds ${formatCount(done)} of ${formatCount(planned)} planned results. `,
+    el("progress", { value: done, max: planned }),
+  ]);
 }

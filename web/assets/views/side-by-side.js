@@ -6,10 +6,8 @@ const SIDES = ["a", "b"];
 
 /** @param {URLSearchParams} state @param {HistoryIndex} index */
 async function sideBySide(state, index) {
-  const newest = site.runs.at(-1);
-  const isAlike = (entry) => profileOf(entry) === profileOf(newest) && entry.experiment === newest.experiment;
-  const earlier = site.runs.slice(0, -1);
-  const keys = [state.get("a") ?? (earlier.findLast(isAlike) ?? earlier.at(-1)).key, state.get("b") ?? newest.key];
+  const likeliest = index.comparable?.map((position) => index.runs[position]) ?? site.runs.slice(-2);
+  const keys = SIDES.map((side, place) => state.get(side) ?? likeliest[place].key);
   const runs = await Promise.all(keys.map(loadRun));
   const options = [...site.runs].reverse().map((entry) => [entry.key, formatRun(entry)]);
   const rows = matchCells(runs[0], runs[1], index.min_effect);
@@ -23,7 +21,7 @@ async function sideBySide(state, index) {
       choice("b", "Run B", options, keys[1], { a: keys[0] }),
       choice("rows", "Cells", [["", "Those that differ"], ["all", "All"]], state.get("rows"))),
     panel("run-facts", ["The two runs"], exportButtons("two-runs", FACT_COLUMNS, runFacts(runs)),
-      dataTable(FACT_COLUMNS, runFacts(runs))),
+      dataTable(FACT_COLUMNS, runFacts(runs), "stacking")),
     panel("compared", [count], exportButtons("side-by-side", COMPARED_COLUMNS, shown),
       mixed && notice("Not like for like", "these runs measured on different profiles, links or hardware."),
       shown.length > 0 && longTable(COMPARED_COLUMNS, shown, MAX_COMPARED_ROWS, "stacking"),
@@ -31,9 +29,6 @@ async function sideBySide(state, index) {
         el("code", {}, "quicrig compare A B"), " tests them for significance.")),
   ];
 }
-
-/** @param {Cell} a @param {Cell} b */
-const isSameFooting = (a, b) => JSON.stringify(footingOf(a)) === JSON.stringify(footingOf(b));
 
 /**
  * Changes of outcome come first, then those of figures by their size, then cells that one run lacks.
@@ -65,11 +60,6 @@ function sideEntry(cell) {
     el("small", { class: "below" }, joinKnown([formatSpread(summary), linkOf(cell)])),
   ];
 }
-
-const HEADLINE_COLUMNS = [
-  { name: "metric", value: (cell) => (hasFigure(cell) ? headlineOf(cell).name : null) },
-  { name: "median", value: medianFigure },
-];
 
 const COMPARED_COLUMNS = [
   ...viaCell(forExportOnly(IDENTITY_COLUMNS)),

@@ -44,7 +44,7 @@ function spacingPanel(cells, upToUs) {
   const heading = chartHeading("spacing", "Gaps between the server's packets", cells);
   heading.conditions.push(["Timed by", sources.join("; ")]);
   const figureOf = (theme, width) => spacingFigure(curves, upToUs, theme, width);
-  return chartPanel({ ...heading, figureOf, columns, rows: cells, marks: cells.flatMap((cell) => cell.marks) },
+  return chartPanel({ ...heading, figureOf, columns, rows: cells, marks: cells.flatMap(marksOf) },
     footnote("A curve that starts high sends in bursts: that share of packets follows with no gap. One steep step means even pacing."),
     tooManyNote(cells.length, MAX_CURVES));
 }

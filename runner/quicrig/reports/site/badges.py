@@ -6,6 +6,7 @@ from html import escape
 
 from quicrig.basics.progress import printable
 from quicrig.reports.site.files import short_hash
+from quicrig.reports.site.standing import PEERS_FAULT
 
 _PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 _CHARACTER_WIDTH = 6.6
@@ -24,6 +25,7 @@ def _status(outcomes: Counter[str], is_complete: bool) -> tuple[str, str]:
     words = [f"{passed} of {passed + failed + errors} passed" if passed or failed else "no verdict"]
     words += [f"{errors} error{'s' * (errors > 1)}"] if errors else []
     words += [f"{count} unsupported"] if (count := outcomes["unsupported"]) else []
+    words += [f"{count} failed by a peer"] if (count := outcomes[PEERS_FAULT]) else []
     words += [] if is_complete else ["incomplete"]
     if failed:
         colour = _AMBER if passed >= 0.9 * (passed + failed) else _RED

@@ -3,17 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from quicrig.reports.shown import Shown, shown_cells
 from quicrig.reports.site.files import short_hash
-from quicrig.reports.site.outline import (
-    Data,
-    described_tests,
-    identified,
-    marks,
-    stack_names,
-    telling_settings,
-)
+from quicrig.reports.site.outline import Data, identified, stack_names, telling_settings
+from quicrig.results.causes import cause_of
 from quicrig.results.conditions import footing_of
-from quicrig.results.model import CellResult, Outcome, Run, StackInfo
+from quicrig.results.model import Outcome, Run
 
 
 class Row(NamedTuple):
@@ -32,6 +27,11 @@ class Row(NamedTuple):
     # These two are empty if there are no values. The second is equal for figures that compare.
     metric: Data
     footing: str
+    slot: str
+    # Of a failure: the side at fault, if that is known.
+    side: str
+    # What it has besides samples, which a later cell may lack.
+    collected: str
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,11 @@ class Digest:
 
 
 def digest_of(run: Run) -> Digest:
-    tests = described_tests(run)
-
-    def row(name: str, cell: CellResult) -> Row:
-        test = tests[cell.test]
-        is_direct = test["is_measurement"] and test["simulated_mbps"] is None
-        profile = (cell.hardware and cell.hardware.profile) or run.profile
-        if source := run.stacks.get(cell.server, StackInfo()).source:
+    def row(name: str, shown: Shown) -> Row:
+        cell, profile, is_direct = shown.cell, shown.profile, shown.is_direct
+        if source := shown.stack("server").source:
             profile, is_direct = profile or f"an import ({source})", True
-        # The samples of a cell that failed are no result.
-        values = cell.values(run.headline_of(cell)) if cell.outcome == Outcome.PASSED else []
+        values = shown.values.get(shown.headline.name, [])
         return Row(
             name,
             profile if is_direct else "",
@@ -63,14 +58,17 @@ def digest_of(run: Run) -> Digest:
             cell.outcome.value,
             values,
             cell.link if values else "",
-            marks(run, cell, test),
-            test["metrics"][0] if values else {},
+            shown.marks,
+            shown.headline.model_dump() if values else {},
             short_hash(footing_of(run, cell)) if values else "",
+            shown.slot,
+            (cell.outcome == Outcome.FAILED and cause_of(cell).side) or "",
+            "perf" * bool(cell.cpu_profiles) + "gaps" * bool(cell.gaps),
         )
 
     images = {
         name: [info.image_id, info.version] if (info := run.stacks.get(name)) else ["", ""]
         for name in stack_names(run)
     }
-    rows = [row(*item) for item in identified(run.cells).items()]
+    rows = [*map(row, identified(run.cells), shown_cells(run))]
     return Digest(images, rows, is_complete=not run.lacking_cells)

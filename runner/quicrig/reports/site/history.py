@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -19,6 +19,8 @@ MAX_LISTED_CHANGES = 500
 _ABSENT = "."
 # The other outcomes say nothing about the stacks.
 _VERDICTS = {"p": "passed", "f": "failed", "u": "unsupported"}
+# A figure with such a mark does not move with the machine's speed.
+_OF_THE_LINK = {"link-limited", "simulated"}
 
 
 @dataclass
@@ -78,6 +80,7 @@ class History:
         changes.sort(key=lambda change: -change["run"])
         index = {
             "runs": list(self._positions),
+            "comparable": self._comparable(),
             "servers": servers,
             "changes": changes[:MAX_LISTED_CHANGES],
             "change_count": len(changes),
@@ -88,6 +91,15 @@ class History:
             "beyond_a_machine": significance.BEYOND_A_MACHINE,
         }
         yield "index", index
+
+    def _comparable(self) -> tuple[int, int] | None:
+        """The newest run that repeats cells, and before it the run of which it repeats the most."""
+        repeats: Counter[tuple[int, int]] = Counter()
+        for series in self._series.values():
+            last = len(series.outcomes.rstrip(_ABSENT.encode())) - 1
+            if earlier := series.outcomes[:last].rstrip(_ABSENT.encode()):
+                repeats[len(earlier) - 1, last] += 1
+        return max(repeats, key=lambda pair: (pair[1], repeats[pair], pair[0]), default=None)
 
     def _find_shifts(self) -> None:
         """The cells of each two runs are judged together, as `quicrig compare` would."""
@@ -118,7 +130,7 @@ class History:
             old.values,
             new.values,
             new.metric["higher_is_better"],
-            is_link_limited=all("link-limited" in row.marks for row in (old, new)),
+            is_link_limited=all(_OF_THE_LINK & set(row.marks) for row in (old, new)),
             is_control=all(ids[0]) and ids[0] == ids[1],
             is_marked=not {DISTURBED, SHORT}.isdisjoint((*old.marks, *new.marks)),
         )

@@ -16,11 +16,13 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NotRequired
 from urllib.parse import unquote
 
+from pydantic import ValidationError
 from typing_extensions import TypedDict
 
-from quicrig.reports.site.files import short_hash
+from quicrig.reports.site.files import data_script, short_hash
 from quicrig.reports.site.opening import RefusedError, open_inside
 from quicrig.results.redaction import Redactor
+from quicrig.trace.ladder import LADDER_FILE, MAX_LADDER_BYTES, Ladder
 
 _LOG_FOLDERS = ("server", "client", "sim")
 _RETRY_FOLDER = re.compile(r"retry-\d+")
@@ -147,12 +149,15 @@ class LogCopier:
         is_capture = _CAPTURE_NAME.fullmatch(shown) and start in _CAPTURE_STARTS
         is_packed = start.startswith(_GZIP_START)
         suffix = PurePosixPath(shown).suffix if is_capture else ".txt" + ".gz" * is_packed
+        suffix = ".js" if shown == LADDER_FILE else suffix
         copy = self._place(logs, shown, suffix)
         try:
             with copy.open("wb") as destination:
                 if is_capture:
                     # The simulated link has the same addresses on every host.
                     shutil.copyfileobj(file, destination)
+                elif shown == LADDER_FILE:
+                    destination.write(self._as_script(file))
                 elif is_packed:
                     self._repack(file, destination)
                 else:
@@ -162,6 +167,14 @@ class LogCopier:
             self._taken.remove(copy)
             raise
         return self._entry(shown, copy, stamp)
+
+    def _as_script(self, file: BinaryIO) -> bytes:
+        """The page draws it, and can load nothing but a script. Ours holds only data."""
+        try:
+            ladder = Ladder.model_validate_json(self._without_details(file.read(MAX_LADDER_BYTES)))
+        except ValidationError:
+            raise RefusedError("it is damaged") from None
+        return data_script(ladder.model_dump(mode="json")).encode()
 
     def _repack(self, file: BinaryIO, destination: BinaryIO) -> None:
         most_bytes = _CHUNK_BYTES + _MAX_EXPANSION * os.fstat(file.fileno()).st_size

@@ -49,8 +49,9 @@ class Manifest(Record):
     runs: tuple[RunEntry, ...] = ()
     # Changes with any run, and with it the history and the badges.
     revision: str = ""
-    # Both are about the last report: the keys that the first view shows, and what was left out.
+    # The keys of the runs that the first view shows.
     latest: tuple[str, ...] = ()
+    # What the last report left out.
     unreadable: tuple[str, ...] = ()
     # Each stack's name with its file in badges/.
     badges: tuple[tuple[str, str], ...] = ()

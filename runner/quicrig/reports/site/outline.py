@@ -1,20 +1,17 @@
 """What the page needs of a run to draw its views. The rest waits until a cell is opened. No I/O."""
 
-import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from quicrig.reports.datapaths import way_of
+from quicrig.reports.shown import Shown, settings_text, shown_cells, tests_of
+from quicrig.results.causes import cause_of, likeness_of
 from quicrig.results.conditions import setup_of
-from quicrig.results.metrics import GOODPUT
-from quicrig.results.model import CellResult, Run, TestInfo
+from quicrig.results.estimates import Estimate
+from quicrig.results.model import CellResult, Outcome, Run
 
 Data = dict[str, Any]
 
-_UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
-_UPSTREAM_LINK_MBPS = 10
-_BANDWIDTH = re.compile(r"--bandwidth=(\d+(?:\.\d+)?)([kmg])bps", re.IGNORECASE)
-_MBPS_PER_UNIT = {"k": 0.001, "m": 1, "g": 1000}
 # They make no other cell, but published links have them in their cells' ids.
 _IN_PERMALINKS = ("warmup", "precision", "max_repetitions")
 _NOT_IN_HEADER = {
@@ -29,6 +26,7 @@ _NOT_IN_HEADER = {
 }
 _ONLY_IN_DETAIL: Data = {
     "attempts": True,
+    "cause": True,
     "command": True,
     "duration_s": True,
     "warmups": True,
@@ -50,7 +48,7 @@ _ONLY_IN_DETAIL: Data = {
 
 def telling_settings(cell: CellResult) -> str:
     linked = {key: value for key, value in cell.settings.items() if key in _IN_PERMALINKS}
-    return " ".join(f"{k}={v}" for k, v in sorted((cell.essential_settings | linked).items()))
+    return settings_text(cell.essential_settings | linked)
 
 
 def identified(cells: Sequence[CellResult]) -> dict[str, CellResult]:
@@ -71,60 +69,55 @@ def stack_names(run: Run) -> list[str]:
     return list(dict.fromkeys((*run.servers, *run.clients, *in_cells)))
 
 
-def described_tests(run: Run) -> dict[str, Data]:
-    """In running order. A run need not describe its tests; then their cells must tell."""
-    cells: dict[str, list[CellResult]] = defaultdict(list, {name: [] for name in run.tests})
-    for cell in (*run.cells, *run.unfinished):
-        cells[cell.test].append(cell)
-    tests, may_simulate = {}, run.imported_from in ("", "upstream")
-    for name, own in cells.items():
-        is_known = name in ("bulkgoodput", *_UPSTREAM_MEASUREMENTS)
-        has_rates = any(cell.samples or cell.average for cell in own)
-        guess = TestInfo(abbreviation=name, is_measurement=is_known or has_rates)
-        info = run.tests.get(name, guess)
-        has_goodput = info.is_measurement and info.metrics[0] == GOODPUT
-        link_mbps = _simulated_mbps(name, own) if has_goodput and may_simulate else None
-        tests[name] = {**info.model_dump(), "name": name, "simulated_mbps": link_mbps}
-    return tests
-
-
-def _simulated_mbps(test: str, cells: Sequence[CellResult]) -> float | None:
-    for cell in cells:
-        if found := _BANDWIDTH.search(cell.link):
-            return float(found[1]) * _MBPS_PER_UNIT[found[2].lower()]
-    # Upstream records no link. Its forks keep the test's name on links that are far faster.
-    fits = all(rate <= _UPSTREAM_LINK_MBPS for cell in cells for rate in cell.values(GOODPUT))
-    return _UPSTREAM_LINK_MBPS if test in _UPSTREAM_MEASUREMENTS and fits else None
-
-
-def marks(run: Run, cell: CellResult, test: Data) -> list[str]:
-    """What a reader must know before comparing the cell's figure with another."""
-    if not cell.values(metric := run.headline_of(cell)):
-        return []
-    stacks = filter(None, map(run.stacks.get, (cell.server, cell.client)))
-    applies = {
-        "stock": any(stack.tier == "stock" for stack in stacks),
-        "unverified": metric == GOODPUT and not all(sample.verified for sample in cell.samples),
-        "link-limited": test["simulated_mbps"] is not None
-        or any(sample.limit == "link" for sample in cell.samples),
-        "mean only": cell.average is not None,
-    }
-    return [*(mark for mark in applies if applies[mark]), *cell.marks]
-
-
-def outline(run: Run, cells: Mapping[str, CellResult]) -> Data:
-    """`cells` holds the finished cells and then the others. Cells leave out their defaults."""
+def outline(run: Run, ids: Sequence[str]) -> Data:
+    """`ids` name the finished cells and then the others. Cells leave out their defaults."""
     header = run.model_dump(exclude=_NOT_IN_HEADER)
-    tests, rows = described_tests(run), []
-    for name, cell in cells.items():
-        rows.append({**cell.model_dump(exclude=_ONLY_IN_DETAIL, exclude_defaults=True), "id": name})
-        if found := marks(run, cell, tests[cell.test]):
-            rows[-1]["marks"] = found
+    described, cells = tests_of(run), zip(ids, shown_cells(run), strict=True)
+    rows = [_row(name, shown, described[shown.cell.test][1]) for name, shown in cells]
     for row in rows[len(run.cells) :]:
         row["outcome"] = "unfinished"
     stacks = [
         {**(run.stacks[name].model_dump() if name in run.stacks else {}), "name": name}
         for name in stack_names(run)
     ]
-    header["setup"] = [*setup_of(run).items()]
-    return {**header, "stacks": stacks, "tests": list(tests.values()), "cells": rows}
+    tests = [
+        {**info.model_dump(), "name": name, "simulated_mbps": capacity_mbps}
+        for name, (info, capacity_mbps) in described.items()
+    ]
+    return {
+        **header,
+        "setup": [*setup_of(run).items()],
+        "stacks": stacks,
+        "tests": tests,
+        "cells": rows,
+    }
+
+
+def _row(name: str, shown: Shown, usual_mbps: float | None) -> Data:
+    cell = shown.cell
+    worked_out: Data = {"variant": shown.variant, "slot": shown.slot != cell.test and shown.slot}
+    if cell.outcome in (Outcome.FAILED, Outcome.ERROR):
+        cause = cause_of(cell)
+        worked_out["cause"] = [cause.side, cause.summary, likeness_of(cell)]
+    if shown.test.is_measurement:
+        worked_out |= {
+            "capacity": shown.capacity_mbps != usual_mbps and shown.capacity_mbps,
+            "figures": {metric: _figure(found) for metric, found in shown.figures.items()},
+            "marks": shown.marks,
+            "way": (way := way_of(shown)) and way._asdict(),
+        }
+    recorded = cell.model_dump(exclude=_ONLY_IN_DETAIL, exclude_defaults=True)
+    return {**recorded, "id": name, **{key: value for key, value in worked_out.items() if value}}
+
+
+def _figure(found: Estimate) -> Data:
+    return {
+        "count": found.count,
+        "min": found.extremes[0],
+        "lower": found.quartiles[0],
+        "median": found.median,
+        "upper": found.quartiles[1],
+        "max": found.extremes[1],
+        "mean": found.mean,
+        **({"interval": found.interval, "confidence": found.confidence} if found.interval else {}),
+    }

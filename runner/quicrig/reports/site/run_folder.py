@@ -62,7 +62,7 @@ def read_digest(folder: Path, draft: Draft) -> Digest:
 def _work_out(sources: Sources, folder: Path, draft: Draft) -> None:
     run = sources.run
     cells = identified((*run.cells, *run.unfinished))
-    data = outline(run, cells)
+    data = outline(run, [*cells])
     by_server: dict[str, list[Data]] = defaultdict(list)
     for row in data["cells"]:
         files = sources.files.get(row["id"], CellFiles())
@@ -116,7 +116,9 @@ def _revision(files: Iterable[Path]) -> str:
 @functools.cache
 def _code() -> list[str]:
     """What works a run out. Its digest changes without anybody remembering a version number."""
-    files = (*Path(__file__).parent.glob("*.py"), *Path(results.__file__).parent.glob("*.py"))
+    here = Path(__file__).parent
+    folders = (here, here.parent, Path(results.__file__).parent)
+    files = (file for folder in folders for file in folder.glob("*.py"))
     return [_digest(file) for file in sorted(files)]
 
 

@@ -8,26 +8,30 @@ from collections import Counter
 from quicrig.reports.site.digest import Digest
 from quicrig.results.model import Outcome
 
-# Beyond this, only a run with a further stack gets in.
-MAX_RUNS_IN_FIRST_VIEW = 12
+PEERS_FAULT = "a peer's fault"
 
 
 class FirstView:
-    """The runs that the page opens with."""
+    """The runs that hold the latest result of some cell. The page opens with these."""
 
     def __init__(self) -> None:
         self.keys: list[str] = []
-        self._cells: set[tuple[str, str, str]] = set()
+        self._listed: set[tuple[str, ...]] = set()
+        self._tried: set[tuple[str, ...]] = set()
         self._stacks: set[str] = set()
 
     def offer(self, key: str, experiment: str, digest: Digest) -> None:
-        """An older run is superseded unless it has a further stack, or mostly further cells."""
-        cells = {(experiment, row.cell, row.profile) for row in digest.rows}
-        has_room = len(self.keys) < MAX_RUNS_IN_FIRST_VIEW
-        adds_cells = has_room and 2 * len(cells - self._cells) > len(cells)
-        if adds_cells or digest.images.keys() - self._stacks or not self.keys:
+        """An experiment's charts need its own cells, even if a later run has repeated them."""
+        listed, tried = set[tuple[str, ...]](), set[tuple[str, ...]]()
+        for row in digest.rows:
+            cell = experiment, row.server, row.client, row.slot, row.profile
+            listed |= {cell, (*cell, row.collected)} if row.collected else {cell}
+            tried |= set() if row.outcome == Outcome.SKIPPED else {cell}
+        is_new = not (listed <= self._listed and tried <= self._tried)
+        if is_new or digest.images.keys() - self._stacks or not self.keys:
             self.keys.append(key)
-            self._cells |= cells
+            self._listed |= listed
+            self._tried |= tried
             self._stacks |= digest.images.keys()
 
 
@@ -39,7 +43,7 @@ class Status:
         # The stacks whose newest run lacks cells.
         self.incomplete: set[str] = set()
         self._newest_images: dict[str, list[str]] = {}
-        self._cells: set[tuple[str, str]] = set()
+        self._cells: set[tuple[str, ...]] = set()
 
     def offer(self, digest: Digest) -> None:
         if not digest.is_complete:
@@ -50,7 +54,9 @@ class Status:
         current = {s for s, image in digest.images.items() if image == self._newest_images[s]}
         for row in digest.rows:
             # Skipping a cell does not mend it.
-            if row[:2] not in self._cells and row.outcome != Outcome.SKIPPED:
-                self._cells.add(row[:2])
+            cell = row.server, row.client, row.slot, row.profile
+            if cell not in self._cells and row.outcome != Outcome.SKIPPED:
+                self._cells.add(cell)
                 for stack in current & {row.server, row.client}:
-                    self.outcomes[stack][row.outcome] += 1
+                    is_peers = row.side and getattr(row, row.side) != stack
+                    self.outcomes[stack][PEERS_FAULT if is_peers else row.outcome] += 1

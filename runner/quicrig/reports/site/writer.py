@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +65,7 @@ def write_site(runs: Sequence[Path], site: Path, keep_logs: int | None = None) -
         entries = {entry.key: entry for entry in (*manifest.runs, *written)}.values()
         redactor = Redactor(folders=[*map(Path.absolute, runs)])
         problems = [*map(redactor.text, unreadable)]
-        manifest = _publish(site, draft, entries, {entry.key for entry in written}, problems)
+        manifest = _publish(site, draft, entries, problems)
         unreadable += manifest.unreadable[len(problems) :]
         return Report(unreadable, _save(site, draft, manifest, keep_logs))
 
@@ -82,7 +82,7 @@ def start_site(site: Path) -> None:
     """Makes a site without runs, unless there is a site."""
     with _opened(site) as (manifest, draft):
         if not manifest.runs:
-            _save(site, draft, _publish(site, draft, (), (), ()))
+            _save(site, draft, _publish(site, draft, (), ()))
 
 
 def prune_site(site: Path, keep_logs: int) -> int:
@@ -137,14 +137,13 @@ def _convert(site: Path, manifest: Manifest) -> None:
     with changing(site) as draft:
         entries = [converted(entry, site / "runs" / entry.key, draft) for entry in manifest.runs]
         problems = map(Redactor().text, manifest.unreadable)
-        _save(site, draft, _publish(site, draft, entries, manifest.latest, problems))
+        _save(site, draft, _publish(site, draft, entries, problems))
 
 
 def _publish(
     site: Path,
     draft: Draft,
     listed: Iterable[RunEntry],
-    reported: Collection[str],
     problems: Iterable[str],
 ) -> Manifest:
     """Works out everything from the runs' sources."""
@@ -168,8 +167,7 @@ def _publish(
     for entry, plain in digests():
         history.add(entry.key, digest := as_labelled(plain, entry))
         status.offer(digest)
-        if entry.key in reported:
-            first_view.offer(entry.key, entry.experiment, digest)
+        first_view.offer(entry.key, entry.experiment, digest)
     folder = draft.folder(site / "history")
     for name, part in history.parts():
         (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
