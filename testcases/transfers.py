@@ -55,7 +55,8 @@ def check_multiplexing(evidence: Evidence) -> Verdict:
 
 def check_ipv6(evidence: Evidence) -> Verdict:
     warnings = require_transfer(evidence)
-    for role in ROLES:
+    # A server only answers where it is addressed.
+    for role in reversed(ROLES):
         if over_ipv4 := sent(evidence, role).where(lambda d: not d.source.is_ipv6).datagrams:
             raise Failed(
                 f"{role} sent {len(over_ipv4):,} datagrams over IPv4, though the URLs name an IPv6 "

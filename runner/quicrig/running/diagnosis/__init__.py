@@ -21,19 +21,25 @@ __all__ = ["Scene", "diagnose"]
 
 # Some clients give up by way of a panic or an exception.
 _GIVING_UP = re.compile(r"time[ds]?[ _-]?out|connection ?(error|refused|reset|closed|lost)", re.I)
-_EXIT = re.compile(r"(server|client) (exited|did not answer a \w+( Negotiation)? probe)")
+_EXIT = re.compile(r"server (exited|did not answer a \w+( Negotiation)? probe)")
+_CLOSE = re.compile(r"(server|client) closed with ")
 _LAST_OUTPUT = "; its last output: "
 
 
 def diagnose(symptom: str, scene: Scene) -> tuple[str, Cause]:
     """Returns the attempt's reason and its cause. `symptom` is the reason of its verdict."""
-    given = cause_in(symptom)
+    if _CLOSE.match(symptom):
+        # The files arrived, so only that close is to be explained.
+        seen = read_wire(scene)
+        finding = seen if _CLOSE.search(str(seen)) else Finding(None, f"the {symptom}")
+        summary = cause_in(finding.headline).summary
+        return str(finding), Cause(side=finding.side, summary=summary, symptom=symptom)
     if is_symptom(symptom):
         finding = _with_crashes(read_wire(scene), scene)
-    elif given.side and _EXIT.match(symptom) and (crash := _crash_of(given.side, scene)):
-        finding = crash.and_then(server_ending(scene)) if given.side == "server" else crash
+    elif _EXIT.match(symptom) and (crash := _crash_of("server", scene)):
+        finding = crash.and_then(server_ending(scene))
     else:
-        return symptom, given
+        return symptom, cause_in(symptom)
     if finding.side and finding.summary.startswith(f"{finding.side} crashed"):
         # Those words are a crash's afterthoughts, or its peer's complaint.
         symptom = symptom.partition(_LAST_OUTPUT)[0]

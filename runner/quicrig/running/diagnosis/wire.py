@@ -22,7 +22,7 @@ _RESUMING = ("resumption", "zerortt")
 def read_wire(scene: Scene) -> Finding:
     if scene.lack:
         readings = scene.evidence.link_counters.readings if scene.evidence.link_counters else ()
-        received = readings and f"the client received {readings[-1][1] - readings[0][1]:,} bytes"
+        received = readings and f"{readings[-1][1] - readings[0][1]:,} bytes crossed it"
         return Finding(None, scene.lack, received or "")
     connections: dict[int | None, list[Passage]] = defaultdict(list)
     for passage in scene.passages:

@@ -17,7 +17,7 @@ _SERVERS = """no-handshake-done unpadded-server-initials wrong-original-id unask
     challenges-only-the-first-move floods-the-new-path server-responds-on-the-old-path
     server-keeps-its-id server-stays-at-its-first-address negotiation-to-the-wrong-id
     negotiation-ids-not-swapped lists-the-refused-version lists-no-version
-    lists-only-a-reserved-version retry-for-show"""
+    lists-only-a-reserved-version"""
 _CLIENTS = """never-finishes closes-with-protocol-violation unpadded-client-initials short-first-id
     no-initial-source-id legacy-session-id only-tcp falls-back-to-tcp connection-for-each-file
     unpadded-probes stream-limit-ignored streams-opened-ahead-of-the-limit all-files-on-one-stream
@@ -32,8 +32,8 @@ _CLIENTS = """never-finishes closes-with-protocol-violation unpadded-client-init
     moves-before-confirmation client-responds-on-the-old-path client-keeps-its-id
     crashes-on-negotiation negotiation-ignored hangs-on-negotiation wrong-byte-count
     time-understated"""
-# The client claims that the server broke a rule, and no capture can refute that.
-UNDECIDABLE = {"closes-with-protocol-violation"}
+# No capture can refute the first claim. With the second, the server may have sent a byte too many.
+UNDECIDABLE = {"closes-with-protocol-violation", "wrong-byte-count"}
 
 
 def sides_of(fault):

@@ -199,6 +199,13 @@ def test_a_refused_alpn_is_the_fault_of_the_side_that_strays_from_the_test(offer
     assert found(script, "client exited with 1", after_s=0, client=Ending(1)).startswith(side)
 
 
+def test_an_error_that_crosses_the_clients_own_close_is_not_put_down_to_the_client():
+    script = asked().server(one_rtt(ack(0), HANDSHAKE_DONE, stream(0, BODY)))
+    script.client(one_rtt(Close(0))).server(one_rtt(Close(0xA)))
+    symptom = "server closed with transport error 0xa (right capture, frame 7)"
+    assert found(script, symptom, after_s=0, client=Ending(0)).endswith(f"fault: the {symptom}")
+
+
 def test_wrong_bytes_are_traced_to_the_side_that_made_them():
     differs = "download 'quiet-river' has the right size (1,024 bytes) but differs"
     for body, start in ((BODY, "client got every file"), (b"x" * 1024, "server did not send the")):

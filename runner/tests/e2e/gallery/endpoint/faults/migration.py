@@ -58,6 +58,8 @@ def floods_the_new_path():
     @patch(MobileConnection, "server")
     def validate(original, self, path):
         path.bytes_received += 1 << 20
+        # Or the window may be full of what was sent to the old address.
+        self._loss._cc.congestion_window = self._loss.bytes_in_flight + 20_000
         original(self, path)
 
 
