@@ -14,6 +14,7 @@
  * @property {string} revision
  * @property {RunEntry[]} runs The oldest first.
  * @property {string[]} latest The keys of the runs in the first view.
+ * @property {string[]} partial Those of them that are mostly superseded.
  * @property {string[]} unreadable
  * @property {Pairs} badges Each stack's name with its file.
  */
@@ -84,6 +85,8 @@
  * @property {string} description
  * @property {boolean} is_measurement
  * @property {TestMetric[]} metrics The first is the headline.
+ * @property {number} position In running order.
+ * @property {number} among The number of its run's tests.
  * @property {number | null} simulated_mbps The link's rate, for a measurement across the simulator.
  */
 

@@ -38,8 +38,9 @@ async function render() {
   const keys = state.has("run") ? distinct(state.getAll("run")).filter(Boolean) : site.latest;
   const problems = [];
   const keyOrder = (run) => site.runs.indexOf(runEntry(run.key));
+  const load = state.has("run") ? loadRun : loadStanding;
   const wanted = view.isAcrossRuns ? [] : keys;
-  const runs = (await Promise.all(wanted.map((key) => unlessMissing(loadRun(key), problems)))).filter(Boolean)
+  const runs = (await Promise.all(wanted.map((key) => unlessMissing(load(key), problems)))).filter(Boolean)
     .sort((a, b) => keyOrder(a) - keyOrder(b));
   markEarlierImages(runs);
   const cell = address && (await unlessMissing(loadCell(address), problems));

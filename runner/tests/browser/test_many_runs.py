@@ -58,6 +58,23 @@ def test_twenty_runs_make_one_matrix_and_one_row_for_one_cause(browser, tmp_path
         follow(page, "History")
         follow(page, "Side by side")
         expect(page.locator(".compared")).to_contain_text("now passed")
+        # An empty field's label would be printed over the next.
+        expect(page.locator(".compared td:empty").first).to_be_hidden()
+
+
+def test_the_last_results_of_a_large_run_stand_without_the_rest_being_loaded(browser, tmp_path):
+    cells = [result(test=f"t{n}") for n in range(600)]
+    old = run_of(*cells, result("failed", "rare", reason="server sent too much"), notes=["stale"])
+    site = site_of(tmp_path, [old, run_of(*cells, result("skipped", "rare"))])
+    with open_site(browser, site) as page:
+        expect(page.locator(".total")).to_contain_text("600 of 601 passed")
+        expect(page.locator(".notice, .notes")).to_have_count(0)
+        assert (
+            page.evaluate("[...requests.keys()].filter((path) => path.startsWith('runs/')).length")
+            == 1
+        )
+        page.locator(".faults .link").click()
+        expect(page.locator(".reason")).to_have_text("server sent too much")
 
 
 def test_a_card_is_of_one_image_and_the_matrix_marks_the_other(browser, tmp_path):

@@ -6,6 +6,30 @@
  * @param {T[]} values
  */
 const distinct = (values) => [...new Set(values)];
+/**
+ * The same for a value of each item. Neighbours mostly share theirs, which this takes for next to nothing.
+ * @template T, V
+ * @param {T[]} items @param {(item: T) => V} valueOf
+ */
+function distinctOf(items, valueOf) {
+  /** @type {Set<V>} */
+  const values = new Set();
+  let last;
+  for (const item of items) if (valueOf(item) !== last) values.add((last = valueOf(item)));
+  return [...values];
+}
+
+/**
+ * Works out a value once for each object.
+ * @template {WeakKey} T
+ * @template V
+ * @param {(subject: T) => V} workOut @returns {(subject: T) => V}
+ */
+function remembered(workOut) {
+  const known = new WeakMap();
+  return (subject) => known.get(subject) ?? known.set(subject, workOut(subject)).get(subject);
+}
+
 const compareText = new Intl.Collator("en", { numeric: true }).compare;
 
 /**

@@ -67,6 +67,16 @@ async function loadRun(key) {
 }
 
 /**
+ * As much of a run as holds latest results.
+ * @param {string} key @returns {Promise<Run>}
+ */
+async function loadStanding(key) {
+  if (!site.partial.includes(key)) return await loadRun(key);
+  const prepare = (remainders) => new Map(remainders.map(([own, outline]) => [own, prepareRun(runEntry(own), outline)]));
+  return (await loadData("history/remainders.js", site.revision, "the earlier runs", prepare)).get(key);
+}
+
+/**
  * The cell that a link names, with its attempts and its samples in full.
  * @param {string} address @returns {Promise<OpenCell>}
  */

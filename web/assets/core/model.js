@@ -53,7 +53,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
   const labelled = new Map(Object.entries(labels));
   run.stacks = new Map(outline.stacks.map((stack) =>
     [stack.name, prepareStack({ ...stack, label: labelled.get(stack.name) ?? stack.name }, run)]));
-  run.tests = new Map(outline.tests.map((test) => [test.name, { metrics: [GOODPUT], ...test }]));
+  run.tests = new Map(outline.tests.map((test, position) => [test.name, { metrics: [GOODPUT], ...test, position, among: outline.tests.length }]));
   run.cells = outline.cells.map((cell) => ({
     id: cell.id,
     run,

@@ -6,9 +6,9 @@
  * @param {Cell[]} cells
  */
 function axesOf(cells) {
+  const runs = distinctOf(cells, (cell) => cell.run);
   return ROLES.map((role) => {
-    const present = new Set(cells.map((cell) => cell[role]));
-    const runs = distinct(cells.map((cell) => cell.run));
+    const present = new Set(distinctOf(cells, (cell) => cell[role]));
     return sortByDatapath(byLabel(runs.flatMap((run) => [...run.stacks.values()].filter((stack) => present.has(stack)))));
   });
 }

@@ -2,6 +2,12 @@
 "use strict";
 
 const BAR_HEIGHT = 22;
+// Places among a theme's series, by a way's rank, so that a way has one colour in every chart.
+const WAY_COLOURS = [4, 6, 7, 0, 0, 2, 1];
+const MEMIF_COLOUR = 3;
+
+/** @param {Cell} cell @param {Theme} theme */
+const wayColour = ({ way, link }, theme) => seriesColour(theme, link === "memif" ? MEMIF_COLOUR : WAY_COLOURS[way.rank]);
 
 /**
  * It is the first thing on the first page, so it does without plotly's 5 MB.
@@ -30,7 +36,7 @@ function datapathPanel({ bars, ways, baseline: usual }, state, hasMenu = true) {
   const isBehind = isBypassBehindOnVeth(cells);
   const told = [...conditions, ...(isBehind ? [["Note", VETH_NOTE]] : [])];
   const drawSvg = () => datapathSvg(joinKnown([title, way.settings]), told, groups, ways, top);
-  const row = (bar) => datapathBar(bar, ways.indexOf(bar.label), top, bar.label === baseline);
+  const row = (bar) => datapathBar(bar, top, bar.label === baseline);
   return panel("datapaths", [title, codeIfAny(way.settings)], exportButtons("datapaths", columns, groups.flatMap((group) => group.rows), drawSvg),
     conditionList(conditions),
     el("div", { class: "ways" }, groups.map(({ label, rows }) => el("section", {}, el("h4", {}, label), rows.map(row)))),
@@ -42,14 +48,14 @@ function datapathPanel({ bars, ways, baseline: usual }, state, hasMenu = true) {
     hasMenu && toolbar(choice("baseline", "Baseline", asOptions(ways), baseline)));
 }
 
-/** @param {{cell: Cell, label: string, ratio: number | null}} bar @param {number} colour @param {number} top */
-function datapathBar({ cell, label, ratio }, colour, top, isBaseline) {
+/** @param {{cell: Cell, label: string, ratio: number | null}} bar @param {number} top */
+function datapathBar({ cell, label, ratio }, top, isBaseline) {
   const { median, interval } = summaryOf(cell);
   const percent = (value) => `${(100 * value) / top || 0}%`;
   return el("button", { "data-cell": addressOf(cell), "aria-label": `${cell.way.stack}, ${label}: ${medianWithUnit(cell)}` },
     el("span", { class: "way" }, label, " ", markTags(marksOf(cell))),
     el("span", { class: "track" },
-      el("span", { style: `width: ${percent(median)}; background: ${seriesColour(DARK_SCHEME.matches ? DARK_THEME : LIGHT_THEME, colour)}` }),
+      el("span", { style: `width: ${percent(median)}; background: ${wayColour(cell, DARK_SCHEME.matches ? DARK_THEME : LIGHT_THEME)}` }),
       interval && el("i", { style: `left: ${percent(interval[0])}; width: ${percent(interval[1] - interval[0])}` })),
     el("strong", {}, formatFigure(median)),
     el("span", { class: "ratio" }, isBaseline ? "baseline" : ratio !== null && formatRatio(ratio)));
@@ -65,7 +71,7 @@ function datapathSvg(title, conditions, groups, ways, top) {
     const width = (room * medianFigure(cell)) / top || 0;
     return [
       svgEl("text", { y: y + 15 }, label),
-      svgEl("rect", { x: left, y: y + 3, width, height: BAR_HEIGHT - 6, fill: seriesColour(LIGHT_THEME, ways.indexOf(label)) }),
+      svgEl("rect", { x: left, y: y + 3, width, height: BAR_HEIGHT - 6, fill: wayColour(cell, LIGHT_THEME) }),
       svgEl("text", { x: left + width + 6, y: y + 15 }, joinKnown([formatFigure(medianFigure(cell)), ratio !== null && formatRatio(ratio), ...marksOf(cell)])),
     ];
   };

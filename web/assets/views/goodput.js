@@ -40,16 +40,14 @@ function goodputView(runs, state) {
 
 /** @param {Cell[]} cells @param {number} top */
 function goodputPanel(cells, top) {
-  const [{ test }] = cells;
+  const [{ test, variant }] = cells;
   const [metric] = test.metrics;
   const ran = cells.some((cell) => cell.link) ? cells.filter((cell) => cell.link) : cells;
   const [{ capacity, profile }] = ran;
-  const differing = differingKeys(cells);
-  const settings = cells[0].settings.filter(([key]) => !differing.includes(key));
   const title = joinKnown([test.name, capacity === null ? profile : "a simulated link"], " on ");
-  const label = joinKnown([title, formatSettings(settings)]);
+  const label = joinKnown([title, variant]);
   const drawSvg = () => heatMapSvg(label, cells, top);
-  return panel("goodput", [title, codeIfAny(formatSettings(settings))], exportButtons("goodput", figureColumns(metric), cells, drawSvg),
+  return panel("goodput", [title, codeIfAny(variant)], exportButtons("goodput", figureColumns(metric), cells, drawSvg),
     conditionList([["Figure", `${metric.label} in ${metric.unit}`], ...conditionsOf(ran)]),
     capacity !== null && simulatedLinkNotice(capacity),
     matrixTable(cells, label, (own) => own.map((cell) => goodputTile(cell, heatOf(cell, top)))),

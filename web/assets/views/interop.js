@@ -17,7 +17,7 @@ const INTEROP_LAYOUTS = new Map([
 function interopView(runs, state) {
   const layout = chosenKey(INTEROP_LAYOUTS, state, "layout");
   const title = ["Interop", "Each cell's latest result. Select one for its reason, its packets, its logs and the command that runs it again."];
-  const cells = standingCells(runs).filter((cell) => !cell.test.is_measurement);
+  const cells = interopCells(standingCells(runs));
   if (cells.length === 0) {
     return [viewHead(...title), emptyState("No interop test has a result here", "To get some:", "quicrig run -t interop -l DIR")];
   }
@@ -30,54 +30,48 @@ function interopView(runs, state) {
   ];
 }
 
-/** @type {WeakMap<Run, {swept: string[], shared: Pairs, source: string}>} */
-const interopConditions = new WeakMap();
+// A filter is to cost no more than what it shows, so these are kept for as long as the runs stay.
+const interopCells = remembered((/** @type {Cell[]} */ cells) => cells.filter((cell) => !cell.test.is_measurement));
 
-/**
- * A run's tests may differ in settings and still share a matrix. Only a swept setting splits it.
- * @param {Cell} cell
- */
-function conditionsOfMatrix({ run }) {
-  if (!interopConditions.has(run)) {
-    const cells = run.cells.filter((cell) => !cell.test.is_measurement);
-    const swept = sweptKeys(cells);
-    const essential = (cell) => cell.settings.filter(([key, value]) => !swept.includes(key) && cell.variant.includes(`${key}=${value}`));
-    const shared = groupsOf(cells.flatMap(essential), (pair) => pair).map(([pair]) => pair);
-    const { source } = cells[0].server;
-    interopConditions.set(run, { swept, shared, source: source && joinKnown([`Imported from ${source}`, run.profile], ", ") });
-  }
-  return interopConditions.get(run);
-}
+/** A run's tests may differ in settings and still share a matrix. Only a swept setting splits it. */
+const matrixConditionsOf = remembered((/** @type {Run} */ run) => {
+  const cells = run.cells.filter((cell) => !cell.test.is_measurement);
+  const swept = sweptKeys(cells);
+  const essential = (cell) => cell.settings.filter(([key, value]) => !swept.includes(key) && cell.variant.includes(`${key}=${value}`));
+  const shared = groupsOf(cells.flatMap(essential), (pair) => pair).map(([pair]) => pair);
+  const { source } = cells[0].server;
+  return { swept, shared, source: source && joinKnown([`Imported from ${source}`, run.profile], ", ") };
+});
 
 /** @param {Cell} cell */
 function matrixSettingsOf(cell) {
-  if (cell.settings.length === 0 && conditionsOfMatrix(cell).shared.length === 0) return "";
-  const { swept, shared } = conditionsOfMatrix(cell);
+  const { swept, shared } = matrixConditionsOf(cell.run);
   return formatSettings([...shared, ...cell.settings.filter(([key]) => swept.includes(key))].sort(([a], [b]) => compareText(a, b)));
 }
 
 /** @param {Cell} cell */
-const matrixKeyOf = (cell) => conditionsOfMatrix(cell).source + matrixSettingsOf(cell);
+function matrixKeyOf(cell) {
+  const { swept, shared, source } = matrixConditionsOf(cell.run);
+  return swept.length + shared.length > 0 ? source + matrixSettingsOf(cell) : source;
+}
 
 /**
  * One for each name, in running order as far as the runs agree on one.
  * @param {Cell[]} cells
  */
 function testsOf(cells) {
-  const present = new Set(cells.map((cell) => cell.test));
-  const fullestFirst = distinct(cells.map((cell) => cell.run)).sort((a, b) => b.tests.size - a.tests.size);
-  const tests = fullestFirst.flatMap((run) => [...run.tests.values()].filter((test) => present.has(test)));
+  const tests = distinctOf(cells, (cell) => cell.test).sort((a, b) => b.among - a.among || a.position - b.position);
   return [...groupBy(tests, (test) => test.name).values()].map(([test]) => test);
 }
 
 /** @param {Cell[]} cells @param {string} layout */
 function interopPanel(cells, layout) {
-  const [title, settings] = [conditionsOfMatrix(cells[0]).source || "Latest results", matrixSettingsOf(cells[0])];
+  const [title, settings] = [matrixConditionsOf(cells[0].run).source || "Latest results", matrixSettingsOf(cells[0])];
   const counts = countOutcomes(cells);
   const tests = testsOf(cells);
   const columns = [...IDENTITY_COLUMNS, ...OUTCOME_COLUMNS, ...CONDITION_COLUMNS];
   // One cell for each run and link says all that there is to say about the conditions.
-  const examples = [...groupBy(cells, (cell) => cell.run).values()].flatMap((own) => [...groupBy(own, (cell) => cell.link).values()].map(([cell]) => cell));
+  const examples = [(cell) => cell.run, (cell) => cell.link].flatMap((keyOf) => [...groupBy(cells, keyOf).values()].map(([cell]) => cell));
   return panel("interop", [title, codeIfAny(settings), outcomeCounts(counts)], exportButtons("interop", columns, cells),
     conditionList(conditionsOf(examples)),
     tests.length === 1 && tests[0].description !== "" && el("p", { class: "lead" }, tests[0].description),

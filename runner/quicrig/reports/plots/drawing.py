@@ -210,7 +210,7 @@ def _draw_curves(axes: Axes, content: Curves, width_in: float) -> None:
         gaps, shares = [max(gap, floor_us) for gap, _ in cdf], [share for _, share in cdf]
         colour, dashes = "0.55" if n >= len(_DASHES) else "black", _DASHES[n % len(_DASHES)]
         lines += axes.step(gaps, shares, dashes, where="post", color=colour, linewidth=1)
-    axes.set(xscale="log", xlabel="Gap (\N{MICRO SIGN}s)", ylabel="Share of gaps up to it")
+    axes.set(xscale="log", xlabel="Gap (\N{MICRO SIGN}s)", ylabel="Share up to it")
     axes.set_ylim(top=1 + 0.02 * (1 - axes.get_ylim()[0]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     axes.xaxis.set_minor_formatter(FuncFormatter(lambda *_: ""))

@@ -127,9 +127,8 @@ def _by_datapath(cells: Sequence[Shown], request: Request) -> Iterator[Panel]:
 
 def _by_setting(cells: Sequence[Shown], request: Request) -> Iterator[Panel]:
     for group in _grouped((each for each in cells if each.figures), _footing):
-        pairs = _grouped(group, _pair)
-        if keys := {key for own in pairs for key in _differing(own)}:
-            keys |= set(_differing(group))
+        if pairs := [own for own in _grouped(group, _pair) if _differing(own)]:
+            keys = _differing([each for own in pairs for each in own])
             groups = {_pair(own[0]): [Bar(_among(e, keys), e) for e in own] for own in pairs}
             yield from _rows(groups, _among(max(pairs, key=len)[0], keys), request)
 
@@ -147,7 +146,8 @@ def _rows(groups: dict[str, list[Bar]], baseline: str, request: Request) -> Iter
         if request.style is Style.BOXES
         else "Bars are medians, with the interval that holds the true median"
     )
-    reading += f". With under {MIN_SAMPLES_FOR_INTERVAL} samples, dots show each instead"
+    if not all(row.figure.interval for own in rows.values() for row in own):
+        reading += f". With under {MIN_SAMPLES_FOR_INTERVAL} samples, dots show each instead"
     yield _panel(Rows(rows, axis, request.style), cells, reading)
 
 
@@ -173,17 +173,18 @@ def _matrices(cells: Sequence[Shown], request: Request) -> Iterator[Panel]:
         yield _panel(_grid(entries, "Tests passed"), group, reading)
     # Beside interop tests, a measurement is drawn only if it is named.
     measured = [] if interop else [each for each in cells if each.figures]
-    for group in _grouped(measured, lambda each: (_footing(each), each.variant)):
-        metric = _metric(group[0], request.metric)
-        if not (group := [each for each in group if metric.name in each.figures]):
-            continue
-        medians = {_names(each): (each.figures[metric.name].median, each) for each in group}
-        top = max(median for median, _ in medians.values()) or 1
-        entries = {
-            pair: (format_value(median) + _DOUBT * _is_doubted(each), median / top)
-            for pair, (median, each) in medians.items()
-        }
-        yield _panel(_grid(entries, f"{metric.label} ({metric.unit})"), group, "Medians")
+    for on_link in _grouped(measured, _footing):
+        metric = _metric(on_link[0], request.metric)
+        on_link = [each for each in on_link if metric.name in each.figures]
+        # The panels of one link share their shades.
+        top = max((each.figures[metric.name].median for each in on_link), default=0) or 1
+        for group in _grouped(on_link, lambda each: each.variant):
+            entries = {
+                _names(each): (format_value(median) + _DOUBT * _is_doubted(each), median / top)
+                for each in group
+                for median in [each.figures[metric.name].median]
+            }
+            yield _panel(_grid(entries, f"{metric.label} ({metric.unit})"), group, "Medians")
 
 
 def _tally(cells: Sequence[Shown]) -> tuple[str, float]:

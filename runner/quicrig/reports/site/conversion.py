@@ -1,10 +1,9 @@
 """Recovers the runs of a site of format 2, which kept only the page's scripts of each."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 from quicrig.basics.outputs import Draft
+from quicrig.reports.site.files import script_data
 from quicrig.reports.site.manifest import RunEntry
 from quicrig.reports.site.outline import Data
 from quicrig.reports.site.run_folder import write_run
@@ -15,9 +14,9 @@ from quicrig.results.model import Outcome, Run
 def converted(entry: RunEntry, folder: Path, draft: Draft) -> RunEntry:
     """The key and the cells' ids stay, and so every permalink. A damaged run stays as it is."""
     try:
-        outline = _data_in(folder / "run.js")
+        outline = script_data(folder / "run.js")
         details = {
-            cell["id"]: cell for file in folder.glob("cells-*.js") for cell in _data_in(file)
+            cell["id"]: cell for file in folder.glob("cells-*.js") for cell in script_data(file)
         }
         cells = [row | details[row["id"]] for row in outline["cells"]]
         run, files = _run_of(outline, cells), {cell["id"]: _files_of(cell) for cell in cells}
@@ -25,11 +24,6 @@ def converted(entry: RunEntry, folder: Path, draft: Draft) -> RunEntry:
         return entry
     written = write_run(run, entry.name, None, files, folder, draft)
     return written.model_copy(update={"has_logs": entry.has_logs})
-
-
-def _data_in(script: Path) -> Any:
-    literal = script.read_text(encoding="ascii").strip().removesuffix("));")
-    return json.loads(json.loads(literal.removeprefix("receiveData(JSON.parse(")))
 
 
 def _run_of(outline: Data, rows: list[Data]) -> Run:

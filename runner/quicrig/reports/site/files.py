@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from pathlib import Path
+from typing import Any
 
 
 def short_hash(value: object) -> str:
@@ -19,3 +21,8 @@ def data_script(data: object) -> str:
     JSON.parse keeps a key `__proto__` as data, where an object literal would not.
     """
     return f"receiveData(JSON.parse({json.dumps(compact_json(data))}));\n"
+
+
+def script_data(script: Path) -> Any:
+    literal = script.read_text(encoding="ascii").strip().removesuffix("));")
+    return json.loads(json.loads(literal.removeprefix("receiveData(JSON.parse(")))

@@ -51,6 +51,8 @@ class Manifest(Record):
     revision: str = ""
     # The keys of the runs that the first view shows.
     latest: tuple[str, ...] = ()
+    # Those of them of which it loads only the cells that still stand.
+    partial: tuple[str, ...] = ()
     # What the last report left out.
     unreadable: tuple[str, ...] = ()
     # Each stack's name with its file in badges/.

@@ -1,6 +1,6 @@
 """What the page needs of a run to draw its views. The rest waits until a cell is opened. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from quicrig.reports.datapaths import way_of
@@ -8,7 +8,7 @@ from quicrig.reports.shown import Shown, settings_text, shown_cells, tests_of
 from quicrig.results.causes import cause_of, likeness_of
 from quicrig.results.conditions import setup_of
 from quicrig.results.estimates import Estimate
-from quicrig.results.model import CellResult, Outcome, Run
+from quicrig.results.model import ROLES, CellResult, Outcome, Run
 
 Data = dict[str, Any]
 
@@ -90,6 +90,19 @@ def outline(run: Run, ids: Sequence[str]) -> Data:
         "stacks": stacks,
         "tests": tests,
         "cells": rows,
+    }
+
+
+def remainder(whole: Data, ids: Collection[str]) -> Data:
+    """An outline of only these cells. The run's notes and its count are of the others too."""
+    rows = [row for row in whole["cells"] if row["id"] in ids]
+    names, tests = {row[role] for row in rows for role in ROLES}, {row["test"] for row in rows}
+    return whole | {
+        "cells": rows,
+        "stacks": [stack for stack in whole["stacks"] if stack["name"] in names],
+        "tests": [test for test in whole["tests"] if test["name"] in tests],
+        "notes": [],
+        "planned_cells": None,
     }
 
 

@@ -11,7 +11,7 @@ import xxhash
 from quicrig import results
 from quicrig.basics.outputs import Draft
 from quicrig.reports.site.digest import Digest, Row, digest_of
-from quicrig.reports.site.files import compact_json, data_script, short_hash
+from quicrig.reports.site.files import compact_json, data_script, script_data, short_hash
 from quicrig.reports.site.manifest import RunEntry
 from quicrig.reports.site.outline import Data, identified, outline, stack_names
 from quicrig.reports.site.sources import (
@@ -25,6 +25,7 @@ from quicrig.results.conditions import conditions_of
 from quicrig.results.model import RUN_FILE, Run
 
 _DIGEST_FILE = "digest.json"
+_OUTLINE_FILE = "run.js"
 _DETAILS = {"attempts", "command", "duration_s", "samples", "warmups", "set_aside"}
 
 
@@ -59,6 +60,10 @@ def read_digest(folder: Path, draft: Draft) -> Digest:
     return Digest(data["images"], list(map(Row._make, data["rows"])), data["is_complete"])
 
 
+def read_outline(folder: Path, draft: Draft) -> Data:
+    return dict(script_data(draft.latest(folder / _OUTLINE_FILE)))
+
+
 def _work_out(sources: Sources, folder: Path, draft: Draft) -> None:
     run = sources.run
     cells = identified((*run.cells, *run.unfinished))
@@ -80,7 +85,7 @@ def _work_out(sources: Sources, folder: Path, draft: Draft) -> None:
         if details := by_server.get(stack["name"]):
             stack["details"] = f"cells-{short_hash(stack['name'])}.js"
             scripts[stack["details"]] = details
-    scripts["run.js"] = data
+    scripts[_OUTLINE_FILE] = data
     for name, content in scripts.items():
         draft.file(folder / name).write_text(data_script(content), encoding="ascii")
     for file in folder.glob("*.js"):

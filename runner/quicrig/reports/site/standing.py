@@ -9,6 +9,8 @@ from quicrig.reports.site.digest import Digest
 from quicrig.results.model import Outcome
 
 PEERS_FAULT = "a peer's fault"
+# A smaller run is loaded whole, which keeps its sweeps together.
+_LEAST_CELLS_TO_CUT = 500
 
 
 class FirstView:
@@ -16,23 +18,26 @@ class FirstView:
 
     def __init__(self) -> None:
         self.keys: list[str] = []
-        self._listed: set[tuple[str, ...]] = set()
-        self._tried: set[tuple[str, ...]] = set()
+        # The ids of the cells that still stand, of each large run that is mostly superseded.
+        self.remainders: dict[str, set[str]] = {}
+        self._known: set[tuple[str, ...]] = set()
         self._stacks: set[str] = set()
 
     def offer(self, key: str, experiment: str, digest: Digest) -> None:
         """An experiment's charts need its own cells, even if a later run has repeated them."""
-        listed, tried = set[tuple[str, ...]](), set[tuple[str, ...]]()
+        standing, known = set(), self._known
         for row in digest.rows:
             cell = experiment, row.server, row.client, row.slot, row.profile
-            listed |= {cell, (*cell, row.collected)} if row.collected else {cell}
-            tried |= set() if row.outcome == Outcome.SKIPPED else {cell}
-        is_new = not (listed <= self._listed and tried <= self._tried)
-        if is_new or digest.images.keys() - self._stacks or not self.keys:
+            # A cell that was only skipped, or has no profile or gaps, supersedes less.
+            offers = [cell, (*cell, row.collected)] if row.outcome != Outcome.SKIPPED else [cell]
+            if not known.issuperset(offers):
+                standing.add(row.cell)
+                known.update(offers, [(*cell, "")] if offers[1:] else ())
+        if standing or digest.images.keys() - self._stacks or not self.keys:
             self.keys.append(key)
-            self._listed |= listed
-            self._tried |= tried
             self._stacks |= digest.images.keys()
+            if len(digest.rows) >= max(_LEAST_CELLS_TO_CUT, 2 * len(standing)):
+                self.remainders[key] = standing
 
 
 class Status:

@@ -27,7 +27,8 @@ from quicrig.reports.site.manifest import (
     require_site,
 )
 from quicrig.reports.site.namesakes import as_labelled, told_apart
-from quicrig.reports.site.run_folder import read_digest, up_to_date, write_run
+from quicrig.reports.site.outline import remainder
+from quicrig.reports.site.run_folder import read_digest, read_outline, up_to_date, write_run
 from quicrig.reports.site.sources import LOGS, files_in
 from quicrig.reports.site.standing import FirstView, Status
 from quicrig.results.model import Run, folder_of, load_run, parts_of
@@ -169,7 +170,11 @@ def _publish(
         status.offer(digest)
         first_view.offer(entry.key, entry.experiment, digest)
     folder = draft.folder(site / "history")
-    for name, part in history.parts():
+    remainders = [
+        (key, remainder(read_outline(site / "runs" / key, draft), ids))
+        for key, ids in first_view.remainders.items()
+    ]
+    for name, part in itertools.chain(history.parts(), [("remainders", remainders)]):
         (folder / f"{name}.js").write_text(data_script(part), encoding="ascii")
     folder = draft.folder(site / "badges")
     for stack, outcomes in status.outcomes.items():
@@ -180,6 +185,7 @@ def _publish(
         runs=tuple(entries),
         revision=short_hash([[entry.key, entry.revision] for entry in entries]),
         latest=tuple(reversed(first_view.keys)),
+        partial=tuple(first_view.remainders),
         unreadable=(*problems, *damaged.values()),
         badges=tuple((stack, badge_file(stack)) for stack in status.outcomes),
     )

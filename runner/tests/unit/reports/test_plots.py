@@ -61,7 +61,7 @@ def test_each_kind_shows_what_was_recorded_and_a_name_stays_text(tmp_path):
         "matrix": {name, "1/2"},
         "matrix -t bulkgoodput": {name, "1,000"},
         "cpu": {name, "Crypto", "server"},
-        "spacing": {name, "Share of gaps up to it"},
+        "spacing": {name, "Share up to it"},
     }
     for kind, words in wanted.items():
         assert words <= set(texts(tmp_path, run, "--kind", *kind.split())), kind
