@@ -34,6 +34,8 @@ TESTS = {f"test{number}": TestInfo(abbreviation=f"T{number}") for number in rang
 }
 RUNS = 100
 ROUNDS = 9
+# A filter takes two to four frames, so its median needs more.
+FILTER_ROUNDS = 25
 FILTERS = {"stack": STACKS[3], "datapath": "dpdk", "test": "test7", "outcome": "failed"}
 
 # Both give the milliseconds until the frame that shows the result has been drawn.
@@ -101,7 +103,7 @@ def _targets(small: Path, short: Path, long: Path) -> Iterator[Target]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
         loads = [_first_view(browser, site) for _ in range(ROUNDS) for site in (short, long)]
-        small_ms, filters_ms = (_filters_ms(browser, site) for site in (small, long))
+        small_ms, filters_ms = _filters_ms(browser, small, long)
     one_ms, many_ms = (statistics.median(ms for ms, _ in loads[start::2]) for start in (0, 1))
     one_kib, many_kib = (size / 1024 for _, size in loads[:2])
     subject = f"the dashboard's first view, {RUNS} runs against 1"
@@ -137,13 +139,18 @@ def _first_view(browser: Browser, site: Path) -> tuple[float, int]:
     return elapsed_ms, sum(Path(path).stat().st_size for path in paths)
 
 
-def _filters_ms(browser: Browser, site: Path) -> dict[str, float]:
-    """Setting each filter of the interop matrix, and clearing it, which draws every cell again."""
-    times: dict[str, list[float]] = {}
-    with browser.new_page() as page:
+def _filters_ms(browser: Browser, *sites: Path) -> list[dict[str, float]]:
+    """Setting each filter of the interop matrix, and clearing it, which draws every cell again.
+
+    The sites take turns, so that a change in the machine's speed hits them alike.
+    """
+    pages = [browser.new_page() for _ in sites]
+    times: list[dict[str, list[float]]] = [{} for _ in sites]
+    for page, site in zip(pages, sites, strict=True):
         page.goto(f"{(site / 'index.html').as_uri()}#view=interop")
         page.evaluate(_DRAWN, 0)
-        for _, (key, value) in itertools.product(range(ROUNDS), FILTERS.items()):
-            times.setdefault(key, []).append(page.evaluate(_CHOOSE, [key, value]))
-            times.setdefault("none", []).append(page.evaluate(_CHOOSE, [key, ""]))
-    return {key: statistics.median(values) for key, values in times.items()}
+    for _, (key, value) in itertools.product(range(FILTER_ROUNDS), FILTERS.items()):
+        for page, own in zip(pages, times, strict=True):
+            own.setdefault(key, []).append(page.evaluate(_CHOOSE, [key, value]))
+            own.setdefault("none", []).append(page.evaluate(_CHOOSE, [key, ""]))
+    return [{key: statistics.median(values) for key, values in own.items()} for own in times]

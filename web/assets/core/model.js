@@ -126,8 +126,7 @@ function passRateOf(counts, isWhole = true) {
   return { passed, tried, hasVerdict, percent: hasVerdict && isWhole ? Math.floor((100 * passed) / tried) : null };
 }
 
-/** @param {Run} run */
-const finishedCount = (run) => run.cells.filter((cell) => cell.outcome !== "unfinished").length;
+const finishedCount = remembered((/** @type {Run} */ run) => run.cells.filter((cell) => cell.outcome !== "unfinished").length);
 /** @param {Run} run */
 const plannedCount = (run) => Math.max(run.planned_cells, run.cells.length);
 /** @param {Run} run */

@@ -79,10 +79,11 @@ function describeRows(rows, metric) {
 
 /** @param {Metric} metric @param {Theme} theme @param {number} width */
 function boxFigure(groups, metric, theme, width) {
-  const { rows, layout } = rowLayout(groups, theme, width);
-  const labels = distinct(rows.map((row) => row.label));
-  const data = rows.filter((row) => row.summary).flatMap(({ cell, label, summary, values, y }) => {
-    const color = seriesColour(theme, labels.indexOf(label));
+  const marked = (row) => ({ ...row, series: row.label, label: withMarks(row.label, row.cell) });
+  const { rows, layout } = rowLayout(groups.map((group) => ({ ...group, rows: group.rows.map(marked) })), theme, width);
+  const allSeries = distinct(rows.map((row) => row.series));
+  const data = rows.filter((row) => row.summary).flatMap(({ cell, series, summary, values, y }) => {
+    const color = seriesColour(theme, allSeries.indexOf(series));
     // The quartiles are given, so that the boxes agree with the tables.
     const box = {
       type: "box",
@@ -113,25 +114,7 @@ function boxFigure(groups, metric, theme, width) {
     const lead = { type: "bar", orientation: "h", x: [summary.median], y: [y], width: 0.7, marker: { color: `${color}22` }, hoverinfo: "skip" };
     return values.length < MIN_SAMPLES_FOR_BOX ? [lead, dots] : [lead, box, dots];
   });
-  layout.annotations.push(...markAnnotations(rows, theme));
   return { data, layout: { ...layout, barmode: "overlay", xaxis: metricAxis(metric, theme) } };
-}
-
-/**
- * Marks stand in the plot, at the left, where a box that starts from zero leaves room.
- * @param {Theme} theme
- */
-function markAnnotations(rows, theme) {
-  return rows.filter(({ cell }) => marksOf(cell).length > 0).map(({ cell, y }) => ({
-    xref: "paper",
-    x: 0,
-    y,
-    xanchor: "left",
-    xshift: 4,
-    text: marksOf(cell).join(", "),
-    showarrow: false,
-    font: { size: 10, color: theme.muted },
-  }));
 }
 
 /** @param {Metric} metric @param {Theme} theme */

@@ -73,10 +73,10 @@ function chartHeading(name, subject, cells) {
  * Names a cell by what tells it from the others in its chart.
  * @param {Cell} cell @param {string[]} differing
  */
-function variantLabel(cell, differing) {
-  const marks = marksOf(cell).length > 0 && `(${marksOf(cell).join(", ")})`;
-  return joinKnown([joinKnown([pairOf(cell), settingsAmong(cell, differing)]), marks], " ");
-}
+const variantLabel = (cell, differing) => withMarks(joinKnown([pairOf(cell), settingsAmong(cell, differing)]), cell);
+
+/** @param {string} label @param {Cell} cell */
+const withMarks = (label, cell) => (marksOf(cell).length > 0 ? `${label} (${marksOf(cell).join(", ")})` : label);
 
 function tooManyNote(count, limit = MAX_CHART_GROUPS) {
   return count > limit && footnote(`The chart shows ${limit} of ${count}. Filter it, or see the table.`);

@@ -27,8 +27,8 @@ function gridRow(heading, drawEntries, style = null) {
 }
 
 /** The style sheet must give the box its size before it has its buttons. */
-function gridBox(drawButtons, style = null) {
-  return postponed(el("div", { class: "pair", style }), drawButtons);
+function gridBox(drawButtons, style = null, className = "pair") {
+  return postponed(el("div", { class: className, style }), drawButtons);
 }
 
 function gridButton(label, attributes, ...children) {

@@ -28,7 +28,7 @@ function matrixTable(cells, label, drawPair, styleOf = (_count) => null) {
     const byServer = groupBy(byClient.get(client.label), (cell) => cell.server.label);
     const box = (own) => own
       ? gridBox(() => drawPair(own), styleOf(own.length))
-      : el("div", { class: "pair no-result", style: styleOf(1) }, el("span", {}, "no result"));
+      : gridBox(() => el("span", {}, "no result"), styleOf(1), "pair no-result");
     const entries = () => servers.map((server) => el("td", { class: edge(server) }, box(byServer.get(server.label))));
     const fullest = largest([...byServer.values()], (own) => own.length);
     return gridRow(el("th", { scope: "row", title: client.name }, client.name), entries, styleOf(fullest.length));

@@ -22,16 +22,17 @@ function interopView(runs, state) {
     return [viewHead(...title), emptyState("No interop test has a result here", "To get some:", "quicrig run -t interop -l DIR")];
   }
   const { shown, menus } = filtered(cells, state, ["stack", "server", "client", "datapath", "test", "outcome"]);
-  const panels = [...groupBy(shown, matrixKeyOf).values()].sort((a, b) => b.length - a.length).map((own) => interopPanel(own, layout));
+  const matrices = isOneMatrix(cells) ? [shown] : [...groupBy(shown, matrixKeyOf).values()].sort((a, b) => b.length - a.length);
   return [
     viewHead(...title, tabs(INTEROP_LAYOUTS, layout, (name) => fragmentWith({ layout: name }))),
     toolbar(menus),
-    panels.length > 0 ? panels : nothingMatches(),
+    shown.length > 0 ? matrices.map((own) => interopPanel(own, layout)) : nothingMatches(),
   ];
 }
 
 // A filter is to cost no more than what it shows, so these are kept for as long as the runs stay.
 const interopCells = remembered((/** @type {Cell[]} */ cells) => cells.filter((cell) => !cell.test.is_measurement));
+const isOneMatrix = remembered((/** @type {Cell[]} */ cells) => groupBy(cells, matrixKeyOf).size === 1);
 
 /** A run's tests may differ in settings and still share a matrix. Only a swept setting splits it. */
 const matrixConditionsOf = remembered((/** @type {Run} */ run) => {
@@ -64,16 +65,27 @@ function testsOf(cells) {
   return [...groupBy(tests, (test) => test.name).values()].map(([test]) => test);
 }
 
+/**
+ * One cell for each run and each link says all that there is to say about the conditions.
+ * @param {Cell[]} cells
+ */
+function examplesOf(cells) {
+  const examples = new Map();
+  cells.forEach((cell, place) => {
+    if (cell.run !== cells[place - 1]?.run) examples.set(cell.run, cell);
+    if (cell.link !== cells[place - 1]?.link) examples.set(cell.link, cell);
+  });
+  return [...examples.values()];
+}
+
 /** @param {Cell[]} cells @param {string} layout */
 function interopPanel(cells, layout) {
   const [title, settings] = [matrixConditionsOf(cells[0].run).source || "Latest results", matrixSettingsOf(cells[0])];
   const counts = countOutcomes(cells);
   const tests = testsOf(cells);
   const columns = [...IDENTITY_COLUMNS, ...OUTCOME_COLUMNS, ...CONDITION_COLUMNS];
-  // One cell for each run and link says all that there is to say about the conditions.
-  const examples = [(cell) => cell.run, (cell) => cell.link].flatMap((keyOf) => [...groupBy(cells, keyOf).values()].map(([cell]) => cell));
   return panel("interop", [title, codeIfAny(settings), outcomeCounts(counts)], exportButtons("interop", columns, cells),
-    conditionList(conditionsOf(examples)),
+    conditionList(conditionsOf(examplesOf(cells))),
     tests.length === 1 && tests[0].description !== "" && el("p", { class: "lead" }, tests[0].description),
     INTEROP_LAYOUTS.get(layout).draw(cells, tests, joinKnown(["Interop", title, settings])),
     legend(
