@@ -5,7 +5,7 @@ failures:
   - server: quiche
     test: rebind-port, rebind-addr
     # The transfer stalls. A client then waits, or gives up in a way of its own, but does not crash.
-    when: ^(?!.*; client exited with 13\d)(server (did not resend|probed without end|stalled)|cannot tell .* still under way)
+    when: ^(?!.*; client exited with 13\d)(server (did not resend|probed without end|stalled|fell silent)|cannot tell .* still under way)
     sometimes: true
     reason: "the peer's fault: a quiche server never resends what was in flight to the old address"
   - server: quiche

@@ -51,7 +51,11 @@ def explained(
     passages = passages_between(evidence.left, evidence.right)
     endings = {role: with_logs(ending, folder / role) for role, ending in endings.items()}
     scene = Scene(cell.test.testcase, endings, evidence, passages, ended_unix_s, lack)
-    reason, cause = diagnose(verdict.reason, scene)
+    try:
+        reason, cause = diagnose(verdict.reason, scene)
+    except Exception as error:
+        # A fault of ours must not make an endpoint's failure an error.
+        reason, cause = f"{verdict.reason} (its diagnosis crashed: {error!r})", None
     _save(ladder_of(passages, reason, ended_unix_s), folder)
     return Explained(dataclasses.replace(verdict, reason=reason), cause, time.monotonic() - began)
 

@@ -95,7 +95,7 @@ class PathResponse:
 class Close:
     error_code: int
     by_application: bool = False
-    phrase: bytes = b""
+    phrase: bytes = field(default=b"", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,6 +128,7 @@ def test_frames_go_to_their_own_coalesced_packet(dissect):
         (ONE_RTT, 0, streams),
     ]
     assert [frame for _, frame in trace.frames(Close)] == [Close(0x100, True), Close(0x0A)]
+    assert {frame.phrase for _, frame in trace.frames(Close)} == {b"one,\ttwo\n"}
     assert (flight.frame_number, flight.unix_s) == (2, captures.START_S + 0.001)
     assert (flight.sender, flight.source, flight.destination) == ("server", SERVER, CLIENT)
     assert flight.size == sum(packet.size for packet in flight.packets)

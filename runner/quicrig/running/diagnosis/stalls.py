@@ -55,7 +55,8 @@ def _unusable(stall: Stall) -> Iterator[Finding]:
     if not stall.is_overdue:
         return
     openings = [each for each in ledger.client.passages if each.datagram.holds(INITIAL)]
-    if not ledger.server.passages and all(p.datagram.size < MIN_DATAGRAM_BYTES for p in openings):
+    largest = max((each.datagram.size for each in openings), default=MIN_DATAGRAM_BYTES)
+    if largest < MIN_DATAGRAM_BYTES and not ledger.server.passages:
         summary = "client sent its Initials in datagrams of under 1,200 bytes, and got no answer"
         yield Finding("client", summary, where=cite_passages("client", openings))
     for each in ledger.server.passages:
@@ -233,7 +234,7 @@ def _unsettled(stall: Stall) -> Iterator[Finding]:
         did = f"let the {peer_of(role)} run out of flow control credit"
     elif len(probes) >= _LEAST_PROBES:
         did = "probed without end"
-    elif tries:
+    elif tries and own[-1].unix_s > tries[-1].unix_s + ledger.patience_s / 2:
         did = "did not resend what was lost"
     else:
         did = "stalled" if sent else "fell silent"
