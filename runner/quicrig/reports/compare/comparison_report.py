@@ -57,12 +57,7 @@ def _by_cause(changes: Sequence[Change]) -> list[list[Change]]:
     failing = {id(c.new): c for c in changes if c.new and c.new.outcome in _FAULTS and not c.excuse}
     causes = by_cause(change.cell for change in failing.values())
     groups = [[failing[id(cell)] for cell in cells] for cells in causes]
-    alike = [
-        [change for change in group if _states(change) == states]
-        for group in groups
-        for states in map(list, dict.fromkeys(tuple(_states(change)) for change in group))
-    ]
-    return [*alike, *([change] for change in changes if id(change.new) not in failing)]
+    return [*groups, *([change] for change in changes if id(change.new) not in failing)]
 
 
 def _row(alike: Sequence[Change]) -> tuple[str, ...]:

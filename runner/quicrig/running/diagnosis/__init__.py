@@ -49,7 +49,8 @@ def diagnose(symptom: str, scene: Scene) -> tuple[str, Cause]:
 
 def _with_crashes(seen: Finding, scene: Scene) -> Finding:
     """The wire goes first: a crash may be no more than the answer to a peer's fault."""
-    for role in [seen.side] if seen.side else ROLES:
+    suspects = [role for role in ROLES if scene.endings[role].status or not seen.clears_both]
+    for role in [seen.side] if seen.side else suspects:
         crash = _crash_of(role, scene)
         if crash and (seen.side or role == "server" or not _GIVING_UP.search(crash.summary)):
             return crash.and_then(seen)

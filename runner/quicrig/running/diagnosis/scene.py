@@ -33,6 +33,8 @@ class Finding:
     where: str = ""
     # Of a quotation in the summary.
     place: str = ""
+    # Both sides were doing their part, so what either logged on the way is beside the point.
+    clears_both: bool = False
 
     @property
     def headline(self) -> str:

@@ -204,7 +204,8 @@ def _dead_path(stall: Stall) -> Iterator[Finding]:
                 f"none of its {counted(len(tries), 'datagram')} to {tries[-1].datagram.destination}"
             )
             detail = f"{stall.progress}{lost} got through in {seconds(stall.end_s - stall.start_s)}"
-            yield Finding(role if is_own else None, summary, detail, cite_passages(role, tries))
+            where = cite_passages(role, tries)
+            yield Finding(role if is_own else None, summary, detail, where, clears_both=not is_own)
 
 
 def _unsettled(stall: Stall) -> Iterator[Finding]:
@@ -225,7 +226,7 @@ def _unsettled(stall: Stall) -> Iterator[Finding]:
         summary = f"the link kept losing what the {role} owed {ledger.stage}"
         detail = f"{stall.progress}the {role} owed {debt.what}, and last tried "
         detail += f"{seconds(stall.end_s - tries[-1].unix_s)} before the end"
-        yield Finding(None, summary, detail, cite_passages(role, tries))
+        yield Finding(None, summary, detail, cite_passages(role, tries), clears_both=True)
         return
     since_s = max([stall.start_s, *(each.unix_s for each in tries[-1:])])
     sent = [each for each in own if each.unix_s > since_s + ledger.patience_s / 2]

@@ -116,4 +116,5 @@ def _findings(scene: Scene, ledgers: Sequence[Ledger]) -> Iterator[Finding]:
         detail = f"{done}, and it waited {seconds(final.end_s - final.start_s)}"
         yield Finding("client", "client did not ask for the next file", detail, where)
     detail = f"{done}, and {sum(ledger.delivered_bytes for ledger in ledgers):,} bytes in all"
-    yield Finding(None, "the transfer was still under way when the time was up", detail, where)
+    summary = "the transfer was still under way when the time was up"
+    yield Finding(None, summary, detail, where, clears_both=True)

@@ -136,7 +136,10 @@ def test_data_that_was_lost_and_never_sent_again():
 
 def test_a_dead_path_is_nobodys_fault():
     script = probing(half_served(), "server", stream(0, BODY[512:], 512), lost=True)
-    assert "the path from the server was dead in mid-transfer" in found(script)
+    survived = Ending(output=TRACEBACK.format("CryptoError"))
+    assert found(script, server=survived).startswith(
+        "cannot tell which side is at fault: the path from the server was dead in mid-transfer"
+    )
 
 
 def test_a_sender_that_is_backing_off_is_not_blamed():
