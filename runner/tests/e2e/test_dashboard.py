@@ -35,7 +35,7 @@ LINES = {
     "after": f"{PAIR} -t handshake,longrtt --set timeout=1",
     "veth": f"{BULK} -s quiche,quiche-dpdk -c quiche,quiche-dpdk --set size=16MiB",
     "memif": f"{BULK} -s quiche-dpdk -c quiche-dpdk --set size=16MiB --profile local-memif",
-    "sweep": f"{BULK} -s picoquic -c picoquic --set size=16MiB --sweep gso=off,on",
+    "sweep": f"{BULK} -s picoquic -c picoquic --set size=16MiB --set retakes=1 --sweep gso=off,on",
     # Long enough for the meters to see it.
     "collected": f"{BULK} -s quiche -c quiche --set size=512M --set retakes=0 --collect perf,gaps",
 }
@@ -101,13 +101,15 @@ def test_the_overview_leads_to_why_a_cell_failed_and_to_its_files(browser, site,
             link.inner_text(): link.get_attribute("href") for link in page.locator(".files a").all()
         }
         folder = runs["after"].directory / attempt["logs"]
-        expect(page.locator(".rung").first).to_contain_text("Initial")
-        assert links.keys() | {"sim/packets.json"} == {
+        assert links.keys() == {
             str(f.relative_to(folder)) for f in folder.rglob("*") if f.is_file()
-        }
+        } - {"sim/packets.json"}
         for name, href in links.items():
             original = folder / name
             assert (site / unquote(href)).read_bytes() == original.read_bytes()
+        page.click("#close-detail")
+        result(page, "handshake", "quiche", "picoquic").click()
+        expect(page.locator(".rung").first).to_contain_text("Initial")
 
 
 def test_the_heat_map_shows_the_recorded_figures(browser, site, runs):
@@ -130,7 +132,8 @@ def test_each_experiment_draws_what_was_recorded(browser, site, runs):
     collected = runs["collected"].cell()
     with open_site(browser, site, fragment="#view=experiments") as page:
         view = page.locator("#view")
-        expect(page.locator(".chart .scatterlayer .point")).to_have_count(2)
+        samples = sum(len(cell["samples"]) for cell in runs["sweep"].cells)
+        expect(page.locator(".chart .scatterlayer .point")).to_have_count(samples)
         expect(page.locator(".chart path.box")).to_have_count(0)
         assert [(row["variant"], row["median"]) for row in rows(view)] == [
             (cell["settings"]["gso"], rate(cell)) for cell in runs["sweep"].cells
