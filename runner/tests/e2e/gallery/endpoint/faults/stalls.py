@@ -11,6 +11,7 @@ from aioquic.quic.recovery import QuicPacketRecovery
 from .. import udp
 from ..client import Client, Session
 from ..connection import OneRttKeys
+from ..http import Messages
 from ..paths import MobileConnection
 from ..server import Server
 from .registry import announce_falsely, configure, fault, patch, returns
@@ -184,5 +185,5 @@ def server_protects_wrongly():
         packet = original(*arguments)
         return packet[:-1] + bytes([packet[-1] ^ 1])
 
-    # aioquic reports a repeated request once more, without its data.
-    returns(Server, "body", b"lost on the way", "server")
+    # aioquic reports a repeated request once more, and would crash on answering it twice.
+    returns(Messages, "completed_by", (), "server")
