@@ -36,11 +36,15 @@ def rebinding(reason=STALLED, server="quiche", client="mine"):
 def test_a_peers_fault_is_excused_and_the_users_own_are_not(tmp_path):
     entries = known(tmp_path)
     gave_up = ("client exited with 1; its last output: timeout", "download 'f' has 1,200 bytes ...")
-    reasons = (STALLED, *(f"{FINDING}; {symptom}" for symptom in gave_up))
+    lost = (
+        "cannot tell which side is at fault: the link kept losing what the {} owed in mid-transfer"
+    )
+    reasons = (STALLED, lost.format("server"), *(f"{FINDING}; {symptom}" for symptom in gave_up))
     assert all(excuse_for(rebinding(reason), entries) for reason in reasons)
     own = [
         rebinding(server="mine", client="quiche"),
         rebinding(server="picoquic"),
+        rebinding(lost.format("client")),
         rebinding(f"{FINDING}; client exited with 139"),
         rebinding("client fell silent in mid-transfer; client did not finish within 60 s"),
         rebinding("client image cannot start: no such file"),
