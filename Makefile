@@ -6,7 +6,7 @@ ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementation
 TESTS := runner/tests
 # These need real time to be kept, or the engine to themselves, so no other test runs beside them.
 REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py \
-  test_sharing.py test_clocks.py test_diagnosis.py)
+  test_sharing.py test_clocks.py test_diagnosis.py test_stalls.py)
 CONDA ?= micromamba
 CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 docker-compose=2.40.1 shellcheck=0.11.0
 PROGRAMS := .venv/programs-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))

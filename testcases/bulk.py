@@ -1,8 +1,8 @@
 """`bulkgoodput`: one large file over one connection on a direct link."""
 
-from quicrig.checks import Witness, inside_transfer, require_files, require_witnessed
+from quicrig.checks import Witness, described, inside_transfer, require_files, require_witnessed
 from quicrig.evidence import Content, Endpoint, Evidence, LinkCounters, Transfer
-from quicrig.results import EndpointSample, Sample
+from quicrig.results import Sample
 from quicrig.testcase import Failed, GiB, Inconclusive, KiB, MiB, TestCase, Verdict
 
 MIN_SAMPLING_PERIODS = 100
@@ -60,8 +60,8 @@ def check(evidence: Evidence) -> Verdict:
         verified=sink != "none",
         checks=tuple(checks),
         sampling_period_ms=period_ms,
-        server=_described(evidence.server),
-        client=_described(evidence.client),
+        server=described(evidence.server),
+        client=described(evidence.client),
     )
     return Verdict(sample=sample, warnings=tuple(warnings))
 
@@ -139,13 +139,6 @@ def _sampled_duration_s(counters: LinkCounters) -> float:
             f"periods of {counters.period_s * 1000:g} ms. Raise the setting `size`"
         )
     return duration_s
-
-
-def _described(endpoint: Endpoint) -> EndpointSample | None:
-    if endpoint.report is None:
-        return None
-    counters = {**endpoint.report.counters, "kernel_datagrams": endpoint.kernel_datagrams}
-    return EndpointSample(effective=endpoint.report.effective, counters=counters)
 
 
 TESTS = [

@@ -119,6 +119,7 @@
  * @property {string[]} marks
  * @property {Partial<Record<Role, CpuProfile>> | null} cpuProfiles
  * @property {{source: string, packets: number, cdf: [number, number][]} | null} gaps
+ * @property {[number, number][]} latencyTail Microseconds, and the share of requests that took at least so long.
  */
 
 /**

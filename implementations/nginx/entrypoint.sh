@@ -14,10 +14,11 @@ has_gso() {
   [[ $(ethtool -k eth0) == *'tx-checksumming: on'* ]] || dpkg --compare-versions "$(uname -r)" ge 6.11
 }
 
-# Only bulkgoodput asks for no qlog.
+# Only a measurement on a direct link asks for no qlog.
 if [[ -z ${QLOGDIR:-} ]]; then
   # A stream has no more than this in flight. It would flood the simulator's queue.
   echo 'http3_stream_buffer_size 1m;'
+  echo 'open_file_cache max=16;'
   has_gso && echo 'quic_gso on;' || echo 'quic_gso off;'
 fi >> /run/testcase.conf
 

@@ -1,4 +1,4 @@
 fn main() {
-    // See src/cipher.rs.
-    println!("cargo:rustc-link-arg=-Wl,--wrap=SSL_do_handshake");
+    // See src/tls.rs.
+    println!("cargo:rustc-link-arg=-Wl,--wrap=SSL_CTX_new,--wrap=SSL_do_handshake");
 }

@@ -22,6 +22,7 @@ __all__ = [
     "LinkCounters",
     "LinkReport",
     "Outage",
+    "PerfReport",
     "Reading",
     "Received",
     "ReportedFile",
@@ -84,6 +85,32 @@ class Transfer(Record):
     files: tuple[ReportedFile, ...]
 
 
+# Rising pairs of a time in nanoseconds and how often it occurred.
+_Histogram = tuple[tuple[NonNegativeInt, PositiveInt], ...]
+
+
+class PerfReport(Record):
+    """An endpoint's totals. A client counts only the requests that were answered in full."""
+
+    handshakes: NonNegativeInt
+    requests: NonNegativeInt
+    request_bytes: NonNegativeInt
+    response_bytes: NonNegativeInt
+    # The rest is a client's.
+    failed: NonNegativeInt = 0
+    unfinished: NonNegativeInt = 0
+    first_failure: str | None = None
+    resumed: NonNegativeInt = 0
+    # When its clock started, counted from its launch, and for how long it ran.
+    began_ns: NonNegativeInt = 0
+    elapsed_ns: NonNegativeInt = 0
+    latencies_ns: _Histogram = ()
+    # In an open loop: by how much the client itself missed the planned departures.
+    lateness_ns: _Histogram = ()
+    # The start and the end of each time in which its connections were idle, from its launch.
+    rests_ns: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
+
+
 class EndpointReport(Record):
     """A tuned endpoint's `report.json`."""
 
@@ -91,17 +118,23 @@ class EndpointReport(Record):
     effective: dict[str, str]
     counters: dict[str, int] = Field(default_factory=dict)
     transfer: Transfer | None = None
+    perf: PerfReport | None = None
+    # When it began its work.
+    launch_unix_s: float = 0
     # How a setting that was in force fell short of what its name promises.
     caveats: tuple[str, ...] = ()
     # How many packets followed the one before by so many nanoseconds, if that was asked for.
-    gaps_ns: tuple[tuple[NonNegativeInt, PositiveInt], ...] | None = None
+    gaps_ns: _Histogram | None = None
     # A server's: nanoseconds on its own clock, and the bytes that it had sent by then.
     sent: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] | None = None
 
 
 @dataclass(frozen=True)
 class LinkCounters:
-    """Bytes received on the client's interface: seconds since sampling began, and the total."""
+    """Bytes received on the client's interface, or in an upload on the server's.
+
+    Each reading has the seconds since sampling began, and the total.
+    """
 
     period_s: float
     readings: tuple[tuple[float, int], ...]
@@ -132,6 +165,9 @@ class Reading:
     irq_cores_s: float = 0
     # They no longer go where they were steered.
     are_interrupts_astray: bool = False
+    # The endpoint's resident memory which no file backs.
+    memory_bytes: int | None = None
+    unix_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -176,6 +212,8 @@ class Endpoint:
     is_steered: bool = False
     # The places at which its card or driver drops packets without counting them.
     uncounted_drops: tuple[str, ...] = ()
+    # It is on kernel sockets, and keeps its core busy all the same.
+    busy_polls: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,3 +238,12 @@ class Evidence:
     is_one_image: bool = False
     # The labels in the key logs, by the random of the ClientHello that they belong to.
     secrets: Mapping[bytes, frozenset[str]] = field(default_factory=dict)
+
+    def metered_s(self, since_launch_ns: int) -> float:
+        """A time of the client's report as a time of either role's readings, which start together.
+
+        Only the client's own host is asked for its clock, so two hosts need not agree.
+        """
+        launch_unix_s = self.client.report.launch_unix_s if self.client.report else 0
+        zero_unix_s = self.client.readings[0].unix_s if self.client.readings else launch_unix_s
+        return launch_unix_s - zero_unix_s + since_launch_ns / 1e9

@@ -3,8 +3,9 @@
 Test authors may rely on the names in `__all__`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from quicrig.evidence import Evidence, Role
 from quicrig.results.metrics import GOODPUT, Metric
@@ -20,6 +21,7 @@ __all__ = [
     "KiB",
     "MiB",
     "Outcome",
+    "Perf",
     "TestCase",
     "Unsupported",
     "Verdict",
@@ -65,6 +67,15 @@ class Inconclusive(Judgement):
     outcome = Outcome.ERROR
 
 
+@dataclass(frozen=True)
+class Perf:
+    """What a tuned client does on a direct link in place of downloads."""
+
+    workload: Literal["upload", "requests", "handshakes", "idle"]
+    # The settings that the test takes, each with its default, or with "" if it has none.
+    settings: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
 @dataclass(frozen=True, kw_only=True)
 class TestCase:
     __test__ = False  # Not one of pytest's.
@@ -99,6 +110,8 @@ class TestCase:
     skims_right_capture: bool = False
     # On a direct link: its one file may be of any size, and its check does without /downloads.
     is_bulk: bool = False
+    # Such a test runs only when it is named. An upload has the size of its one file.
+    perf: Perf | None = None
 
     @property
     def is_measurement(self) -> bool:

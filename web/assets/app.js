@@ -5,7 +5,7 @@ const FOLLOW_PERIOD_MS = 1500;
 const VIEWS = new Map([
   ["overview", { label: "Overview", draw: overviewView }],
   ["interop", { label: "Interop", draw: interopView }],
-  ["goodput", { label: "Goodput", draw: goodputView }],
+  ["goodput", { label: "Performance", draw: goodputView }],
   ["experiments", { label: "Experiments", draw: experimentsView }],
   ["history", { label: "History", draw: historyView, isAcrossRuns: true }],
   ["runs", { label: "Runs", draw: runsView }],

@@ -19,6 +19,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         files.empty_folders,
         files.list_logs,
         files.make_files,
+        files.digest_repeated,
         files.read_file,
         files.write_files,
         network.count_echoes,

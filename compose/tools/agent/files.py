@@ -48,6 +48,20 @@ def _written(path: Path, size: int) -> Iterator[bytes]:
             yield chunk
 
 
+def digest_repeated(name: str, size: int) -> str:
+    """Of a served file's content, repeated up to that size."""
+
+    def chunks(left: int) -> Iterator[bytes]:
+        with Path("/www", name).open("rb") as file:
+            while left:
+                if not (chunk := file.read(min(CHUNK_BYTES, left))):
+                    file.seek(0)
+                left -= len(chunk)
+                yield chunk
+
+    return _digest(chunks(size))
+
+
 def digest_downloads(sizes: dict[str, int]) -> dict[str, tuple[int, str] | None]:
     """Size and digest of each file; no digest where the size already tells that it is wrong."""
     found: dict[str, tuple[int, str] | None] = {}

@@ -40,6 +40,17 @@ def cpu_time_s(container: str) -> float | None:
         return None
 
 
+def memory_bytes(container: str) -> int | None:
+    """What is resident and backed by no file."""
+    key = "total_rss" if is_version_1("memory") else "anon"
+    file = file_of(container, "memory", "memory.stat")
+    try:
+        words = file.read_text().split() if file else []
+        return int(words[words.index(key) + 1])
+    except (OSError, ValueError):
+        return None
+
+
 def processes_of(container: str) -> list[int]:
     """Only a caller that sees the host's processes learns their IDs."""
     file = file_of(container, "cpuacct", "cgroup.procs")

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from agent.cycles import CycleCounter
-from agent.groups import cpu_time_s, processes_of
+from agent.groups import cpu_time_s, memory_bytes, processes_of
 
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _PROMPT_S, _TRIES = 0.001, 3
@@ -78,6 +78,7 @@ def start_metering(
     container: str,
     irq_shares: list[tuple[int, float]],
     irq_files: list[str],
+    reads_memory: bool,
 ) -> None:
     """Starts reading what these CPUs and the endpoint do, and the traffic beside it.
 
@@ -105,6 +106,8 @@ def start_metering(
             "irq_cores_s": sum(share * _taskless_s([ticks_of(cpu)]) for cpu, share in irq_shares),
             "are_interrupts_astray": has_changed(),
             "used_s": cpu_time_s(container),
+            "memory_bytes": memory_bytes(container) if reads_memory else None,
+            "unix_s": time.time(),
             "runnable": int(rows[b"procs_running"]),
             "cycles": cycles.read(),
             "ip_bytes": sum(_of_ip(ip())),

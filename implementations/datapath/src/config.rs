@@ -133,6 +133,8 @@ pub struct UdpConfig {
     pub batch: Switch,
     pub msg_zerocopy: Switch,
     pub txtime: Switch,
+    /// It asks its sockets again and again, and never sleeps.
+    pub busy_polls: bool,
     /// A size that was asked for must be granted in full.
     pub receive_buffer_bytes: Option<usize>,
     pub send_buffer_bytes: Option<usize>,
@@ -199,6 +201,7 @@ impl UdpConfig {
             batch: variables.or("QUICRIG_BATCH", Switch::Auto)?,
             msg_zerocopy: variables.or("QUICRIG_MSG_ZEROCOPY", Switch::Off)?,
             txtime: variables.or("QUICRIG_TXTIME", Switch::Off)?,
+            busy_polls: variables.or("QUICRIG_BUSY_POLL", Switch::Off)? == Switch::On,
             receive_buffer_bytes: variables.optional("QUICRIG_RCVBUF")?,
             send_buffer_bytes: variables.optional("QUICRIG_SNDBUF")?,
         })

@@ -19,6 +19,7 @@ pub use config::{
     Backend, Config, DpdkConfig, Idle, Pause, Switch, UdpConfig, Variables, XdpConfig,
 };
 pub use raw::Gaps;
+pub use udp::kernel_source_for;
 
 /// The two ends of a datagram, seen from this host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,7 +155,7 @@ fn on_or_off(enabled: bool) -> String {
 }
 
 /// Sleeps until a descriptor is ready, the time has passed, or a signal has come.
-fn poll(watched: &mut [libc::pollfd], timeout: Duration) -> io::Result<()> {
+pub fn poll(watched: &mut [libc::pollfd], timeout: Duration) -> io::Result<()> {
     let timeout =
         libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
     let count = watched.len() as libc::nfds_t;

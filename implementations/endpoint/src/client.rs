@@ -1,4 +1,4 @@
-//! The client's life: wait for the path, make the test's connections one by one, report.
+//! The client's life: wait for the path, do its workload, report.
 
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
@@ -6,48 +6,37 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use quicrig_datapath::Datapath;
 
-use crate::event_loop::Activity;
+use crate::event_loop::{Endpoint, Paths};
 use crate::request::Url;
-use crate::{
-    Client, Fetch, Options, Path, Stack, TestCase, Transport, event_loop, link, report, trust,
-};
+use crate::{Options, Path, Stack, Workload, event_loop, link, report, trust, workloads};
 
 const PATH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
-    let urls = options.requests.split_whitespace().map(Url::parse).collect::<Result<Vec<_>>>()?;
+    let urls = options.urls()?;
     trust::require_authority()?;
-    let mut client = S::client(options)?;
+    let workload = Workload::client(workloads::job_for(options, urls.clone())?);
+    let mut stack = S::new(options, workload.clone(), &[])?;
     let mut datapath = match options.datapath.link_timeout.zip(urls.first()) {
         // The card is ours from the start, and its reset is over before the clocks run.
         Some((patience, url)) => {
-            let mut datapath = client.open_datapath(&options.datapath)?;
-            let path = open_path(datapath.as_mut(), &url.host, url.port)?;
+            let mut datapath = stack.open_datapath(&options.datapath)?;
+            let path = open_path(datapath.as_mut(), url)?;
             link::await_server(datapath.as_mut(), path, patience)?;
             wait_for_path()?;
             link::discard_answers(datapath.as_mut())?;
             datapath
         }
         // A raw datapath takes over the interface, so it must not open before this.
-        None => wait_for_path().and_then(|()| Ok(client.open_datapath(&options.datapath)?))?,
+        None => wait_for_path().and_then(|()| Ok(stack.open_datapath(&options.datapath)?))?,
     };
 
-    let (mut finished, mut activity) = (Vec::new(), Activity::new());
-    let outcome =
-        Fetch::plan(urls, options.testcase, options.sink).into_iter().try_for_each(|fetch| {
-            let path = open_path(datapath.as_mut(), fetch.host(), fetch.port())?;
-            client.connect(fetch, path)?;
-            if options.testcase == TestCase::VersionNegotiation {
-                return expect_version_negotiation(datapath.as_mut(), &mut client, &mut activity);
-            }
-            let outcome = Client::take_finished;
-            let fetch =
-                event_loop::run_until(datapath.as_mut(), &mut client, &mut activity, outcome)?;
-            finished.push(fetch.context("stopped before the downloads were complete")?);
-            Ok(())
-        });
-    report::write::<S>(options, datapath.as_ref(), &activity, &finished)?;
-    outcome
+    let paths = if options.perf.is_some() { one_path() } else { Box::new(open_path) };
+    let mut client = Endpoint::new(stack, workload, paths);
+    let is_done = client.run(datapath.as_mut());
+    report::write::<S>(options, datapath.as_ref(), &client.activity, &client.workload)?;
+    ensure!(is_done?, "stopped before its work was complete");
+    Ok(())
 }
 
 fn wait_for_path() -> Result<()> {
@@ -60,26 +49,21 @@ fn wait_for_path() -> Result<()> {
     Ok(())
 }
 
-/// Each connection gets a port of its own, and IPv4 where the name has both families.
-fn open_path(datapath: &mut dyn Datapath, host: &str, port: u16) -> Result<Path> {
+/// From a new port, and over IPv4 where the name has both families.
+fn open_path(datapath: &mut dyn Datapath, Url { host, port, .. }: &Url) -> Result<Path> {
     let addresses =
-        (host, port).to_socket_addrs().with_context(|| format!("cannot resolve {host}"))?;
+        (&**host, *port).to_socket_addrs().with_context(|| format!("cannot resolve {host}"))?;
     let peer = addresses.min_by_key(SocketAddr::is_ipv6).context("the name has no address")?;
     let source = datapath.source_for(peer.ip()).with_context(|| format!("no route to {peer}"))?;
     Ok(Path { local: SocketAddr::new(source, datapath.listen(0)?), peer })
 }
 
-/// The adapter has offered a reserved version. The test ends when the library gives that up.
-fn expect_version_negotiation<C: Client>(
-    datapath: &mut dyn Datapath,
-    client: &mut C,
-    activity: &mut Activity,
-) -> Result<()> {
-    let refusal = |client: &mut C| client.was_refused_its_version().then_some(());
-    let outcome = event_loop::run_until(datapath, client, activity, refusal);
-    // To most adapters it is a connection that ended early.
-    if client.was_refused_its_version() {
-        return Ok(());
-    }
-    outcome?.context("stopped before a valid Version Negotiation packet arrived")
+/// With a port for each connection, sockets would need a system call for each in every turn. That
+/// would be a cost of this client, and would pass for a gain of bypass.
+fn one_path() -> Paths {
+    let mut shared = None;
+    Box::new(move |datapath, server| match shared {
+        Some(path) => Ok(path),
+        None => Ok(*shared.insert(open_path(datapath, server)?)),
+    })
 }

@@ -1,4 +1,4 @@
-//! The run-to-completion loop: receive a burst, advance, send a burst.
+//! The run-to-completion loop: receive a burst, advance, carry out commands, send a burst.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use quicrig_datapath::Datapath;
 
-use crate::timeline::Timeline;
-use crate::{Transport, observed};
+use crate::activity::Activity;
+use crate::request::Url;
+use crate::workloads::{Action, Command};
+use crate::{Dial, Path, Stack, Workload, observed};
 
-/// Sending stops after this much, so that acknowledgements are not left waiting.
-const SEND_BURST_BYTES: usize = 128_000;
 /// Bounds the delay for a signal that comes just before the loop goes to sleep.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
@@ -31,44 +31,18 @@ pub(crate) fn prepare_process() -> Result<()> {
     Ok(())
 }
 
-/// What the loop has done so far.
-pub(crate) struct Activity {
-    /// The time of the turns that moved a datagram.
-    pub busy: Duration,
-    pub sent: Timeline,
-}
+/// Gives the path for a client's next connection.
+pub(crate) type Paths = Box<dyn FnMut(&mut dyn Datapath, &Url) -> Result<Path>>;
 
-impl Activity {
-    pub fn new() -> Self {
-        Self { busy: Duration::ZERO, sent: Timeline::new(Instant::now()) }
-    }
-}
-
-/// Turns until `outcome` gives something, or until a signal asks to stop.
-pub(crate) fn run_until<T: Transport, O>(
-    datapath: &mut dyn Datapath,
-    transport: &mut T,
-    activity: &mut Activity,
-    mut outcome: impl FnMut(&mut T) -> Option<O>,
-) -> Result<Option<O>> {
-    let mut began = Instant::now();
-    while !is_stop_requested() {
-        let Turn { has_worked, now } = turn(datapath, transport)?;
-        if let Some(outcome) = outcome(transport) {
-            return Ok(Some(outcome));
-        }
-        if !has_worked {
-            let until_due = transport.deadline(now).map(|due| due.saturating_duration_since(now));
-            datapath.wait(until_due.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))?;
-        }
-        let ended = Instant::now();
-        if has_worked {
-            activity.busy += ended - began;
-        }
-        activity.sent.note(ended, datapath.sent_bytes());
-        began = ended;
-    }
-    Ok(None)
+/// A stack and its workload.
+pub(crate) struct Endpoint<S> {
+    pub stack: S,
+    pub workload: Workload,
+    pub activity: Activity,
+    paths: Paths,
+    commands: Vec<Command>,
+    /// The commands that the library has put off.
+    postponed: Vec<Command>,
 }
 
 pub(crate) struct Turn {
@@ -76,29 +50,88 @@ pub(crate) struct Turn {
     now: Instant,
 }
 
-pub(crate) fn turn(datapath: &mut dyn Datapath, transport: &mut impl Transport) -> Result<Turn> {
-    // The clock is read per burst, and not before the burst has arrived.
-    let mut arrival = None;
-    let received = datapath.receive(&mut |datagram| {
-        transport.receive(datagram, *arrival.get_or_insert_with(Instant::now));
-    })?;
-    let now = Instant::now();
-    let advanced = transport.advance(now);
-    // Even after an error, so that the peer hears of it.
-    let sent_bytes = transport.send_burst(datapath, now)?;
-    advanced.map(|()| Turn { has_worked: received > 0 || sent_bytes > 0, now })
+impl<S: Stack> Endpoint<S> {
+    pub fn new(stack: S, workload: Workload, paths: Paths) -> Self {
+        let (activity, commands, postponed) = (Activity::new(Instant::now()), vec![], vec![]);
+        Self { stack, workload, activity, paths, commands, postponed }
+    }
+
+    /// Turns until the workload is done, or until a signal asks to stop. Says whether it is done.
+    pub fn run(&mut self, datapath: &mut dyn Datapath) -> Result<bool> {
+        let mut began = Instant::now();
+        while !is_stop_requested() {
+            let Turn { has_worked, now } = self.turn(datapath)?;
+            if !has_worked && self.workload.is_done() {
+                return Ok(true);
+            }
+            if !has_worked {
+                let deadlines = [self.stack.deadline(now), self.workload.deadline()];
+                let due = deadlines.into_iter().flatten().fold(now + LONGEST_WAIT, Instant::min);
+                datapath.wait(due.saturating_duration_since(now))?;
+            }
+            let ended = Instant::now();
+            if has_worked {
+                self.activity.busy += ended - began;
+            }
+            self.activity.note_progress(now, self.workload.progress());
+            self.activity.sent.note(ended, datapath.sent_bytes());
+            began = ended;
+        }
+        Ok(false)
+    }
+
+    pub fn turn(&mut self, datapath: &mut dyn Datapath) -> Result<Turn> {
+        // The clock is read per burst, and not before the burst has arrived.
+        let mut arrival = None;
+        let received = datapath.receive(&mut |datagram| {
+            self.stack.receive(datagram, *arrival.get_or_insert_with(Instant::now));
+        })?;
+        let now = Instant::now();
+        self.stack.advance(now);
+        let events = self.workload.events();
+        let obeyed = self.obey(datapath);
+        if matches!(obeyed, Ok(true)) {
+            self.stack.advance(now);
+        }
+        // Even after an error, so that the peer hears of it.
+        let sent_bytes = self.stack.send_burst(datapath, now)?;
+        // Some libraries raise events as they send, and the workload has yet to act on those.
+        let has_news = self.workload.events() != events;
+        Ok(Turn { has_worked: obeyed? || has_news || received > 0 || sent_bytes > 0, now })
+    }
+
+    /// Says whether the library took any command.
+    fn obey(&mut self, datapath: &mut dyn Datapath) -> Result<bool> {
+        self.commands.append(&mut self.postponed);
+        self.workload.advance(&mut self.commands)?;
+        let count = self.commands.len();
+        for Command { connection, action } in self.commands.drain(..) {
+            match action {
+                _ if !self.workload.is_open(connection) => {}
+                Action::Connect { server, ticket } => {
+                    let (path, ticket) = ((self.paths)(datapath, &server)?, ticket.as_deref());
+                    self.stack.connect(connection, &Dial { host: &server.host, path, ticket })?;
+                }
+                Action::Open(stream, request) => self.stack.open(connection, stream, request)?,
+                Action::UpdateKeys if self.stack.update_keys(connection) => {}
+                Action::Close if self.stack.close(connection) => {}
+                action => self.postponed.push(Command { connection, action }),
+            }
+        }
+        Ok(count > self.postponed.len())
+    }
 }
 
-pub(crate) fn pull_burst(
+pub(crate) fn pull_burst<S: Stack>(
     datapath: &mut dyn Datapath,
-    transport: &mut (impl Transport + ?Sized),
+    stack: &mut S,
     mut now: Instant,
 ) -> Result<usize> {
     let (mut sent_bytes, mut sent_at_last_reading) = (0, 0);
-    while sent_bytes < SEND_BURST_BYTES
+    while sent_bytes < S::SEND_BURST_BYTES
         && let Some(buffer) = datapath.lend()
     {
-        match transport.transmit(buffer, now) {
+        match stack.transmit(buffer, now) {
             Some(transmit) => {
                 observed::observe_outgoing(&buffer[..transmit.len.min(transmit.segment_len)]);
                 sent_bytes += transmit.len;

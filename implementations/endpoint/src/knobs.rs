@@ -2,10 +2,12 @@
 
 use quicrig_datapath::Effective;
 
+use crate::CongestionControl;
+
 /// docs/images.md has the table of these, and a test holds it to the reports.
 pub struct Knobs {
     /// Such as `bbr3`, where the setting says only `bbr`.
-    pub cc_version: &'static str,
+    pub bbr_version: &'static str,
     pub initial_window_packets: u32,
     pub initial_rtt_ms: u32,
     pub pacing: &'static str,
@@ -18,10 +20,11 @@ pub struct Knobs {
 }
 
 impl Knobs {
-    pub(crate) fn described(&self) -> Effective {
+    pub(crate) fn described(&self, controller: CongestionControl) -> Effective {
+        let is_bbr = controller == CongestionControl::Bbr;
         let word = |is_on| if is_on { "on" } else { "off" }.to_owned();
         Effective::from([
-            ("cc_version", self.cc_version.to_owned()),
+            ("cc_version", if is_bbr { self.bbr_version } else { controller.word() }.to_owned()),
             ("initial_cwnd", self.initial_window_packets.to_string()),
             ("initial_rtt_ms", self.initial_rtt_ms.to_string()),
             ("pacing", self.pacing.to_owned()),

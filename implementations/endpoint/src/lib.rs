@@ -1,11 +1,12 @@
-//! Everything that an interop endpoint does apart from QUIC: upstream's environment contract,
-//! serving and fetching files, the event loop and the report.
+//! Everything that an interop endpoint does apart from QUIC: upstream's environment contract, the
+//! workloads, the event loop and the report.
 //!
-//! An adapter implements [`Stack`] and calls [`main`].
+//! An adapter implements [`Stack`], tells its [`Workload`] what happens, and calls [`main`].
 
+mod activity;
+mod body;
 mod client;
 mod event_loop;
-mod fetch;
 mod knobs;
 mod link;
 mod memory;
@@ -14,10 +15,12 @@ mod options;
 mod pacer;
 mod report;
 mod request;
+mod seam;
 mod server;
 mod store;
 mod timeline;
 mod trust;
+mod workloads;
 mod www;
 
 use std::io;
@@ -26,25 +29,53 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
-pub use fetch::Fetch;
+pub use body::Body;
 pub use knobs::Knobs;
 pub use observed::{Fact, observe, observe_libcrypto};
-pub use options::{Cipher, CongestionControl, Http, Options, Role, TestCase, Version};
+pub use options::{Cipher, CongestionControl, Options, Protocol, Role, TestCase, Version};
 pub use pacer::Pacer;
 use quicrig_datapath::{Config, Datapath, Switch, Variables};
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
 pub use report::count_retransmissions;
 pub use request::RequestLine;
+pub use seam::{Answer, ConnectionKey, Dial, Event, Head, Message, Stream, StreamEvent, Workload};
 pub use server::SERVER_PORT;
-pub use trust::{CRYPTO_ERROR, certificate_refusal};
-pub use www::Www;
+pub use trust::CRYPTO_ERROR;
 
-/// A QUIC library, seen as a machine that turns datagrams and time into datagrams.
-pub trait Transport {
+/// A QUIC library, seen as a machine that turns datagrams and time into datagrams and events.
+///
+/// No method is called from within an event. Those that take a key are called on a client only,
+/// and never after the connection's [`Event::Closed`].
+pub trait Stack: Sized {
+    /// Sending stops after this much, so that acknowledgements are not left waiting.
+    const SEND_BURST_BYTES: usize = 128_000;
+
+    fn supports(options: &Options) -> bool;
+
+    fn knobs(options: &Options) -> Knobs;
+
+    /// `preferred` holds the addresses that a server announces, in the migration test.
+    fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self>;
+
+    /// It must verify the server's chain, dates and name against [`Options::AUTHORITY_FILE`].
+    /// Connections may share a path, so their IDs must tell them apart.
+    fn connect(&mut self, connection: ConnectionKey, dial: &Dial<'_>) -> Result<()>;
+
+    /// Sends a request on a new stream, which waits here for as long as the peer's limit demands.
+    fn open(&mut self, connection: ConnectionKey, stream: Stream, request: Message) -> Result<()>;
+
+    /// False if the time has not come. It is then asked again after each burst.
+    fn update_keys(&mut self, _connection: ConnectionKey) -> bool {
+        false
+    }
+
+    /// False, likewise, while a close would cut the handshake short.
+    fn close(&mut self, connection: ConnectionKey) -> bool;
+
     fn receive(&mut self, datagram: Datagram<'_>, now: Instant);
 
-    /// Runs timers and moves data between streams and files. Called once per burst.
-    fn advance(&mut self, now: Instant) -> Result<()>;
+    /// Runs timers and serves streams. It follows each burst, and each batch of commands.
+    fn advance(&mut self, now: Instant);
 
     /// Writes one datagram into `buffer`, or as many of one size as it likes.
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit>;
@@ -62,32 +93,6 @@ pub trait Transport {
     fn send_burst(&mut self, datapath: &mut dyn Datapath, now: Instant) -> Result<usize> {
         event_loop::pull_burst(datapath, self, now)
     }
-}
-
-pub trait Client: Transport {
-    /// Opens a connection. It resumes the session of the one before if `fetch` says so.
-    fn connect(&mut self, fetch: Fetch, path: Path) -> Result<()>;
-
-    /// Gives the fetch back once it is complete and the connection's close has been sent.
-    fn take_finished(&mut self) -> Option<Fetch>;
-
-    /// Whether the library has accepted a Version Negotiation packet, and given up its version.
-    fn was_refused_its_version(&self) -> bool;
-}
-
-pub trait Stack {
-    type Client: Client;
-    type Server: Transport;
-
-    fn supports(options: &Options) -> bool;
-
-    fn knobs(options: &Options) -> Knobs;
-
-    /// It must verify the server's chain, dates and name against [`Options::AUTHORITY_FILE`].
-    fn client(options: &Options) -> Result<Self::Client>;
-
-    /// `preferred` holds the addresses to announce, in the migration test.
-    fn server(options: &Options, www: Www, preferred: &[SocketAddr]) -> Result<Self::Server>;
 }
 
 const UNSUPPORTED: u8 = 127;

@@ -12,38 +12,33 @@ use anyhow::{Result, ensure};
 use quicrig_datapath::{Counters, Datapath, Effective};
 use serde_json::json;
 
-use crate::request::Url;
+use crate::event_loop::Endpoint;
 use crate::{
-    Client, Datagram, Fetch, Options, Path, Role, SERVER_PORT, Stack, Transmit, Transport, Www,
-    event_loop, report, trust,
+    Datagram, Options, Path, Role, SERVER_PORT, Stack, Transmit, Workload, event_loop, server,
+    trust, workloads,
 };
 
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 const CLIENT_PORT: u16 = 50_000;
 
-/// Prints the client's `transfer`, as in its report, and each role's `busy_ns`.
+/// Prints what the client's workload reports, and each role's `busy_ns`.
 pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     trust::require_authority()?;
     let as_role = |role| Options { role, ..options.clone() };
-    let mut server = S::server(&as_role(Role::Server), Www::new(&options.www)?, &[])?;
-    let mut client = S::client(&as_role(Role::Client))?;
-    let urls = options.requests.split_whitespace().map(Url::parse).collect::<Result<_>>()?;
-    for fetch in Fetch::plan(urls, options.testcase, options.sink) {
-        let path = Path { local: (HOST, CLIENT_PORT).into(), peer: (HOST, SERVER_PORT).into() };
-        client.connect(fetch, path)?;
-        let (mut near, mut far) = End::pair(options.datapath.max_payload(false));
-        let fetch = loop {
-            ensure!(!event_loop::is_stop_requested(), "stopped before the download was complete");
-            near.turn(&mut client)?;
-            far.turn(&mut server)?;
-            if let Some(fetch) = client.take_finished() {
-                break fetch;
-            }
-        };
-        let [client, server] = [near, far].map(|end| end.busy.as_nanos() as u64);
-        let busy_ns = json!({"client": client, "server": server});
-        println!("{}", json!({"transfer": report::transfer(&[fetch]), "busy_ns": busy_ns}));
+    let mut server = server::endpoint::<S>(&as_role(Role::Server), &[])?;
+    let workload = Workload::client(workloads::job_for(options, options.urls()?)?);
+    let path = Path { local: (HOST, CLIENT_PORT).into(), peer: (HOST, SERVER_PORT).into() };
+    let stack = S::new(&as_role(Role::Client), workload.clone(), &[])?;
+    let mut client = Endpoint::new(stack, workload, Box::new(move |_, _| Ok(path)));
+    let (mut near, mut far) = End::pair(options.datapath.max_payload(false));
+    while !client.workload.is_done() {
+        ensure!(!event_loop::is_stop_requested(), "stopped before its work was complete");
+        near.turn(&mut client)?;
+        far.turn(&mut server)?;
     }
+    let [near, far] = [near, far].map(|end| end.busy.as_nanos() as u64);
+    let (key, done) = client.workload.report();
+    println!("{}", json!({key: done, "busy_ns": {"client": near, "server": far}}));
     Ok(())
 }
 
@@ -75,9 +70,9 @@ impl End {
         (end(&one, &other), end(&other, &one))
     }
 
-    fn turn(&mut self, transport: &mut impl Transport) -> Result<()> {
+    fn turn(&mut self, endpoint: &mut Endpoint<impl Stack>) -> Result<()> {
         let began = Instant::now();
-        if event_loop::turn(self, transport)?.has_worked {
+        if endpoint.turn(self)?.has_worked {
             self.busy += began.elapsed();
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quicrig_datapath::Effective;
 
-use crate::{Cipher, CongestionControl, Http, Version};
+use crate::{Cipher, CongestionControl, Protocol, Version};
 
 const VERSION_2: u32 = 0x6b33_43cf;
 const VREVERSO: u32 = 0x0079_1097;
@@ -42,8 +42,8 @@ fn describe(fact: Fact<'_>) -> (&'static str, String) {
         Fact::CipherSuite(0x1303) => ("cipher", Cipher::ChaCha20.word().into()),
         Fact::CipherSuite(other) => ("cipher", format!("{other:#06x}")),
         Fact::CipherCode(name) => ("cipher_code", name.into()),
-        Fact::Alpn(b"hq-interop") => ("http", Http::V09.word().into()),
-        Fact::Alpn(b"h3") => ("http", Http::V3.word().into()),
+        Fact::Alpn(b"hq-interop") => ("http", Protocol::Http09.word().into()),
+        Fact::Alpn(b"h3") => ("http", Protocol::Http3.word().into()),
         Fact::Alpn(other) => ("http", other.escape_ascii().to_string()),
         Fact::PeerWindow(bytes) => ("peer_window", bytes.to_string()),
         Fact::Controller(name) => {

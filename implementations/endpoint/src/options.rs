@@ -1,16 +1,23 @@
 //! The environment, read once. docs/images.md describes each variable.
 
+use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Result;
-use quicrig_datapath::{Config, Ecn, Switch, Variables, keywords};
+use anyhow::{Context, Result};
+use quicrig_datapath::{Config, Ecn, Effective, Switch, Variables, keywords};
+
+use crate::request::Url;
 
 keywords! { Role { Client = "client", Server = "server" } }
-keywords! { Http { V09 = "0.9", V3 = "3" } }
+keywords! { Protocol { Http09 = "0.9", Http3 = "3", Perf = "perf" } }
 keywords! { Version { V1 = "1", VReverso = "vreverso" } }
 keywords! { Sink { File = "file", Hash = "hash", None = "none" } }
 keywords! { Cipher { Aes128 = "aes128", Aes256 = "aes256", ChaCha20 = "chacha20" } }
 keywords! { CongestionControl { Cubic = "cubic", Reno = "reno", Bbr = "bbr" } }
+keywords! {
+    Kind { Handshakes = "handshakes", Idle = "idle", Requests = "requests", Upload = "upload" }
+}
 keywords! {
     TestCase {
         ChaCha20 = "chacha20",
@@ -20,6 +27,7 @@ keywords! {
         Http3 = "http3",
         KeyUpdate = "keyupdate",
         MultiConnect = "multiconnect",
+        Perf = "perf",
         Resumption = "resumption",
         Retry = "retry",
         Transfer = "transfer",
@@ -36,7 +44,7 @@ const INTEROP_WINDOW_BYTES: u64 = 1 << 20;
 pub struct Options {
     pub role: Role,
     pub testcase: TestCase,
-    pub http: Http,
+    pub protocol: Protocol,
     /// The version of QUIC in which a connection starts.
     pub version: Version,
     pub congestion_control: CongestionControl,
@@ -50,8 +58,58 @@ pub struct Options {
     pub qlog_dir: Option<PathBuf>,
     pub datapath: Config,
     pub(crate) sink: Sink,
-    pub(crate) requests: String,
     pub(crate) www: PathBuf,
+    /// What a client does in place of downloads.
+    pub(crate) perf: Option<Perf>,
+    pub(crate) requests: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Perf {
+    pub kind: Kind,
+    pub connections: usize,
+    /// How many requests each connection may have in flight.
+    pub streams: usize,
+    /// What follows the header of a `perf` request.
+    pub request_bytes: u64,
+    pub response_bytes: u64,
+    pub duration: Duration,
+    /// Requests a second, for an open loop.
+    pub load: Option<u64>,
+    pub resumes: bool,
+}
+
+impl Perf {
+    fn from_variables(variables: &Variables) -> Result<Option<Self>> {
+        let Some(kind) = variables.optional("QUICRIG_WORKLOAD")? else { return Ok(None) };
+        let count = |name| variables.or(name, NonZero::<usize>::MIN).map(NonZero::get);
+        let duration = Duration::try_from_secs_f64(variables.or("QUICRIG_DURATION", 3.0)?);
+        Ok(Some(Self {
+            kind,
+            connections: count("QUICRIG_CONNECTIONS")?,
+            streams: count("QUICRIG_STREAMS")?,
+            request_bytes: variables.or("QUICRIG_REQUEST", 0)?,
+            response_bytes: variables.or("QUICRIG_RESPONSE", 1)?,
+            duration: duration.context("QUICRIG_DURATION")?,
+            load: variables.optional("QUICRIG_LOAD")?.map(NonZero::get),
+            resumes: variables.or("QUICRIG_RESUME", Switch::Off)? == Switch::On,
+        }))
+    }
+
+    pub fn described(&self) -> Effective {
+        let resume = if self.resumes { Switch::On } else { Switch::Off };
+        let mut effective = Effective::from([
+            ("workload", self.kind.word().to_owned()),
+            ("connections", self.connections.to_string()),
+            ("streams", self.streams.to_string()),
+            ("request", self.request_bytes.to_string()),
+            ("response", self.response_bytes.to_string()),
+            ("duration", self.duration.as_secs_f64().to_string()),
+            ("resume", resume.word().to_owned()),
+        ]);
+        effective.extend(self.load.map(|load| ("load", load.to_string())));
+        effective
+    }
 }
 
 impl Options {
@@ -64,6 +122,8 @@ impl Options {
     pub const IDLE_TIMEOUT_MS: u64 = 120_000;
     /// Upstream's `multiplexing` allows no more.
     pub const MAX_STREAMS: u64 = 1000;
+    /// A bound on what strangers can make a server hold. Closed connections linger, and count.
+    pub const MAX_CONNECTIONS: usize = 65_536;
 
     /// Nothing, if the test case is unknown.
     pub fn from_variables(variables: &Variables) -> Result<Option<Self>> {
@@ -72,11 +132,14 @@ impl Options {
         if variables.text("QUICRIG_TEST") == Some(TestCase::ConnectionMigration.word()) {
             testcase = TestCase::ConnectionMigration;
         }
-        let http = variables.or("QUICRIG_HTTP", Http::V09)?;
         Ok(Some(Self {
             role: variables.required("ROLE")?,
             testcase,
-            http: if testcase == TestCase::Http3 { Http::V3 } else { http },
+            protocol: match testcase {
+                TestCase::Http3 => Protocol::Http3,
+                TestCase::Perf => Protocol::Perf,
+                _ => variables.or("QUICRIG_HTTP", Protocol::Http09)?,
+            },
             version: variables.or("QUICRIG_VERSION", Version::V1)?,
             congestion_control: variables.or("QUICRIG_CC", CongestionControl::Cubic)?,
             cipher: match testcase {
@@ -90,16 +153,28 @@ impl Options {
             qlog_dir: variables.optional("QLOGDIR")?,
             datapath: Config::from_variables(variables)?,
             sink: variables.or("QUICRIG_SINK", Sink::File)?,
+            perf: Perf::from_variables(variables)?,
             requests: variables.or("REQUESTS", String::new())?,
             www: variables.or("QUICRIG_WWW", "/www".into())?,
         }))
     }
 
     pub fn alpn(&self) -> &'static str {
-        match self.http {
-            Http::V09 => "hq-interop",
-            Http::V3 => "h3",
+        match self.protocol {
+            Protocol::Http09 => "hq-interop",
+            Protocol::Http3 => "h3",
+            Protocol::Perf => "perf",
         }
+    }
+
+    /// Whether a client must offer a key share for X25519 alone. The libraries' own choices differ
+    /// in cost, and the client's would then decide the server's figure.
+    pub fn has_fixed_key_exchange(&self) -> bool {
+        self.role == Role::Client && self.perf.is_some()
+    }
+
+    pub(crate) fn urls(&self) -> Result<Vec<Url>> {
+        self.requests.split_whitespace().map(Url::parse).collect()
     }
 
     /// The mark for outgoing datagrams.

@@ -4,10 +4,10 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use quicrig_datapath::{Datapath, Effective};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::event_loop::Activity;
-use crate::{Ecn, Fetch, Options, Role, Stack, observed};
+use crate::activity::Activity;
+use crate::{Ecn, Options, Role, Stack, Workload, observed};
 
 const REPORT_FILE: &str = "/logs/report.json";
 
@@ -23,9 +23,10 @@ pub(crate) fn write<S: Stack>(
     options: &Options,
     datapath: &dyn Datapath,
     activity: &Activity,
-    fetches: &[Fetch],
+    workload: &Workload,
 ) -> Result<()> {
     let counters = datapath.counters();
+    let ((key, done), (span, busy_in_span)) = (workload.report(), activity.span());
     let mut report = json!({
         "format": 1,
         "effective": effective::<S>(options, datapath),
@@ -39,22 +40,26 @@ pub(crate) fn write<S: Stack>(
             "tx_calls": counters.tx_calls,
             "tx_dropped": counters.tx_dropped,
             "busy_ns": activity.busy.as_nanos() as u64,
+            "span_ns": span.as_nanos() as u64,
+            "busy_in_span_ns": busy_in_span.as_nanos() as u64,
             "private_memory_bytes": private_memory_bytes(),
+            "descriptors": std::fs::read_dir("/proc/self/fd")?.count(),
         },
         "caveats": datapath.caveat().as_slice(),
         "gaps_ns": datapath.gaps().map(Vec::from_iter),
-        "transfer": transfer(fetches),
+        "launch_unix_s": activity.launch.duration_since(std::time::UNIX_EPOCH)?.as_secs_f64(),
+        key: done,
         "sent": (options.role == Role::Server).then(|| activity.sent.readings()),
     });
     if let Some(packets) = *RETRANSMISSIONS.lock().expect("a panic aborts") {
         report["counters"]["retransmissions"] = packets.into();
     }
-    std::fs::write(REPORT_FILE, format!("{report:#}\n")).context(REPORT_FILE)
+    std::fs::write(REPORT_FILE, format!("{report}\n")).context(REPORT_FILE)
 }
 
 fn effective<S: Stack>(options: &Options, datapath: &dyn Datapath) -> Effective {
     let mut effective = datapath.effective();
-    effective.extend(S::knobs(options).described());
+    effective.extend(S::knobs(options).described(options.congestion_control));
     effective.insert("mtu", options.datapath.mtu.to_string());
     effective.insert("aes", if options.has_aes_instructions { "on" } else { "off" }.to_owned());
     effective.insert("cc", options.congestion_control.word().to_owned());
@@ -62,7 +67,9 @@ fn effective<S: Stack>(options: &Options, datapath: &dyn Datapath) -> Effective 
     if options.ecn() == Ecn::NotEct {
         effective.insert("ecn", "off".to_owned());
     }
-    if options.role == Role::Client {
+    if let Some(perf) = &options.perf {
+        effective.extend(perf.described());
+    } else if options.role == Role::Client {
         effective.insert("sink", options.sink.word().to_owned());
     }
     effective.extend(observed::of_connection().unwrap_or_else(|| offered(options)));
@@ -71,23 +78,9 @@ fn effective<S: Stack>(options: &Options, datapath: &dyn Datapath) -> Effective 
 
 /// Without a connection nothing was negotiated, and the cell is to fail for that alone.
 fn offered(options: &Options) -> Effective {
-    let offers = [("http", options.http.word()), ("version", options.version.word())];
+    let offers = [("http", options.protocol.word()), ("version", options.version.word())];
     let cipher = options.cipher.map(|cipher| ("cipher", cipher.word()));
     offers.into_iter().chain(cipher).map(|(name, word)| (name, word.to_owned())).collect()
-}
-
-pub(crate) fn transfer(fetches: &[Fetch]) -> Option<Value> {
-    let finished = || fetches.iter().flat_map(|fetch| &fetch.finished);
-    let first_request = fetches.first()?.first_request?;
-    let last_byte = finished().map(|file| file.at).max()?;
-    let files = finished().map(|file| {
-        let digest = file.xxh3_128.map(|digest| format!("{digest:032x}"));
-        json!({"name": file.name, "bytes": file.bytes, "xxh3_128": digest})
-    });
-    Some(json!({
-        "elapsed_ns": (last_byte - first_request).as_nanos() as u64,
-        "files": files.collect::<Vec<_>>(),
-    }))
 }
 
 /// Resident memory that no file backs. The mapped file of a server is not part of it.

@@ -1,6 +1,7 @@
 //! Parsers for what names a file: the URLs in `REQUESTS`, and HTTP/0.9 request lines.
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use http::uri::{PathAndQuery, Scheme, Uri};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +26,8 @@ impl Url {
     }
 
     pub fn file_name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        let without_query = self.path.split('?').next().unwrap_or_default();
+        without_query.rsplit('/').next().unwrap_or_default()
     }
 }
 
@@ -39,8 +41,8 @@ pub struct RequestLine {
 impl RequestLine {
     const MAX_LEN: usize = 4096;
 
-    pub fn encode(path: &str) -> Vec<u8> {
-        format!("GET {path}\r\n").into_bytes()
+    pub(crate) fn encode(path: &str) -> Bytes {
+        format!("GET {path}\r\n").into()
     }
 
     /// Gives the requested path once, when the line is complete. A malformed request gives an
@@ -67,7 +69,7 @@ mod tests {
 
     #[test]
     fn urls_give_host_port_and_file() {
-        let url = Url::parse("https://server4:8443/a/b").unwrap();
+        let url = Url::parse("https://server4:8443/a/b?size=9").unwrap();
         assert_eq!((url.host.as_str(), url.port, url.file_name()), ("server4", 8443, "b"));
         let url = Url::parse("https://[::1]").unwrap();
         assert_eq!((url.host.as_str(), url.port, url.file_name()), ("::1", 443, ""));

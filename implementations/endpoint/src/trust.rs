@@ -17,7 +17,7 @@ pub(crate) fn require_authority() -> Result<()> {
 }
 
 /// The error to report if the client itself closed with `code`, and did so over a certificate.
-pub fn certificate_refusal(code: u64) -> Option<anyhow::Error> {
+pub(crate) fn certificate_refusal(code: u64) -> Option<anyhow::Error> {
     let (alert, cause) = match code.checked_sub(CRYPTO_ERROR)? {
         42 => ("bad_certificate", "it is for another name, or malformed"),
         43 => ("unsupported_certificate", "it is not for a TLS server"),

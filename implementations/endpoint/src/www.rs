@@ -10,21 +10,44 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use memmap2::Mmap;
 
-#[derive(Clone, Debug)]
-pub struct Www {
+use crate::Body;
+
+const SIZE_QUERY: &[u8] = b"?size=";
+
+pub(crate) struct Www {
     root: PathBuf,
+    /// The path that was served last. A measurement asks for one file again and again.
+    last: Option<(Vec<u8>, Body)>,
 }
 
 impl Www {
     pub fn new(root: impl AsRef<Path>) -> Result<Self> {
         let root = root.as_ref();
-        Ok(Self { root: root.canonicalize().with_context(|| root.display().to_string())? })
+        Ok(Self {
+            root: root.canonicalize().with_context(|| root.display().to_string())?,
+            last: None,
+        })
     }
 
     /// The file's content, mapped and not copied; nothing if the path names no file below the root.
-    pub fn open(&self, path: &[u8]) -> Option<Bytes> {
-        let refuse = |error: &io::Error| eprintln!("refusing {}: {error}", path.escape_ascii());
-        self.map(path).inspect_err(refuse).ok()
+    ///
+    /// With `?size=N` the content is repeated up to N bytes, for a download larger than memory.
+    pub fn open(&mut self, path: &[u8]) -> Option<Body> {
+        if self.last.as_ref().is_none_or(|(last, _)| last != path) {
+            let refuse = |error: &io::Error| eprintln!("refusing {}: {error}", path.escape_ascii());
+            self.last = Some((path.to_vec(), self.find(path).inspect_err(refuse).ok()?));
+        }
+        self.last.as_ref().map(|(_, body)| body.clone())
+    }
+
+    fn find(&self, path: &[u8]) -> io::Result<Body> {
+        let Some(query) = path.windows(SIZE_QUERY.len()).position(|part| part == SIZE_QUERY) else {
+            return self.map(path).map(Body::from);
+        };
+        let (file, size) = (self.map(&path[..query])?, &path[query + SIZE_QUERY.len()..]);
+        let size = str::from_utf8(size).ok().and_then(|size| size.parse().ok());
+        let size = size.filter(|_| !file.is_empty()).ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(Body::repeating(file, size))
     }
 
     fn map(&self, path: &[u8]) -> io::Result<Bytes> {
@@ -40,6 +63,8 @@ impl Www {
 
 #[cfg(test)]
 mod tests {
+    use bytes::Buf;
+
     use super::*;
 
     #[test]
@@ -51,15 +76,21 @@ mod tests {
         std::fs::write(root.join("empty"), "").unwrap();
         std::fs::write(&secret, "key").unwrap();
         std::os::unix::fs::symlink(&secret, root.join("link")).unwrap();
-        let www = Www::new(&root).unwrap();
+        let mut www = Www::new(&root).unwrap();
+        let mut open = |path: &str| {
+            www.open(path.as_bytes()).map(|mut body| body.copy_to_bytes(body.remaining()))
+        };
 
-        assert_eq!(www.open(b"/sub/file").unwrap(), "content");
-        assert_eq!(www.open(b"/empty").unwrap(), "");
+        assert_eq!(open("/sub/file").unwrap(), "content");
+        assert_eq!(open("/sub/file").unwrap(), "content");
+        assert_eq!(open("/sub/file?size=16").unwrap(), "contentcontentco");
+        assert_eq!(open("/empty").unwrap(), "");
+        assert_eq!([open("/empty?size=1"), open("/sub/file?size=x")], [None, None]);
         let absolute = format!("/{}", secret.display());
         for path in
             ["/../www-secret", "/sub/../../www-secret", "/link", &absolute, "/sub", "", "/a\0"]
         {
-            assert_eq!(www.open(path.as_bytes()), None, "{path}");
+            assert_eq!(open(path), None, "{path}");
         }
     }
 }

@@ -4,15 +4,18 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::io::Write;
 use std::net::SocketAddr;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use quicrig_endpoint::{Datagram, Options, Transmit, Transport, count_retransmissions};
+use quicrig_endpoint::{
+    ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options, Protocol, Role, Stack, Stream,
+    StreamEvent, TestCase, Transmit, Workload, count_retransmissions,
+};
 use socket2::SockAddr;
 
-use crate::callbacks::{self, Application};
+use crate::callbacks::{self, Connection, Site};
 use crate::outbox::{self, Outbox};
 use crate::statistics::Statistics;
 use crate::tls::Tls;
@@ -24,26 +27,69 @@ const MAX_DATAGRAMS_PER_TICK: usize = 128;
 
 static LOGGER: sys::lsquic_logger_if = sys::lsquic_logger_if { log_buf: Some(log) };
 
-pub struct Engine<A> {
-    pub raw: *mut sys::lsquic_engine_t,
-    /// Shared with LSQUIC, so it must not be borrowed during a call that may call back.
-    pub application: Rc<RefCell<A>>,
-    pub tls: Tls,
+pub struct Lsquic {
+    raw: *mut sys::lsquic_engine_t,
+    site: Rc<Site>,
+    tls: Tls,
     outbox: Rc<RefCell<Outbox>>,
     statistics: Statistics,
+    mtu: u16,
+    sends_early: bool,
     datagrams_since_tick: usize,
+    has_commands: bool,
 }
 
-impl<A: Application> Engine<A> {
-    pub fn new(options: &Options, application: A, preferred: &[SocketAddr]) -> Result<Self> {
+impl Lsquic {
+    fn has_sent_all(&self) -> bool {
+        self.outbox.borrow().is_empty()
+    }
+
+    fn tick(&mut self) {
+        (self.datagrams_since_tick, self.has_commands) = (0, false);
+        self.site.ticks.update(|ticks| ticks + 1);
+        // SAFETY: the engine is live, and this is not one of its callbacks.
+        unsafe { sys::lsquic_engine_process_conns(self.raw) };
+    }
+
+    /// It is live until the next tick at least.
+    fn commanded(&mut self, key: ConnectionKey) -> *mut sys::lsquic_conn_t {
+        self.has_commands = true;
+        self.site.connections.borrow()[key]
+    }
+}
+
+impl Stack for Lsquic {
+    /// Each tick has a bound of its own, and the outbox's memory is reused only once it is empty.
+    const SEND_BURST_BYTES: usize = usize::MAX;
+
+    fn supports(options: &Options) -> bool {
+        match options.testcase {
+            // BoringSSL offers every TLS 1.3 cipher suite, and LSQUIC only follows a key update.
+            TestCase::ChaCha20 | TestCase::KeyUpdate if options.role == Role::Client => false,
+            _ => settings::new(options, &[]).inspect_err(|lack| eprintln!("{lack}")).is_ok(),
+        }
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        settings::knobs(options)
+    }
+
+    fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self> {
         start_library()?;
-        let (tls, settings) = (Tls::new(options)?, settings::new(options, preferred)?);
-        let (application, outbox) = (Rc::new(RefCell::new(application)), Rc::default());
+        let tls = Tls::new(options, workload.clone())?;
+        let site = Rc::new(Site {
+            workload,
+            is_server: options.role == Role::Server,
+            is_http3: options.protocol == Protocol::Http3,
+            ticks: 0.into(),
+            connections: RefCell::default(),
+        });
+        let (settings, outbox) = (settings::new(options, preferred)?, Rc::default());
         let (alpn, statistics) = (CString::new(options.alpn())?, Statistics::new()?);
         let api = sys::lsquic_engine_api {
             ea_settings: &settings,
-            ea_stream_if: const { &callbacks::table::<A>() },
-            ea_stream_if_ctx: untyped(&application),
+            ea_stream_if: &callbacks::TABLE,
+            ea_stream_if_ctx: untyped(&site),
             ea_packets_out: Some(outbox::accept),
             ea_packets_out_ctx: untyped(&outbox),
             ea_pmi: &outbox::MEMORY,
@@ -56,21 +102,76 @@ impl<A: Application> Engine<A> {
         // SAFETY: LSQUIC copies the settings and the name. All else is static or outlives it.
         let raw = unsafe { sys::lsquic_engine_new(settings::engine_flags(options), &api) };
         ensure!(!raw.is_null(), "LSQUIC could not start");
-        Ok(Self { raw, application, tls, outbox, statistics, datagrams_since_tick: 0 })
+        Ok(Self {
+            raw,
+            site,
+            tls,
+            outbox,
+            statistics,
+            mtu: options.datapath.mtu as u16,
+            sends_early: options.testcase == TestCase::ZeroRtt,
+            datagrams_since_tick: 0,
+            has_commands: false,
+        })
     }
 
-    pub fn has_sent_all(&self) -> bool {
-        self.outbox.borrow().is_empty()
+    fn connect(
+        &mut self,
+        key: ConnectionKey,
+        &Dial { host, path, ticket }: &Dial<'_>,
+    ) -> Result<()> {
+        let name = CString::new(host)?;
+        self.tls.expect_name(host)?;
+        // SAFETY: the engine is live, and keeps only the two contexts, which outlive the connection.
+        let connection = unsafe {
+            sys::lsquic_engine_connect(
+                self.raw,
+                sys::N_LSQVER,
+                SockAddr::from(path.local).as_ptr().cast(),
+                SockAddr::from(path.peer).as_ptr().cast(),
+                self.tls.context.cast(),
+                Connection::context(Rc::clone(&self.site), key),
+                name.as_ptr(),
+                self.mtu,
+                ticket.map_or(null(), <[u8]>::as_ptr),
+                ticket.map_or(0, <[u8]>::len),
+                null(),
+                0,
+            )
+        };
+        ensure!(!connection.is_null(), "cannot create a connection");
+        self.site.connections.borrow_mut().insert(key, connection);
+        self.has_commands = true;
+        if self.sends_early && ticket.is_some() {
+            self.site.workload.on_connection(key, Event::EarlyData);
+        }
+        Ok(())
     }
 
-    fn tick(&mut self) {
-        self.datagrams_since_tick = 0;
-        // SAFETY: the engine is live, and this is not one of its callbacks.
-        unsafe { sys::lsquic_engine_process_conns(self.raw) };
+    fn open(&mut self, key: ConnectionKey, stream: Stream, request: Message) -> Result<()> {
+        let raw = self.commanded(key);
+        // SAFETY: the connection is live, and nothing is borrowed when it calls back.
+        let (waiting, pending) = unsafe {
+            let waiting = &Connection::of(raw).waiting;
+            waiting.borrow_mut().push_back((stream, request));
+            // It calls back at once, or when the server's limit allows, or not if that is leaving.
+            sys::lsquic_conn_make_stream(raw);
+            (waiting, sys::lsquic_conn_n_pending_streams(raw) as usize)
+        };
+        let mut waiting = waiting.borrow_mut();
+        let granted = pending.min(waiting.len());
+        for (mut stream, _) in waiting.drain(granted..) {
+            self.site.workload.on_stream(&mut stream, StreamEvent::Reset);
+        }
+        Ok(())
     }
-}
 
-impl<A: Application> Transport for Engine<A> {
+    fn close(&mut self, key: ConnectionKey) -> bool {
+        // SAFETY: the connection is live.
+        unsafe { sys::lsquic_conn_close(self.commanded(key)) };
+        true
+    }
+
     fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, _now: Instant) {
         if payload.is_empty() {
             return;
@@ -94,12 +195,11 @@ impl<A: Application> Transport for Engine<A> {
         }
     }
 
-    fn advance(&mut self, _now: Instant) -> Result<()> {
+    fn advance(&mut self, _now: Instant) {
         // LSQUIC takes a packet for sent once it is in the outbox, so none should wait there long.
-        if self.has_sent_all() {
+        if self.has_sent_all() || self.has_commands {
             self.tick();
         }
-        Ok(())
     }
 
     fn transmit(&mut self, buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
@@ -115,7 +215,7 @@ impl<A: Application> Transport for Engine<A> {
     }
 }
 
-impl<A> Drop for Engine<A> {
+impl Drop for Lsquic {
     fn drop(&mut self) {
         // SAFETY: nothing uses the engine afterwards, and what its callbacks need is dropped later.
         unsafe { sys::lsquic_engine_destroy(self.raw) };

@@ -2,12 +2,20 @@
 
 use std::ffi::c_int;
 use std::ptr::null;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use quicrig_endpoint::{Fact, observe, observe_libcrypto};
 
 use crate::sys;
 
 const INITIAL_MAX_DATA: u64 = 4;
+
+static WAS_RESUMED: AtomicBool = AtomicBool::new(false);
+
+/// Of the handshake that was completed last.
+pub fn was_resumed() -> bool {
+    WAS_RESUMED.load(Ordering::Relaxed)
+}
 
 pub unsafe extern "C" fn on_step(ssl: *const sys::SSL, step: c_int, _value: c_int) {
     if step != sys::SSL_CB_HANDSHAKE_DONE as c_int {
@@ -16,6 +24,7 @@ pub unsafe extern "C" fn on_step(ssl: *const sys::SSL, step: c_int, _value: c_in
     let (mut alpn, mut alpn_len, mut parameters, mut parameters_len) = (null(), 0, null(), 0);
     // SAFETY: the session is live, has a cipher by now, and owns the bytes that it points to.
     unsafe {
+        WAS_RESUMED.store(sys::SSL_session_reused(ssl) == 1, Ordering::Relaxed);
         let cipher = sys::SSL_get_current_cipher(ssl);
         observe(Fact::CipherSuite(sys::SSL_CIPHER_get_protocol_id(cipher)));
         sys::SSL_get0_alpn_selected(ssl, &mut alpn, &mut alpn_len);

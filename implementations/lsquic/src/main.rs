@@ -1,12 +1,10 @@
 //! LiteSpeed's LSQUIC as an interop endpoint.
 
 mod callbacks;
-mod client;
-mod downloads;
 mod engine;
+mod exchange;
 mod handshake;
 mod outbox;
-mod server;
 mod settings;
 mod statistics;
 mod stream;
@@ -18,40 +16,9 @@ mod sys {
 }
 
 use std::env;
-use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use quicrig_endpoint::{Knobs, Options, Role, Stack, TestCase, Www};
-
-use crate::engine::Engine;
-
-struct Lsquic;
-
-impl Stack for Lsquic {
-    type Client = client::LsquicClient;
-    type Server = Engine<server::Responses>;
-
-    fn supports(options: &Options) -> bool {
-        match options.testcase {
-            // BoringSSL offers every TLS 1.3 cipher suite, and LSQUIC only follows a key update.
-            TestCase::ChaCha20 | TestCase::KeyUpdate if options.role == Role::Client => false,
-            _ => settings::new(options, &[]).inspect_err(|lack| eprintln!("{lack}")).is_ok(),
-        }
-    }
-
-    fn knobs(options: &Options) -> Knobs {
-        settings::knobs(options)
-    }
-
-    fn client(options: &Options) -> Result<Self::Client> {
-        client::LsquicClient::new(options)
-    }
-
-    fn server(options: &Options, www: Www, preferred: &[SocketAddr]) -> Result<Self::Server> {
-        Engine::new(options, server::Responses::new(options.http, www), preferred)
-    }
-}
+use quicrig_endpoint::TestCase;
 
 fn main() -> ExitCode {
     // LSQUIC takes this from the environment alone.
@@ -59,5 +26,5 @@ fn main() -> ExitCode {
         // SAFETY: there is no other thread yet.
         unsafe { env::set_var("LSQUIC_FORCE_RETRY", "1") };
     }
-    quicrig_endpoint::main::<Lsquic>()
+    quicrig_endpoint::main::<engine::Lsquic>()
 }

@@ -4,7 +4,7 @@ use std::ffi::c_uint;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail};
-use quicrig_endpoint::{CongestionControl, Ecn, Http, Knobs, Options, Role, TestCase};
+use quicrig_endpoint::{CongestionControl, Ecn, Knobs, Options, Protocol, Role, TestCase};
 
 use crate::sys;
 
@@ -15,7 +15,7 @@ const ETHERNET_MTU: usize = 1500;
 
 pub fn engine_flags(options: &Options) -> c_uint {
     let role = if options.role == Role::Server { sys::LSENG_SERVER } else { 0 };
-    role | if options.http == Http::V3 { sys::LSENG_HTTP } else { 0 }
+    role | if options.protocol == Protocol::Http3 { sys::LSENG_HTTP } else { 0 }
 }
 
 /// Fails for a value that LSQUIC cannot honour.
@@ -57,15 +57,14 @@ pub fn new(options: &Options, preferred: &[SocketAddr]) -> Result<sys::lsquic_en
     // One size must suit both IP versions. A probe then finds the 20 bytes more that IPv4 has.
     settings.es_base_plpmtu = options.datapath.max_payload(true) as u16;
     settings.es_dplpmtud = (options.datapath.mtu == ETHERNET_MTU).into();
-    // One call per stream and tick lets the server bound its bursts.
+    // One call per stream and tick lets a sender bound its bursts.
     settings.es_rw_once = 1;
     Ok(settings)
 }
 
 pub fn knobs(options: &Options) -> Knobs {
-    let is_bbr = options.congestion_control == CongestionControl::Bbr;
     Knobs {
-        cc_version: if is_bbr { "bbr1" } else { options.congestion_control.word() },
+        bbr_version: "bbr1",
         initial_window_packets: 32,
         initial_rtt_ms: 333,
         pacing: "1ms-steps",

@@ -3,9 +3,11 @@
 use std::ffi::{c_int, c_void};
 use std::io;
 
-use crate::sys;
+use bytes::Buf;
+use bytes::buf::Take;
+use quicrig_endpoint::Body;
 
-pub const H3_REQUEST_CANCELLED: u64 = 0x10c;
+use crate::sys;
 
 pub struct Stream(*mut sys::lsquic_stream_t);
 
@@ -32,7 +34,6 @@ impl Stream {
     }
 
     /// Shows `consume` all that has arrived, where it lies, and says whether the stream has ended.
-    /// In HTTP/3 the headers come first, in one piece and in the form of HTTP/1.1.
     pub fn read<F: FnMut(&[u8])>(&self, mut consume: F) -> io::Result<bool> {
         loop {
             // SAFETY: the stream is live, and `on_piece` gets the closure that it expects.
@@ -52,12 +53,13 @@ impl Stream {
         }
     }
 
-    /// Returns how many bytes the windows and the pacer had room for.
-    pub fn write(&self, mut bytes: &[u8]) -> io::Result<usize> {
+    /// Takes what the windows and the pacer have room for, up to `limit`, and returns how much.
+    pub fn write(&self, body: &mut Body, limit: usize) -> io::Result<usize> {
+        let mut unsent = body.take(limit);
         let mut reader = sys::lsquic_reader {
             lsqr_read: Some(take_unsent),
             lsqr_size: Some(count_unsent),
-            lsqr_ctx: (&raw mut bytes).cast(),
+            lsqr_ctx: (&raw mut unsent).cast(),
         };
         // SAFETY: the stream is live, and LSQUIC uses the reader only during the call.
         check(unsafe { sys::lsquic_stream_writef(self.0, &mut reader) })
@@ -102,18 +104,18 @@ fn check(result: isize) -> io::Result<usize> {
 }
 
 unsafe extern "C" fn take_unsent(unsent: *mut c_void, room: *mut c_void, len: usize) -> usize {
-    // SAFETY: `write` passed its slice, and LSQUIC lends `len` bytes until we return.
-    let (unsent, room) =
-        unsafe { (&mut *unsent.cast::<&[u8]>(), std::slice::from_raw_parts_mut(room.cast(), len)) };
-    let len = len.min(unsent.len());
-    room[..len].copy_from_slice(&unsent[..len]);
-    *unsent = &unsent[len..];
+    // SAFETY: `write` passed its body, and LSQUIC lends `len` bytes until we return.
+    let (unsent, room) = unsafe {
+        (&mut *unsent.cast::<Take<&mut Body>>(), std::slice::from_raw_parts_mut(room.cast(), len))
+    };
+    let len = len.min(unsent.remaining());
+    unsent.copy_to_slice(&mut room[..len]);
     len
 }
 
 unsafe extern "C" fn count_unsent(unsent: *mut c_void) -> usize {
-    // SAFETY: `write` passed its slice.
-    unsafe { *unsent.cast::<&[u8]>() }.len()
+    // SAFETY: `write` passed its body.
+    unsafe { &*unsent.cast::<Take<&mut Body>>() }.remaining()
 }
 
 unsafe extern "C" fn on_piece<F: FnMut(&[u8])>(

@@ -1,6 +1,5 @@
 //! The BoringSSL context that LSQUIC makes its sessions from.
 
-use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::fs::File;
 use std::io::Write;
@@ -8,7 +7,7 @@ use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use quicrig_endpoint::{Options, Role, TestCase};
+use quicrig_endpoint::{Options, Role, TestCase, Workload};
 
 use crate::{handshake, sys};
 
@@ -19,7 +18,7 @@ const SHARED_INDEX: c_int = 0;
 
 pub struct Tls {
     pub context: *mut sys::SSL_CTX,
-    shared: Rc<Shared>,
+    _shared: Rc<Shared>,
 }
 
 /// What BoringSSL's callbacks need.
@@ -27,15 +26,15 @@ struct Shared {
     alpn: &'static str,
     has_early_data: bool,
     keylog: Option<File>,
-    ticket: Cell<Option<Vec<u8>>>,
+    workload: Workload,
 }
 
 impl Tls {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(options: &Options, workload: Workload) -> Result<Self> {
         let create = |path| File::create(path).context("cannot create the key log");
         let keylog = options.keylog_file.as_ref().map(create).transpose()?;
         let (alpn, has_early_data) = (options.alpn(), options.testcase == TestCase::ZeroRtt);
-        let shared = Rc::new(Shared { alpn, has_early_data, keylog, ticket: Cell::new(None) });
+        let shared = Rc::new(Shared { alpn, has_early_data, keylog, workload });
         // SAFETY: the calls have no preconditions.
         let context = unsafe { sys::SSL_CTX_new(sys::TLS_method()) };
         ensure!(!context.is_null(), "BoringSSL could not start");
@@ -47,17 +46,12 @@ impl Tls {
             sys::SSL_CTX_set_keylog_callback(context, Some(log_key));
             sys::SSL_CTX_set_info_callback(context, Some(handshake::on_step));
         }
-        let tls = Self { context, shared };
+        let tls = Self { context, _shared: shared };
         match options.role {
             Role::Client => tls.prepare_client()?,
             Role::Server => tls.prepare_server()?,
         }
         Ok(tls)
-    }
-
-    /// The newest session ticket, in the form in which LSQUIC resumes from it.
-    pub fn take_ticket(&self) -> Option<Vec<u8>> {
-        self.shared.ticket.take()
     }
 
     /// Sets the name that the certificates of later sessions must bear. LSQUIC only sends it.
@@ -139,7 +133,7 @@ unsafe extern "C" fn keep_ticket(ssl: *mut sys::SSL, session: *mut sys::SSL_SESS
         if !kept.is_null()
             && sys::lsquic_ssl_sess_to_resume_info(ssl, kept, &mut start, &mut len) == 0
         {
-            shared.ticket.set(Some(std::slice::from_raw_parts(start, len).to_vec()));
+            shared.workload.on_ticket(std::slice::from_raw_parts(start, len));
             libc::free(start.cast());
         }
         sys::SSL_SESSION_free(copy);

@@ -147,6 +147,7 @@ fn settings(options: &Options) -> Result<sys::QUIC_SETTINGS> {
         set_DisconnectTimeoutMs: s.DisconnectTimeoutMs = timeout_ms as u32;
         set_ConnFlowControlWindow: s.ConnFlowControlWindow = window;
         set_StreamRecvWindowBidiLocalDefault: s.StreamRecvWindowBidiLocalDefault = stream_window;
+        set_StreamRecvWindowBidiRemoteDefault: s.StreamRecvWindowBidiRemoteDefault = stream_window;
         set_PeerBidiStreamCount: s.PeerBidiStreamCount = peer_streams as u16;
         set_CongestionControlAlgorithm: s.CongestionControlAlgorithm = algorithm as u16;
         set_MinimumMtu: s.MinimumMtu = MTU_RANGE.0 as u16;

@@ -1,37 +1,84 @@
 //! Runs MsQuic from the endpoint's loop, in place of the threads that it would start.
 
+use std::cell::RefCell;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::RawFd;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use quicrig_datapath::{Backend, Config, Datapath};
-use quicrig_endpoint::{Datagram, Options, Transmit, Transport};
+use quicrig_endpoint::{
+    CongestionControl, ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options, Protocol,
+    Role, Stack, Stream, TestCase, Transmit, Workload,
+};
 
-use crate::api::{call, check};
+use crate::api::{self, Handle, call, check};
 use crate::configuration::Configuration;
+use crate::connection::{self, Site};
+use crate::keylog::KeyLog;
 use crate::sockets::{self, OwnSockets};
-use crate::{bypass, sys};
+use crate::{bypass, facts, stream, sys};
 
-pub trait Application {
-    /// Called between polls, so never from within one of MsQuic's callbacks.
-    fn advance(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
+/// A poll serves one connection. Each that is ready gets its turn before the next burst is read.
+const MAX_POLLS_PER_BURST: usize = 64;
 
 /// A process has one, and MsQuic is not shut down before the process ends.
-pub struct Engine<A> {
-    pub application: A,
+pub struct MsQuic {
+    site: &'static Site,
+    sends_early: bool,
     execution: *mut sys::QUIC_EXECUTION,
     event_queue: RawFd,
     /// What the last poll asked for.
     pause: Duration,
+    /// Those whose close has been asked for, and may not have been sent.
+    closing: Vec<ConnectionKey>,
 }
 
-impl<A> Engine<A> {
-    pub fn new(options: &Options, start: impl FnOnce(Configuration) -> Result<A>) -> Result<Self> {
+impl MsQuic {
+    /// It is live until the next poll at least.
+    fn handle(&self, key: ConnectionKey) -> Handle {
+        self.site.connections.borrow()[key].handle
+    }
+
+    fn poll(&mut self) {
+        let connections = self.site.connections.borrow().len();
+        for _ in 0..connections.clamp(1, MAX_POLLS_PER_BURST) {
+            // SAFETY: the execution is live, and nothing that its callbacks borrow is borrowed now.
+            let pause_ms = unsafe { call!(ExecutionPoll(self.execution)) };
+            self.pause = Duration::from_millis(pause_ms.into());
+            if pause_ms > 0 {
+                // With nothing left to do, it has sent the closes. No answer is waited for.
+                return self.closing.drain(..).for_each(|key| self.site.end(key, 0, ""));
+            }
+        }
+        // A client that never rests hears of its closes from MsQuic's own events.
+        self.closing.retain(|&key| self.site.connections.borrow().contains_key(key));
+    }
+}
+
+impl Stack for MsQuic {
+    fn supports(options: &Options) -> bool {
+        options.protocol != Protocol::Http3
+            && options.congestion_control != CongestionControl::Reno
+            // MsQuic neither announces a preferred address nor moves to one.
+            && options.testcase != TestCase::ConnectionMigration
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        Knobs {
+            bbr_version: "bbr1",
+            initial_window_packets: 10,
+            initial_rtt_ms: 333,
+            pacing: "above-1ms-rtt",
+            has_ack_frequency: true,
+            largest_window_bytes: options.window_bytes,
+            probes_mtu: true,
+        }
+    }
+
+    fn new(options: &Options, workload: Workload, _preferred: &[SocketAddr]) -> Result<Self> {
         match &options.datapath.backend {
             Backend::Udp(udp) => sockets::allow_features(udp, options.datapath.ecn),
             _ => bypass::enable(),
@@ -47,26 +94,56 @@ impl<A> Engine<A> {
         let status = unsafe { call!(ExecutionCreate(flags, 0, 1, &mut config, &mut execution)) };
         check(status, "take over MsQuic's execution")?;
 
-        let application = start(Configuration::open(options)?)?;
+        let site = Box::leak(Box::new(Site {
+            workload,
+            configuration: Configuration::open(options)?,
+            keylog: KeyLog::create(options)?,
+            connections: RefCell::default(),
+        }));
+        if options.role == Role::Server {
+            connection::listen(site, options)?;
+        }
         // Workers join the execution through an event: ours, and one that a listener brings.
         // SAFETY: every event on this queue was registered by MsQuic, which is not running now.
         unsafe { sys::quicrig_handle_events(event_queue, 0) };
-        Ok(Self { application, execution, event_queue, pause: Duration::ZERO })
+        let sends_early = options.testcase == TestCase::ZeroRtt;
+        let (pause, closing) = Default::default();
+        Ok(Self { site, sends_early, execution, event_queue, pause, closing })
     }
 
-    /// Whether the last poll found nothing to do.
-    pub fn is_idle(&self) -> bool {
-        !self.pause.is_zero()
+    fn connect(&mut self, key: ConnectionKey, dial: &Dial<'_>) -> Result<()> {
+        connection::connect(self.site, key, dial)?;
+        if self.sends_early && dial.ticket.is_some() {
+            self.site.workload.on_connection(key, Event::EarlyData);
+        }
+        Ok(())
     }
 
-    fn poll(&mut self) {
-        // SAFETY: the execution is live, and nothing that its callbacks borrow is borrowed now.
-        let pause_ms = unsafe { call!(ExecutionPoll(self.execution)) };
-        self.pause = Duration::from_millis(pause_ms.into());
+    fn open(&mut self, key: ConnectionKey, notes: Stream, request: Message) -> Result<()> {
+        // SAFETY: the connection is live.
+        unsafe { stream::open(self.site, self.handle(key), notes, request.body, self.sends_early) }
     }
-}
 
-impl<A: Application> Transport for Engine<A> {
+    fn update_keys(&mut self, key: ConnectionKey) -> bool {
+        let parameter = sys::QUIC_PARAM_CONN_FORCE_KEY_UPDATE;
+        // SAFETY: the connection is live, and the parameter has no value.
+        unsafe { api::set(self.handle(key), parameter, &()) == api::SUCCESS }
+    }
+
+    fn close(&mut self, key: ConnectionKey) -> bool {
+        let handle = self.handle(key);
+        // SAFETY: the connection is live.
+        unsafe {
+            if !sys::quicrig_is_handshake_confirmed(handle) {
+                return false;
+            }
+            facts::observe_end(handle);
+            call!(ConnectionShutdown(handle, sys::QUIC_CONNECTION_SHUTDOWN_FLAG_NONE, 0));
+        }
+        self.closing.push(key);
+        true
+    }
+
     fn open_datapath(&mut self, config: &Config) -> io::Result<Box<dyn Datapath>> {
         match &config.backend {
             Backend::Udp(udp) => Ok(Box::new(OwnSockets::new(udp, self.event_queue)?)),
@@ -78,9 +155,8 @@ impl<A: Application> Transport for Engine<A> {
         bypass::collect(datagram);
     }
 
-    fn advance(&mut self, _now: Instant) -> Result<()> {
+    fn advance(&mut self, _now: Instant) {
         bypass::deliver();
-        self.application.advance()
     }
 
     fn transmit(&mut self, _buffer: &mut [u8], _now: Instant) -> Option<Transmit> {
@@ -94,5 +170,12 @@ impl<A: Application> Transport for Engine<A> {
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
         Some(now + self.pause)
+    }
+}
+
+impl Drop for MsQuic {
+    fn drop(&mut self) {
+        // Those of a handshake that never ended.
+        self.site.connections.borrow().values().for_each(|connection| connection.write_secrets());
     }
 }

@@ -29,18 +29,13 @@ pub unsafe fn observe_handshake(connection: Handle, event: &sys::QUIC_CONNECTION
 
 /// # Safety
 /// The connection must be live.
-pub unsafe fn observe_path(connection: Handle) {
-    // SAFETY: the caller vouches for the connection.
-    let facts = unsafe { sys::quicrig_facts_of(connection) };
-    observe(Fact::LargestPacket(facts.largest_payload.into()));
-}
-
-/// # Safety
-/// The connection must be live.
-pub unsafe fn count_losses(connection: Handle) {
+pub unsafe fn observe_end(connection: Handle) {
     let parameter = sys::QUIC_PARAM_CONN_STATISTICS_V2;
     // SAFETY: the caller vouches for the connection, and the parameter has this type.
-    if let Some(counts) = unsafe { api::get::<sys::QUIC_STATISTICS_V2>(connection, parameter) } {
-        count_retransmissions(counts.SendSuspectedLostPackets);
+    unsafe {
+        observe(Fact::LargestPacket(sys::quicrig_facts_of(connection).largest_payload.into()));
+        if let Some(counts) = api::get::<sys::QUIC_STATISTICS_V2>(connection, parameter) {
+            count_retransmissions(counts.SendSuspectedLostPackets);
+        }
     }
 }

@@ -53,12 +53,6 @@ impl Secrets {
     }
 }
 
-impl Drop for Secrets {
-    fn drop(&mut self) {
-        self.write();
-    }
-}
-
 fn lines(values: &sys::QUIC_TLS_SECRETS) -> String {
     let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let line = |is_set: u8, label: &str, secret: &[u8]| {

@@ -3,7 +3,7 @@
 //! MsQuic binds, sends and receives by itself, so no datagram passes through here.
 
 use std::io;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr, UdpSocket};
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
@@ -72,13 +72,16 @@ impl OwnSockets {
 }
 
 impl Datapath for OwnSockets {
-    /// A 0 stays, and leaves the choice to the kernel.
+    /// MsQuic's connections share a port only if they are told which, so this finds a free one.
     fn listen(&mut self, port: u16) -> io::Result<u16> {
-        Ok(port)
+        if port != 0 {
+            return Ok(port);
+        }
+        Ok(UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0))?.local_addr()?.port())
     }
 
-    fn source_for(&self, _peer: IpAddr) -> io::Result<IpAddr> {
-        Ok(Ipv6Addr::UNSPECIFIED.into())
+    fn source_for(&self, peer: IpAddr) -> io::Result<IpAddr> {
+        quicrig_datapath::kernel_source_for(peer)
     }
 
     fn receive(&mut self, _deliver: &mut dyn FnMut(Datagram<'_>)) -> io::Result<usize> {
@@ -100,10 +103,15 @@ impl Datapath for OwnSockets {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        if timeout.is_zero() {
+        if timeout.is_zero() || self.config.busy_polls {
             return Ok(());
         }
-        self.handle_events(timeout.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX))
+        // MsQuic's own timers count milliseconds, as epoll does. An open loop needs finer ones.
+        if timeout.subsec_micros().is_multiple_of(1000) {
+            return self.handle_events(timeout.as_millis().try_into().unwrap_or(i32::MAX));
+        }
+        let queue = libc::pollfd { fd: self.event_queue, events: libc::POLLIN, revents: 0 };
+        quicrig_datapath::poll(&mut [queue], timeout)
     }
 
     fn effective(&self) -> Effective {
@@ -115,6 +123,7 @@ impl Datapath for OwnSockets {
             ("gso", word(features.gso)),
             ("gro", word(features.gro)),
             ("ecn", word(features.ecn)),
+            ("busy_poll", word(self.config.busy_polls)),
             ("rcvbuf", self.buffers.receive_bytes.to_string()),
             ("sndbuf", self.buffers.send_bytes.to_string()),
         ])

@@ -1,195 +1,56 @@
-//! A picoquic context: its configuration, packets in and out, and the way back into Rust.
+//! A picoquic context: its connections, packets in and out, and its timers.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString};
 use std::net::SocketAddr;
-use std::os::unix::ffi::OsStrExt;
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
-    Cipher, CongestionControl, Datagram, Ecn, Options, Path, Role, TestCase, Transmit, Transport,
+    ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol, Role,
+    Stack, Stream, TestCase, Transmit, Workload,
 };
 use socket2::{SockAddr, SockAddrStorage};
 
 use crate::clock::Clock;
+use crate::connection::{self, Connection, Raw, Site};
 use crate::train::{self, Train};
-use crate::{handshake, sys};
+use crate::{configuration, http3, sys};
 
-const MAX_CONNECTIONS: u32 = 4096;
 /// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
 const TICKET_FILE: &CStr = c"/dev/null";
+const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
 
-/// Valid from its first event until `Event::Closed`, or until the client deletes it.
-pub type Connection = *mut sys::picoquic_cnx_t;
-
-pub enum Event<'a> {
-    /// Streams may be opened.
-    Ready,
-    Data {
-        stream: u64,
-        bytes: &'a mut [u8],
-        fin: bool,
-    },
-    Reset {
-        stream: u64,
-    },
-    /// A packet is being built, and has this room for an active stream.
-    Writable {
-        stream: u64,
-        room: Room,
-    },
-    Closed,
-}
-
-pub struct Room {
-    context: *mut c_void,
-    pub len: usize,
-}
-
-impl Room {
-    /// Claims `len` bytes of the packet, which the caller must then fill.
-    pub fn claim(&mut self, len: usize, fin: bool) -> &mut [u8] {
-        // SAFETY: the context is valid during the event, and picoquic returns `len` bytes or null.
-        unsafe {
-            let start = sys::picoquic_provide_stream_data_buffer(
-                self.context,
-                len,
-                fin.into(),
-                (!fin).into(),
-            );
-            assert!(!start.is_null(), "claimed more than the room");
-            std::slice::from_raw_parts_mut(start, len)
-        }
-    }
-}
-
-pub trait Application {
-    fn on_event(&mut self, connection: Connection, event: Event<'_>);
-
-    fn advance(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
-pub struct Engine<A> {
-    pub quic: *mut sys::picoquic_quic_t,
-    /// Shared with picoquic, which calls back while it handles packets.
-    pub application: Rc<RefCell<A>>,
+pub struct Picoquic {
+    quic: *mut sys::picoquic_quic_t,
+    site: Rc<Site>,
+    testcase: TestCase,
+    alpn: CString,
     ecn: Ecn,
-    pub clock: Clock,
+    clock: Clock,
     train: Train,
+    has_told_ticket: bool,
 }
 
-impl<A: Application> Engine<A> {
-    pub fn new(options: &Options, application: A, preferred: &[SocketAddr]) -> Result<Self> {
-        let application = Rc::new(RefCell::new(application));
-        let alpn = CString::new(options.alpn())?;
-        let (certificate, key) =
-            (CString::new(Options::CERTIFICATE_FILE)?, CString::new(Options::KEY_FILE)?);
-        let authority = CString::new(Options::AUTHORITY_FILE)?;
-        let only_as =
-            |role, file: &CString| if options.role == role { file.as_ptr() } else { null() };
-        if !options.has_aes_instructions {
-            // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
-            unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
-        }
-        let clock = Clock::new();
-        // SAFETY: picoquic copies the strings. The application and the clock outlive the context.
-        let quic = unsafe {
-            sys::picoquic_create(
-                MAX_CONNECTIONS,
-                only_as(Role::Server, &certificate),
-                only_as(Role::Server, &key),
-                only_as(Role::Client, &authority),
-                alpn.as_ptr(),
-                Some(on_callback::<A>),
-                Rc::as_ptr(&application).cast_mut().cast(),
-                None,
-                null_mut(),
-                null_mut(),
-                clock.set(Instant::now()),
-                clock.reading(),
-                TICKET_FILE.as_ptr(),
-                null(),
-                0,
-            )
-        };
-        ensure!(!quic.is_null(), "picoquic could not start; are the files in /certs readable?");
-        let engine = Self { quic, application, ecn: options.ecn(), clock, train: Train::default() };
-        engine.configure(options, preferred)?;
-        engine.start_logs(options)?;
-        Ok(engine)
+impl Picoquic {
+    /// It is live until the next packet at least.
+    fn raw(&self, key: ConnectionKey) -> Raw {
+        self.site.connections.borrow()[key]
     }
 
-    fn configure(&self, options: &Options, preferred: &[SocketAddr]) -> Result<()> {
-        let algorithm = match options.congestion_control {
-            CongestionControl::Cubic => c"cubic",
-            CongestionControl::Reno => c"newreno",
-            CongestionControl::Bbr => c"bbr",
-        };
-        let cipher = match options.cipher {
-            Some(Cipher::Aes128) => sys::PICOQUIC_AES_128_GCM_SHA256,
-            Some(Cipher::Aes256) => sys::PICOQUIC_AES_256_GCM_SHA384,
-            Some(Cipher::ChaCha20) => sys::PICOQUIC_CHACHA20_POLY1305_SHA256,
-            None => 0,
-        };
-        let quic = self.quic;
-        // SAFETY: the context is live, and each call copies what it is given.
+    /// picoquic resumes whenever it has an unused ticket, and uses each one once.
+    fn allow_resumption(&mut self, resumes: bool) {
+        // SAFETY: the context is live, and owns both lists.
         unsafe {
-            sys::picoquic_register_all_congestion_control_algorithms();
-            sys::picoquic_set_default_congestion_algorithm_by_name(quic, algorithm.as_ptr());
-            // Otherwise a client whose authority did not load accepts any certificate.
-            sys::picoquic_set_client_cert_verification_policy(quic, 1);
-            // Pacing then releases whole trains, which is what makes segmentation pay.
-            sys::picoquic_set_packet_train_mode(quic, 1);
-            sys::picoquic_set_cookie_mode(quic, (options.testcase == TestCase::Retry).into());
-            // picoquic takes a larger value too, and then writes past the end of its packets.
-            let mtu = sys::PICOQUIC_MAX_PACKET_SIZE.min(options.datapath.mtu as u32);
-            sys::picoquic_set_mtu_max(quic, mtu);
-            sys::picoquic_set_max_data_control(quic, options.window_bytes);
-            sys::picoquic_set_default_handshake_timeout(quic, Options::IDLE_TIMEOUT_MS * 1000);
-            ensure!(
-                cipher == 0 || sys::picoquic_set_cipher_suite(quic, cipher as c_int) == 0,
-                "picotls lacks the cipher suite"
-            );
-            // picotls sends one key share, by default a post-quantum one, which many servers can
-            // answer only with a HelloRetryRequest. All must have this group (RFC 8446 9.1).
-            let group = sys::PICOQUIC_GROUP_SECP256R1 as c_int;
-            ensure!(
-                options.role == Role::Server || sys::picoquic_set_key_exchange(quic, group) == 0,
-                "picotls lacks the group secp256r1"
-            );
-            let mut parameters =
-                transport_parameters(*sys::picoquic_get_default_tp(quic), options, preferred);
-            ensure!(
-                sys::picoquic_set_default_tp(quic, &mut parameters) == 0,
-                "bad transport parameters"
-            );
-        }
-        Ok(())
-    }
-
-    fn start_logs(&self, options: &Options) -> Result<()> {
-        let text = |path: &std::path::Path| CString::new(path.as_os_str().as_bytes());
-        // SAFETY: the context is live, and each call copies its string.
-        unsafe {
-            if let Some(file) = &options.keylog_file {
-                sys::picoquic_enable_sslkeylog(self.quic, 1);
-                sys::picoquic_set_key_log_file(self.quic, text(file)?.as_ptr());
-            }
-            if let Some(folder) = &options.qlog_dir {
-                ensure!(
-                    sys::picoquic_set_qlog(self.quic, text(folder)?.as_ptr()) == 0,
-                    "cannot start qlog"
-                );
-                sys::picoquic_set_log_level(self.quic, 1);
-                sys::picoquic_set_max_simultaneous_logs(self.quic, 256);
+            if resumes && let Some(ticket) = (*self.quic).p_first_ticket.as_mut() {
+                ticket.set_was_used(0);
+            } else {
+                sys::picoquic_free_tickets(&raw mut (*self.quic).p_first_ticket);
+                sys::picoquic_free_tokens(&raw mut (*self.quic).p_first_token);
             }
         }
-        Ok(())
     }
 
     /// Has picoquic write a train of datagrams.
@@ -217,6 +78,7 @@ impl<A: Application> Engine<A> {
             // train were lost. Waking it once more makes it set them.
             if len > 0 && !connection.is_null() {
                 sys::picoquic_set_app_wake_time(connection, now);
+                connection::end_if_close_is_written(connection);
             }
         }
         let path = Path { local: address_in(from).filter(|_| len > 0)?, peer: address_in(to)? };
@@ -231,34 +93,131 @@ fn address_in(storage: SockAddrStorage) -> Option<SocketAddr> {
     unsafe { SockAddr::new(storage, len) }.as_socket()
 }
 
-fn transport_parameters(
-    defaults: sys::picoquic_tp_t,
-    options: &Options,
-    preferred: &[SocketAddr],
-) -> sys::picoquic_tp_t {
-    let mut parameters = sys::picoquic_tp_t {
-        initial_max_data: options.window_bytes,
-        initial_max_stream_data_bidi_local: options.window_bytes,
-        initial_max_stream_id_bidir: Options::MAX_STREAMS,
-        max_idle_timeout: Options::IDLE_TIMEOUT_MS,
-        ..defaults
-    };
-    let announced = &mut parameters.preferred_address;
-    for address in preferred {
-        announced.is_defined = 1;
-        match address {
-            SocketAddr::V4(v4) => {
-                (announced.ipv4Address, announced.ipv4Port) = (v4.ip().octets(), v4.port())
-            }
-            SocketAddr::V6(v6) => {
-                (announced.ipv6Address, announced.ipv6Port) = (v6.ip().octets(), v6.port())
-            }
+impl Stack for Picoquic {
+    fn supports(_options: &Options) -> bool {
+        true
+    }
+
+    fn knobs(options: &Options) -> Knobs {
+        Knobs {
+            bbr_version: "bbr3",
+            initial_window_packets: 10,
+            initial_rtt_ms: 250,
+            pacing: "trains",
+            has_ack_frequency: true,
+            largest_window_bytes: options.window_bytes,
+            probes_mtu: true,
         }
     }
-    parameters
-}
 
-impl<A: Application> Transport for Engine<A> {
+    fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self> {
+        let site = Rc::new(Site {
+            workload,
+            is_server: options.role == Role::Server,
+            is_http3: options.protocol == Protocol::Http3,
+            connections: RefCell::default(),
+            ended: RefCell::default(),
+        });
+        let alpn = CString::new(options.alpn())?;
+        let (certificate, key) =
+            (CString::new(Options::CERTIFICATE_FILE)?, CString::new(Options::KEY_FILE)?);
+        let authority = CString::new(Options::AUTHORITY_FILE)?;
+        let only_as =
+            |role, file: &CString| if options.role == role { file.as_ptr() } else { null() };
+        if !options.has_aes_instructions {
+            // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
+            unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
+        }
+        let clock = Clock::new();
+        // SAFETY: picoquic copies the strings. The site and the clock outlive the context.
+        let quic = unsafe {
+            sys::picoquic_create(
+                Options::MAX_CONNECTIONS as u32,
+                only_as(Role::Server, &certificate),
+                only_as(Role::Server, &key),
+                only_as(Role::Client, &authority),
+                alpn.as_ptr(),
+                Some(connection::on_first_event),
+                Rc::as_ptr(&site).cast_mut().cast(),
+                None,
+                null_mut(),
+                null_mut(),
+                clock.set(Instant::now()),
+                clock.reading(),
+                TICKET_FILE.as_ptr(),
+                null(),
+                0,
+            )
+        };
+        ensure!(!quic.is_null(), "picoquic could not start; are the files in /certs readable?");
+        // SAFETY: the context is live.
+        unsafe {
+            configuration::apply(quic, options, preferred)?;
+            configuration::start_logs(quic, options)?;
+        }
+        let (testcase, ecn, train) = (options.testcase, options.ecn(), Train::default());
+        Ok(Self { quic, site, testcase, alpn, ecn, clock, train, has_told_ticket: false })
+    }
+
+    fn connect(&mut self, key: ConnectionKey, dial: &Dial<'_>) -> Result<()> {
+        let name = CString::new(dial.host)?;
+        let (local, peer) = (SockAddr::from(dial.path.local), SockAddr::from(dial.path.peer));
+        let version = match self.testcase {
+            TestCase::VersionNegotiation => RESERVED_VERSION,
+            _ => sys::PICOQUIC_V1_VERSION,
+        };
+        let (no_id, now) =
+            (sys::picoquic_connection_id_t::default(), self.clock.set(Instant::now()));
+        self.allow_resumption(dial.ticket.is_some());
+        // SAFETY: the context is live, the connection is checked before use, and picoquic copies
+        // what it is given.
+        unsafe {
+            let (peer, name, alpn) = (peer.as_ptr().cast(), name.as_ptr(), self.alpn.as_ptr());
+            let raw = sys::picoquic_create_cnx(
+                self.quic, no_id, no_id, peer, now, version, name, alpn, 1,
+            );
+            ensure!(!raw.is_null(), "cannot create a connection");
+            Connection::attach(raw, Rc::clone(&self.site), key);
+            self.site.connections.borrow_mut().insert(key, raw);
+            sys::picoquic_set_local_addr(raw, local.as_ptr().cast_mut().cast());
+            if self.testcase == TestCase::V2 {
+                sys::picoquic_set_desired_version(raw, sys::PICOQUIC_V2_VERSION);
+            }
+            ensure!(
+                sys::picoquic_start_client_cnx(raw) == 0,
+                "cannot start a connection; is {} a valid certificate?",
+                Options::AUTHORITY_FILE
+            );
+            if self.testcase == TestCase::ZeroRtt && sys::picoquic_is_0rtt_available(raw) != 0 {
+                self.site.workload.on_connection(key, Event::EarlyData);
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, key: ConnectionKey, stream: Stream, request: Message) -> Result<()> {
+        // SAFETY: the connection is live, and this is not one of its events.
+        unsafe { Connection::of(self.raw(key)) }.open(stream, request)
+    }
+
+    fn update_keys(&mut self, key: ConnectionKey) -> bool {
+        // SAFETY: the connection is live.
+        unsafe { sys::picoquic_start_key_rotation(self.raw(key)) == 0 }
+    }
+
+    fn close(&mut self, key: ConnectionKey) -> bool {
+        let (raw, code) = (self.raw(key), if self.site.is_http3 { http3::NO_ERROR } else { 0 });
+        // SAFETY: the connection is live, and neither call raises an event.
+        unsafe {
+            // Requests in 0-RTT may all be answered before our Finished has left.
+            let state = sys::picoquic_get_cnx_state(raw);
+            if matches!(state, sys::picoquic_state_client_ready_start | sys::picoquic_state_ready) {
+                sys::picoquic_close(raw, code);
+            }
+            state >= sys::picoquic_state_client_ready_start
+        }
+    }
+
     fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
         let (from, to) = (SockAddr::from(path.peer), SockAddr::from(path.local));
         // SAFETY: the context is live, and the other pointers are valid for the call.
@@ -277,9 +236,17 @@ impl<A: Application> Transport for Engine<A> {
         }
     }
 
-    fn advance(&mut self, now: Instant) -> Result<()> {
+    fn advance(&mut self, now: Instant) {
         self.clock.set(now);
-        self.application.borrow_mut().advance()
+        // SAFETY: the context is live, and so are these connections, which call back no more.
+        unsafe {
+            self.site.ended.take().into_iter().for_each(|ended| sys::picoquic_delete_cnx(ended));
+            // picoquic keeps its tickets itself, and raises no event for them.
+            if !self.has_told_ticket && !(*self.quic).p_first_ticket.is_null() {
+                self.has_told_ticket = true;
+                self.site.workload.on_ticket(&[]);
+            }
+        }
     }
 
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
@@ -303,50 +270,9 @@ impl<A: Application> Transport for Engine<A> {
     }
 }
 
-impl<A> Drop for Engine<A> {
+impl Drop for Picoquic {
     fn drop(&mut self) {
         // SAFETY: nothing uses the context afterwards. This also completes the qlog files.
         unsafe { sys::picoquic_free(self.quic) }
     }
-}
-
-unsafe extern "C" fn on_callback<A: Application>(
-    connection: Connection,
-    stream: u64,
-    bytes: *mut u8,
-    len: usize,
-    kind: sys::picoquic_call_back_event_t,
-    application: *mut c_void,
-    _stream_context: *mut c_void,
-) -> c_int {
-    let event = match kind {
-        sys::picoquic_callback_stream_data | sys::picoquic_callback_stream_fin => Event::Data {
-            stream,
-            bytes: if len == 0 {
-                &mut []
-            } else {
-                // SAFETY: these events come with `len` bytes that are ours until we return.
-                unsafe { std::slice::from_raw_parts_mut(bytes, len) }
-            },
-            fin: kind == sys::picoquic_callback_stream_fin,
-        },
-        sys::picoquic_callback_prepare_to_send => {
-            Event::Writable { stream, room: Room { context: bytes.cast(), len } }
-        }
-        sys::picoquic_callback_almost_ready | sys::picoquic_callback_ready => {
-            // SAFETY: a connection is live during its events.
-            unsafe { handshake::observe_outcome(connection) };
-            Event::Ready
-        }
-        sys::picoquic_callback_stream_reset | sys::picoquic_callback_stop_sending => {
-            Event::Reset { stream }
-        }
-        sys::picoquic_callback_close
-        | sys::picoquic_callback_application_close
-        | sys::picoquic_callback_stateless_reset => Event::Closed,
-        _ => return 0,
-    };
-    // SAFETY: this is the pointer that `Engine::new` registered, and the engine is still alive.
-    unsafe { &*application.cast::<RefCell<A>>() }.borrow_mut().on_event(connection, event);
-    0
 }

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use quicrig_endpoint::{Fact, observe, observe_libcrypto};
 
-use crate::engine::Connection;
+use crate::connection::Raw;
 use crate::sys;
 
 unsafe extern "C" {
@@ -14,7 +14,7 @@ unsafe extern "C" {
 
 /// # Safety
 /// The connection must be live.
-pub unsafe fn observe_outcome(connection: Connection) {
+pub unsafe fn observe_outcome(connection: Raw) {
     // SAFETY: a live connection has its TLS session. The rest is checked, and static or its own.
     unsafe {
         let tls = (*(*connection).tls_ctx.cast::<sys::picoquic_tls_ctx_t>()).tls;

@@ -3,8 +3,10 @@
 use std::ffi::CString;
 
 use anyhow::{Result, ensure};
+use bytes::Buf;
+use quicrig_endpoint::{Body, Head, Message, StreamEvent};
 
-use crate::engine::Connection;
+use crate::connection::Raw;
 use crate::sys;
 
 pub const NO_ERROR: u64 = 0x100;
@@ -12,13 +14,23 @@ const DATA: u8 = 0;
 const HEADERS: u8 = 1;
 
 /// Opens the control and QPACK streams.
-pub fn start(connection: Connection) -> Result<()> {
+pub fn start(connection: Raw) -> Result<()> {
     // SAFETY: callers pass a live connection.
     ensure!(unsafe { sys::h3zero_protocol_init(connection) } == 0, "cannot start HTTP/3");
     Ok(())
 }
 
-pub fn request(authority: &str, path: &str) -> Result<Vec<u8>> {
+/// A message without a head stays as it is.
+pub fn framed(Message { head, body }: Message) -> Result<Body> {
+    let head = match head {
+        None => return Ok(body),
+        Some(Head::Get { authority, path }) => request(&authority, &path)?,
+        Some(Head::Status(status)) => response_head((status == 200).then(|| body.remaining()))?,
+    };
+    Ok(body.prefixed(head.into()))
+}
+
+fn request(authority: &str, path: &str) -> Result<Vec<u8>> {
     let authority = CString::new(authority)?;
     // SAFETY: h3zero writes only between the two pointers.
     headers_frame(|start, end| unsafe {
@@ -33,7 +45,7 @@ pub fn request(authority: &str, path: &str) -> Result<Vec<u8>> {
 }
 
 /// Everything ahead of a body of this length, or a whole 404 response.
-pub fn response_head(body_len: Option<usize>) -> Result<Vec<u8>> {
+fn response_head(body_len: Option<usize>) -> Result<Vec<u8>> {
     // SAFETY: h3zero writes only between the two pointers.
     let mut head = headers_frame(|start, end| unsafe {
         match body_len {
@@ -65,14 +77,13 @@ fn frame_header(kind: u8, len: usize) -> Vec<u8> {
 
 /// Takes a request or response stream apart as it arrives.
 #[derive(Default)]
-pub struct Message(Box<sys::h3zero_data_stream_state_t>);
+pub struct Parser {
+    state: Box<sys::h3zero_data_stream_state_t>,
+    has_told_headers: bool,
+}
 
-impl Message {
-    pub fn push(
-        &mut self,
-        mut bytes: &mut [u8],
-        mut on_body: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
+impl Parser {
+    pub fn push(&mut self, mut bytes: &mut [u8], fin: bool, mut tell: impl FnMut(StreamEvent)) {
         while !bytes.is_empty() {
             let (range, mut body_len, mut error) = (bytes.as_mut_ptr_range(), 0, 0);
             // SAFETY: h3zero reads only between the two pointers, and returns one between them or null.
@@ -80,39 +91,47 @@ impl Message {
                 sys::h3zero_parse_data_stream(
                     range.start,
                     range.end,
-                    &mut *self.0,
+                    &mut *self.state,
                     &mut body_len,
                     &mut error,
                 )
             };
-            ensure!(!next.is_null(), "malformed HTTP/3 (error {error:#x})");
+            if next.is_null() {
+                eprintln!("malformed HTTP/3 (error {error:#x})");
+                return tell(StreamEvent::Reset);
+            }
+            if self.state.header_found() != 0
+                && !std::mem::replace(&mut self.has_told_headers, true)
+            {
+                tell(self.headers());
+            }
             let (body, rest) = bytes[next.addr() - range.start.addr()..].split_at_mut(body_len);
-            on_body(body)?;
+            tell(StreamEvent::Data { bytes: body, fin: false });
             bytes = rest;
         }
-        Ok(())
+        if fin {
+            tell(StreamEvent::Data { bytes: &[], fin });
+        }
     }
 
-    pub fn status(&self) -> Option<i32> {
-        (self.0.header_found() != 0).then_some(self.0.header.status)
-    }
-
-    /// Once the headers are complete. Any method but GET gives an empty path.
-    pub fn path(&self) -> Option<&[u8]> {
-        let header = &self.0.header;
-        (self.0.header_found() != 0).then(|| {
-            if header.method != sys::h3zero_method_get || header.path.is_null() {
-                return &[][..];
-            }
-            // SAFETY: h3zero keeps the path until the state is deleted.
-            unsafe { std::slice::from_raw_parts(header.path, header.path_length) }
-        })
+    fn headers(&self) -> StreamEvent<'_> {
+        let header = &self.state.header;
+        if header.status != 0 {
+            return StreamEvent::Response { status: header.status.try_into().unwrap_or(u16::MAX) };
+        }
+        if header.method != sys::h3zero_method_get || header.path.is_null() {
+            return StreamEvent::Request { path: &[] };
+        }
+        // SAFETY: h3zero keeps the path until the state is deleted.
+        StreamEvent::Request {
+            path: unsafe { std::slice::from_raw_parts(header.path, header.path_length) },
+        }
     }
 }
 
-impl Drop for Message {
+impl Drop for Parser {
     fn drop(&mut self) {
         // SAFETY: this frees what the state points to, and nothing uses it afterwards.
-        unsafe { sys::h3zero_delete_data_stream_state(&mut *self.0) }
+        unsafe { sys::h3zero_delete_data_stream_state(&mut *self.state) }
     }
 }

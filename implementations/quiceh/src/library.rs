@@ -5,8 +5,8 @@ use bytes::Bytes;
 use quiche::h3;
 use quicrig_endpoint::{CongestionControl, Knobs, Options, Version};
 
-pub use crate::cipher::cipher_suite;
 pub use crate::reader::Reader;
+pub use crate::tls::cipher_suite;
 
 pub const NAME: &str = "quiceh";
 
@@ -50,6 +50,9 @@ pub fn first_stream(options: &Options) -> u64 {
 
 pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     let mut config = quiche::Config::new(version)?;
+    if options.has_fixed_key_exchange() {
+        crate::tls::offer_only_x25519(&mut config)?;
+    }
     config.set_max_connection_window(largest_window_bytes(options));
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",
@@ -66,9 +69,8 @@ fn largest_window_bytes(options: &Options) -> u64 {
 }
 
 pub fn knobs(options: &Options) -> Knobs {
-    let is_bbr = options.congestion_control == CongestionControl::Bbr;
     Knobs {
-        cc_version: if is_bbr { "bbr2" } else { options.congestion_control.word() },
+        bbr_version: "bbr2",
         initial_window_packets: 10,
         initial_rtt_ms: 333,
         pacing: "departure-times",

@@ -4,9 +4,9 @@
 #[allow(clippy::unnecessary_mut_passed)]
 #[path = "../../quiche/src/adapter/mod.rs"]
 mod adapter;
-mod cipher;
 mod library;
 mod reader;
+mod tls;
 
 fn main() -> std::process::ExitCode {
     quicrig_endpoint::main::<adapter::Quiche>()

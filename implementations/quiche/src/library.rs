@@ -39,7 +39,10 @@ pub fn first_stream(_options: &Options) -> u64 {
 
 pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
     // quiche's own constructor would first read every root certificate of the system.
-    let tls = boring::ssl::SslContextBuilder::new(boring::ssl::SslMethod::tls())?;
+    let mut tls = boring::ssl::SslContextBuilder::new(boring::ssl::SslMethod::tls())?;
+    if options.has_fixed_key_exchange() {
+        tls.set_curves_list("X25519")?;
+    }
     let mut config = quiche::Config::with_boring_ssl_ctx_builder(version, tls)?;
     config.set_max_connection_window(options.window_bytes);
     config.set_cc_algorithm_name(match options.congestion_control {
@@ -53,7 +56,7 @@ pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
 pub fn knobs(options: &Options) -> Knobs {
     let is_bbr = options.congestion_control == CongestionControl::Bbr;
     Knobs {
-        cc_version: if is_bbr { "bbr2" } else { options.congestion_control.word() },
+        bbr_version: "bbr2",
         initial_window_packets: 10,
         initial_rtt_ms: 333,
         pacing: if is_bbr { "departure-times" } else { "none" },

@@ -1,4 +1,4 @@
-# picoquic's own example program, as a baseline for `bulkgoodput` and nothing else.
+# picoquic's own example program, as a baseline, and as a peer that speaks `perf`.
 ARG LIBRARY_IMAGE=quicrig/picoquic-library
 ARG RUNTIME_IMAGE=quicrig/runtime
 FROM ${LIBRARY_IMAGE} AS library

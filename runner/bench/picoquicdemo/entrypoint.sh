@@ -1,6 +1,6 @@
 #!/bin/bash
 set -eu
-[ "$TESTCASE" = transfer ] || exit 127
+[[ $TESTCASE == @(transfer|perf) ]] || exit 127
 # The same packet size, socket buffers and congestion control as the tuned endpoint has.
 options=(-m 1500 -B 6815744 -G cubic)
 if [ "$ROLE" = server ]; then
@@ -9,4 +9,8 @@ fi
 [ "${QUICRIG_SINK:-}" != none ] || options+=(-D)
 IFS=/: read -r _ _ _ host port file <<< "$REQUESTS"
 until (: < /dev/tcp/sim/57832) 2> /dev/null; do sleep 0.01; done
+if [ "$TESTCASE" = perf ]; then
+  # A thousand requests of 512 bytes, for 4,000 each.
+  exec picoquicdemo "${options[@]}" -a perf "$host" "$port" '*1000:512:4000;'
+fi
 exec picoquicdemo "${options[@]}" -a hq-interop -o /downloads "$host" "$port" "/$file"

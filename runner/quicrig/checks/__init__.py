@@ -41,6 +41,7 @@ from quicrig.checks.limits import require_flow_control, require_stream_limit
 from quicrig.checks.pairing import Connection, connections_of, established
 from quicrig.checks.paths import Path, path_of, require_validated_paths, server_paths
 from quicrig.checks.protection import require_excuse, unread
+from quicrig.checks.requests import described, judge_requests, totals_of
 
 __all__ = [
     "Connection",
@@ -50,9 +51,11 @@ __all__ = [
     "cite",
     "close_warnings",
     "connections_of",
+    "described",
     "established",
     "inside_transfer",
     "is_confirmed_at",
+    "judge_requests",
     "loads_of",
     "missing",
     "path_of",
@@ -80,5 +83,6 @@ __all__ = [
     "require_witnessed",
     "sent",
     "server_paths",
+    "totals_of",
     "unread",
 ]

@@ -75,7 +75,7 @@ class Wiring:
     probe_from: Place | None = None
     # Steps that undo what a stock image's setup script did to the link's speed.
     after_setup: Sequence[Step] = ()
-    # Where the bytes that the client receives can be counted, if anywhere.
+    # Where the bytes that the receiving role gets can be counted, if anywhere.
     counted_at: Literal["interface", "ip"] | None = None
     addresses: Mapping[Role, Addressed] = field(default_factory=lambda: NODES)
     mtu: int = 1500

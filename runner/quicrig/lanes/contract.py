@@ -22,13 +22,13 @@ def variables(
 ) -> dict[str, str]:
     """`inherited` is the runner's own environment, of which upstream passes on two variables."""
     stack = cell.stack(role)
-    urls = [f"https://{cell.test.host}:443/{name}" for name in [*files] or [""]]
-    is_told_http3 = cell.settings.get("http") == "3" and not stack.understands("http")
+    query = f"?size={cell.repeated_bytes}" if cell.repeated_bytes else ""
+    urls = [f"https://{cell.test.host}:443/{name}{query}" for name in [*files] or [""]]
     parameters = f"{role.upper()}_PARAMS"
     is_quiet = not writes_logs(cell, role)
     common = {
         "ROLE": role,
-        "TESTCASE": "http3" if is_told_http3 else cell.test.testcase_for(role),
+        "TESTCASE": _testcase(cell, role),
         "REQUESTS": " ".join(urls) if role == "client" and cell.test.host else "",
         "PROTOCOLS": "",
         "SSLKEYLOGFILE": "" if is_quiet else f"/logs/{KEYLOG_FILE}",
@@ -40,6 +40,8 @@ def variables(
         common["QUICRIG_SINK"] = "none"
     if not stack.is_tuned:
         return common
+    if role == "client" and cell.test.perf:
+        common["QUICRIG_WORKLOAD"] = cell.test.perf.workload
     return {
         **common,
         "QUICRIG_CONTRACT": CONTRACT,
@@ -48,6 +50,17 @@ def variables(
         **needs.variables,
         **settings_as_variables(cell.told(role)),
     }
+
+
+def _testcase(cell: Cell, role: Role) -> str:
+    stack = cell.stack(role)
+    if cell.speaks_perf:
+        return "perf"
+    if cell.settings.get("http") == "3" and not stack.understands("http"):
+        return "http3"
+    if cell.settings.get("resume") == "on" and not stack.is_tuned:
+        return "resumption"
+    return cell.test.testcase_for(role)
 
 
 def settings_as_variables(told: Mapping[str, str]) -> dict[str, str]:

@@ -68,6 +68,7 @@ class Lane:
         self.perf_image = spec.perf_image
         self._spec = spec
         self._served: dict[tuple[int, ...], Mapping[str, Content]] = {}
+        self._repeated: dict[tuple[str, int], Content] = {}
 
     @property
     def is_on_one_host(self) -> bool:
@@ -162,7 +163,16 @@ class Lane:
         sizes = cell.file_sizes
         if not (cell.is_direct and sizes in self._served):
             self._make_files(cell)
-        return self._served[sizes]
+        if not cell.repeated_bytes:
+            return self._served[sizes]
+        return {name: self._as_repeated(name, cell.repeated_bytes) for name in self._served[sizes]}
+
+    def _as_repeated(self, name: str, size: int) -> Content:
+        if (name, size) not in self._repeated:
+            holder, extra_s = self.holders["server"], time_for([size])
+            digest = holder.call("digest_repeated", name=name, size=size, extra_s=extra_s)
+            self._repeated[name, size] = Content(size, digest)
+        return self._repeated[name, size]
 
     def _make_files(self, cell: Cell) -> None:
         sizes = cell.file_sizes

@@ -84,6 +84,7 @@ def require_room(
         if (needed := _needed_bytes(cell, roles)) > available_bytes:
             is_saved = "client" in roles and cell.sink == "file"
             fix = "Lower the setting `size`" + (", or use sink=hash" if is_saved else "")
+            fix += ", or have a smaller `file_size` repeated" * (cell.can_repeat and not is_saved)
             raise HostError(
                 f"too little space for {cell.test.name}: its files and logs need "
                 f"{needed / GiB:,.1f} GiB of memory, and {available_bytes / GiB:,.1f} GiB are "

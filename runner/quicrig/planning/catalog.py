@@ -12,15 +12,17 @@ from types import ModuleType
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, unknown
 from quicrig.planning.scenarios import scenario_problem
+from quicrig.planning.settings import OF_WORKLOADS
 from quicrig.results.metrics import Metric
-from quicrig.testcase import TestCase
+from quicrig.testcase import Perf, TestCase
 
 SUITES: Mapping[str, Callable[[TestCase], bool]] = {
     "interop": lambda test: not test.is_measurement,
-    "throughput": lambda test: test.scenario is None,
+    "throughput": lambda test: test.scenario is None and not test.perf,
+    "perf": lambda test: test.perf is not None,
     # As upstream's, which has versionnegotiation disabled.
     "onlyTests": lambda test: not test.is_measurement and test.name != "versionnegotiation",
-    "onlyMeasurements": lambda test: test.is_measurement,
+    "onlyMeasurements": lambda test: test.is_measurement and not test.perf,
 }
 _UPSTREAM_ORDER = "H DC LR C20 M S R Z 3 B U E A L1 L2 C1 C2 6 V2 BP BA CM V G C"
 _PACKAGE_NUMBERS = itertools.count()
@@ -55,12 +57,30 @@ def _problem_with(test: TestCase) -> str:
         return "`files` must hold sizes in whole bytes, as in `(1024,)`."
     if test.is_bulk and (test.scenario is not None or len(test.files) != 1):
         return "`is_bulk` needs `scenario=None` and exactly one file."
+    if test.perf and (problem := _problem_with_perf(test, test.perf)):
+        return problem
     if test.timeout_s <= 0 or (test.repetitions is not None and test.repetitions < 1):
         return "`timeout_s` and `repetitions` must be above 0."
     metrics = test.metrics if isinstance(test.metrics, tuple) else ()
     if not (metrics and all(isinstance(metric, Metric) for metric in metrics)):
         return "`metrics` must be a tuple of one quicrig.results.Metric or more."
     return "" if test.scenario is None else scenario_problem(test.scenario)
+
+
+def _problem_with_perf(test: TestCase, perf: Perf) -> str:
+    if test.scenario is not None or not test.is_measurement:
+        return "`perf` needs `scenario=None` and `repetitions`."
+    if test.is_bulk != (perf.workload == "upload") or bool(test.files) != test.is_bulk:
+        return "an upload needs `is_bulk` and one file, and the other workloads neither."
+    for name, default in perf.settings.items():
+        if name not in OF_WORKLOADS:
+            return str(unknown("setting of a workload", name, OF_WORKLOADS))
+        try:
+            if default and (standard := OF_WORKLOADS[name](default)) != default:
+                return f"write the default of {name} as {standard!r}."
+        except ValueError as error:
+            return f"the default of {name}: {error}."
+    return ""
 
 
 def _position(test: TestCase) -> tuple[bool, int]:
@@ -103,7 +123,7 @@ def _tests_in(file: Path, package: str) -> Sequence[TestCase]:
 
 
 def select_tests(words: Sequence[str], tests: Mapping[str, TestCase]) -> list[TestCase]:
-    """Takes names, abbreviations and suites. With no words, every test."""
+    """Takes names, abbreviations and suites. With no words, every test but those of `perf`."""
     meanings = {test.abbreviation.casefold(): [test] for test in tests.values()}
     meanings |= {
         name.casefold(): [*filter(holds, tests.values())] for name, holds in SUITES.items()
@@ -113,4 +133,4 @@ def select_tests(words: Sequence[str], tests: Mapping[str, TestCase]) -> list[Te
         if word.casefold() not in meanings:
             raise unknown("test", word, [*tests, *SUITES])
     chosen = {test.name: test for word in words for test in meanings[word.casefold()]}
-    return list((chosen or tests).values())
+    return [*chosen.values()] or [test for test in tests.values() if not test.perf]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
 from quicrig.planning.profiles import Dpdk
-from quicrig.planning.settings import SETTINGS, Settings, for_role
+from quicrig.planning.settings import OF_WORKLOADS, SETTINGS, Settings, as_told, for_role
+from quicrig.planning.workloads import parameters
 from quicrig.results.estimates import MIN_SAMPLES_FOR_INTERVAL
 from quicrig.results.keys import CellKey, cell_key
 from quicrig.results.model import Collector, Purpose
@@ -22,6 +23,7 @@ _USUAL_BULK_BPS = 4e9
 _PERF_S = 12
 _MAX_REPETITIONS = 50
 _GROWTHS = (2, 4)
+_USUAL_HANDSHAKE_S, _SLOWEST_HANDSHAKE_S = 0.0005, 0.01
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,58 @@ class Cell:
         return self.test.scenario is None
 
     @property
-    def file_sizes(self) -> tuple[int, ...]:
+    def transfer_sizes(self) -> tuple[int, ...]:
+        """Of the test's downloads, or of its upload."""
         if "size" in self.settings:
             return (parse_size(self.settings["size"]),)
         return tuple(self.growth * size for size in self.test.files)
+
+    @property
+    def file_sizes(self) -> tuple[int, ...]:
+        """Of the files that the server is given."""
+        if self.test.perf:
+            return () if self.speaks_perf else (int(as_told("response", self.perf["response"])),)
+        if self.repeated_bytes:
+            return (parse_size(self.settings["file_size"]),)
+        return self.transfer_sizes
+
+    @property
+    def can_repeat(self) -> bool:
+        is_download = self.test.is_bulk and not self.test.perf
+        return is_download and self.server.can("repeat") and self.client.can("repeat")
+
+    @property
+    def repeated_bytes(self) -> int:
+        """The size up to which the server repeats its file, or 0."""
+        file_size, size = self.settings.get("file_size"), sum(self.transfer_sizes)
+        return size if file_size and parse_size(file_size) < size else 0
+
+    @property
+    def perf(self) -> dict[str, str]:
+        """What the client's workload is given, by the names of the settings."""
+        if not self.test.perf:
+            return {}
+        upload = {"request": str(self.transfer_sizes[0])} if self.test.is_bulk else {}
+        chosen = {"response": "1", **parameters(self.test.perf, self.settings), **upload}
+        return chosen if self.speaks_perf else chosen | {"request": "0"}
+
+    @property
+    def speaks_perf(self) -> bool:
+        """The protocol of that name. Otherwise a request is a GET for one file."""
+        return self.test.perf is not None and "http" not in self.settings
+
+    @property
+    def receiver(self) -> Role:
+        return "server" if self.test.perf and self.test.perf.workload == "upload" else "client"
+
+    @property
+    def connections(self) -> int:
+        return int(self.perf.get("connections", 1))
+
+    @property
+    def duration_s(self) -> float:
+        """For how long its workload is timed. A transfer takes as long as it needs, and has 0."""
+        return float(self.perf.get("duration", 0))
 
     @property
     def may_grow(self) -> bool:
@@ -114,24 +164,28 @@ class Cell:
 
     @property
     def timeout_s(self) -> float:
-        transfer_s = 8 * sum(self.file_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
-        return float(self.settings.get("timeout", self.test.timeout_s + transfer_s))
+        transfer_s = 8 * sum(self.transfer_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
+        perf_s = self.duration_s + (self.connections - 1) * _SLOWEST_HANDSHAKE_S
+        return float(self.settings.get("timeout", self.test.timeout_s + transfer_s + perf_s))
 
     def overtime_s(self, waited_s: float, before_bytes: int, received_bytes: int) -> float:
         """How much longer a download is given, which has gone from one count to the other."""
         is_moving = 8 * (received_bytes - before_bytes) >= _SLOWEST_AWAITED_BPS * waited_s
-        is_endless = received_bytes > 2 * sum(self.file_sizes)
+        is_endless = received_bytes > 2 * sum(self.transfer_sizes)
         is_open = is_moving and not is_endless and "timeout" not in self.settings
         return self.test.timeout_s if is_open else 0
 
     @property
     def expected_s(self) -> float:
         """For one repetition, start-up included."""
-        bulk_s = 8 * sum(self.file_sizes) / _USUAL_BULK_BPS
-        return 1 + (bulk_s if self.is_direct else self.test.expected_s)
+        bulk_s = 8 * sum(self.transfer_sizes) / _USUAL_BULK_BPS
+        perf_s = self.duration_s + (self.connections - 1) * _USUAL_HANDSHAKE_S
+        return 1 + (bulk_s + perf_s if self.is_direct else self.test.expected_s)
 
     @property
     def sink(self) -> str:
+        if self.test.perf:
+            return ""
         default = "hash" if self.test.is_bulk and self.client.understands("sink") else "file"
         return self.settings.get("sink", default)
 
@@ -144,8 +198,9 @@ class Cell:
         defaults = {"window": BULK_WINDOW, "sink": self.sink} if self.is_direct else {}
         return {
             name: value
-            for name, value in for_role({**defaults, **self.settings}, role).items()
-            if stack.understands(name) and SETTINGS[name].datapath in (None, stack.datapath)
+            for name, value in for_role({**defaults, **self.settings, **self.perf}, role).items()
+            if (stack.can("perf") if name in OF_WORKLOADS else stack.understands(name))
+            and SETTINGS[name].datapath in (None, stack.datapath)
         }
 
     def dpdk(self, role: Role, of_profile: Dpdk) -> Dpdk:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
 from quicrig.planning.cell import Cell
-from quicrig.testcase import GiB, MiB
+from quicrig.testcase import GiB, KiB, MiB
 
 # Logs lie in memory. While an endpoint runs they are cut back to this much, again and again.
 MAX_LOG_BYTES = 256 * MiB
@@ -15,6 +15,7 @@ LOG_FOLDER_BYTES = 2 * MAX_LOG_BYTES
 _MEASURED_LOG_BYTES = 16 * MiB
 # A download lies in memory, and some programs hold a whole file in several buffers.
 _COPIES_OF_FILES = 4
+_CONNECTION_BYTES = 256 * KiB
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Limits:
 def limits_of(cell: Cell) -> Limits:
     usual, settings = Limits(), cell.settings
     roomy = usual.memory_bytes + _COPIES_OF_FILES * sum(cell.file_sizes) // MiB * MiB
+    roomy += _CONNECTION_BYTES * (cell.connections - 1) // MiB * MiB
     return Limits(
         parse_size(settings["max_memory"]) if "max_memory" in settings else roomy,
         int(settings.get("max_processes", usual.processes)),

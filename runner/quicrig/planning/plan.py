@@ -16,9 +16,11 @@ from quicrig.planning.shards import cells_of
 from quicrig.results.keys import CellKey
 from quicrig.results.model import Collector
 from quicrig.stacks.entries import Entry, Stack
-from quicrig.testcase import TestCase
+from quicrig.testcase import GiB, TestCase
 
 _MAX_FOLDER_NAME = 100
+# A larger download is a file of the second size, repeated. That is still larger than any cache.
+_LARGEST_FILE_BYTES, _REPEATED_FILE = 8 * GiB, "1GiB"
 # What upstream's contract covers.
 _EVERY_IMAGE = {("http", "0.9"), ("http", "3"), ("sink", "file"), ("version", "1")}
 
@@ -83,11 +85,11 @@ def cells_for(
     for (server, client), pair_folder in zip(pairs, _pair_folders(pairs), strict=True):
         for test, settings, test_folder in variants:
             cell = Cell(server, client, test, settings, f"{pair_folder}/{test_folder}")
-            cell = _in_common_http(cell)
-            reason = (
-                _protocol_obstacle(cell) or _link_obstacle(cell, profile) or _setting_obstacle(cell)
-            )
-            collected = collect if cell.is_direct else ()
+            cell = _with_repeated_file(_in_common_http(cell))
+            reason = _protocol_obstacle(cell) or _ability_obstacle(cell)
+            reason = reason or _link_obstacle(cell, profile) or _setting_obstacle(cell)
+            is_at_rest = test.perf and test.perf.workload == "idle"
+            collected = collect if cell.is_direct and not is_at_rest else ()
             cells.append(dataclasses.replace(cell, skip_reason=reason, collect=collected))
     return cells
 
@@ -126,13 +128,41 @@ def _tag(text: str) -> str:
 
 
 def _in_common_http(cell: Cell) -> Cell:
-    """HTTP/0.9 is the default. A pair that lacks it gets HTTP/3, and the cell's settings say so."""
+    """HTTP/0.9 is the default for files, and `perf` for requests.
+
+    A pair that lacks its default gets what it has, and the cell's settings say so.
+    """
     entries = [cell.stack(role).entry for role in ROLES]
-    lacks_default = any("0.9" not in entry.http_versions for entry in entries)
-    is_quic = not any(entry.is_tcp for entry in entries)
-    if cell.is_direct and is_quic and lacks_default and "http" not in cell.settings:
-        return dataclasses.replace(cell, settings={**cell.settings, "http": "3"})
+    has_old_http = all("0.9" in entry.http_versions for entry in entries)
+    is_plain_server = not (cell.server.is_tuned or cell.server.can("perf"))
+    lacks_default = is_plain_server if cell.test.perf else not has_old_http
+    is_open = SETTINGS["http"].concerns(cell.test) and "http" not in cell.settings
+    if is_open and lacks_default and not any(entry.is_tcp for entry in entries):
+        http = "0.9" if has_old_http else "3"
+        return dataclasses.replace(cell, settings={**cell.settings, "http": http})
     return cell
+
+
+def _with_repeated_file(cell: Cell) -> Cell:
+    is_large = sum(cell.file_sizes) > _LARGEST_FILE_BYTES and cell.sink != "file"
+    if is_large and cell.can_repeat and "file_size" not in cell.settings:
+        return dataclasses.replace(cell, settings={**cell.settings, "file_size": _REPEATED_FILE})
+    return cell
+
+
+def _ability_obstacle(cell: Cell) -> str:
+    if cell.test.perf and not (cell.client.is_tuned and cell.client.can("perf")):
+        return f"{cell.client.name} cannot be the client: that needs a tuned image with `perf`"
+    if cell.speaks_perf and not cell.server.can("perf"):
+        return f"{cell.server.name} does not declare the ability `perf`"
+    if cell.test.perf and not cell.speaks_perf and cell.settings.get("request", "0") != "0":
+        return "over HTTP a request is a GET, so it cannot have the size that `request` gives"
+    for role in ROLES if cell.repeated_bytes else ():
+        if not cell.stack(role).can("repeat"):
+            return f"{cell.stack(role).name} does not declare `repeat`, which `file_size` needs"
+    if cell.repeated_bytes and cell.sink == "file":
+        return "a file that is repeated cannot be stored, so `file_size` needs another `sink`"
+    return ""
 
 
 def _protocol_obstacle(cell: Cell) -> str:

@@ -14,6 +14,7 @@ from quicrig.planning.cell import Cell
 from quicrig.planning.known_failures import KnownFailure, load_known_failures, misspelt_names
 from quicrig.planning.profiles import Profile, load_profile
 from quicrig.planning.settings import Choices, for_test, read_choices
+from quicrig.planning.workloads import require_sensible
 from quicrig.results.keys import Shard, parse_shard
 from quicrig.results.model import Selection, StackInfo
 from quicrig.stacks.entries import (
@@ -77,6 +78,7 @@ def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> 
     every_test = load_tests(map(Path, selection.testcases))
     lineup, tests = _line_up(selection, entries), select_tests(selection.tests, every_test)
     settings = read_choices(selection.settings, selection.sweeps)
+    require_sensible(settings, tests)
     _require_within_limit(len(lineup.pairs) * sum(_attempts(test, settings) for test in tests))
     if selection.baselines and (unused := {"precision", "retakes"} & settings.keys()):
         raise UsageError(

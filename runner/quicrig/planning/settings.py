@@ -13,7 +13,7 @@ from quicrig.basics.typed_files import Mistake, split_list
 from quicrig.basics.units import as_switch, format_size, parse_seconds, parse_size, split_unit
 from quicrig.evidence import ROLES, Role
 from quicrig.planning.profiles import Dpdk
-from quicrig.testcase import MiB, TestCase
+from quicrig.testcase import GiB, MiB, TestCase
 
 # Keys as the user gave them, with any role prefix, and values in their standard spelling.
 Settings = Mapping[str, str]
@@ -23,6 +23,7 @@ Choices = Mapping[str, Sequence[str]]
 _T = TypeVar("_T")
 
 MAX_COMBINATIONS = 10_000
+MAX_CONNECTIONS = 20_000
 # Beside a value with a unit, a smaller number than this is unlikely to mean bytes.
 _LEAST_PLAUSIBLE_BYTES = 1000
 
@@ -56,6 +57,26 @@ def _seconds(text: str) -> str:
 
 def _size(text: str) -> str:
     return format_size(parse_size(text))
+
+
+def _duration(text: str) -> str:
+    if not 0.1 <= parse_seconds(text) <= 3600:
+        raise ValueError("expected a time from 0.1 seconds to an hour")
+    return _seconds(text)
+
+
+def _message_size(text: str) -> str:
+    if text.casefold() in ("0", "0b"):
+        return "0"
+    if parse_size(text) > GiB:
+        raise ValueError("expected 1GiB at most. bulkgoodput and bulkupload take any `size`")
+    return _size(text)
+
+
+def _file_size(text: str) -> str:
+    if parse_size(text) < MiB:
+        raise ValueError("expected a size of 1MiB or more")
+    return _size(text)
 
 
 def _memory(text: str) -> str:
@@ -92,6 +113,14 @@ def _on_direct_link(test: TestCase) -> bool:
     return test.scenario is None
 
 
+def _downloads(test: TestCase) -> bool:
+    return _on_direct_link(test) and not test.perf
+
+
+def _may_use_http(test: TestCase) -> bool:
+    return _on_direct_link(test) and not (test.perf and test.perf.workload == "upload")
+
+
 @dataclass(frozen=True)
 class Setting:
     read: Callable[[str], str]
@@ -103,12 +132,31 @@ class Setting:
     is_size: bool = False
 
 
+def _of_workload(name: str, read: Callable[[str], str]) -> Setting:
+    def concerns(test: TestCase) -> bool:
+        return test.perf is not None and name in test.perf.settings
+
+    return Setting(read, concerns, ("client",), is_size=read is _message_size)
+
+
 _SWITCH = _switch("auto")
 _ON_OR_OFF = _switch()
-_FOR_BOTH_ALIKE = ("http", "version", "mtu")
+# A tuned image takes them all if it has the ability `perf`.
+OF_WORKLOADS: Mapping[str, Callable[[str], str]] = {
+    "connections": _whole_number(1, MAX_CONNECTIONS),
+    "streams": _whole_number(1, 1000),
+    "request": _message_size,
+    "response": _message_size,
+    "duration": _duration,
+    "load": _whole_number(1, 10_000_000),
+    "resume": _ON_OR_OFF,
+}
+_FOR_BOTH_ALIKE = ("http", "version", "mtu", *OF_WORKLOADS)
 
 SETTINGS: Mapping[str, Setting] = {
     "size": Setting(_size, lambda test: _on_direct_link(test) and len(test.files) == 1),
+    "file_size": Setting(_file_size, lambda test: test.is_bulk and _downloads(test)),
+    **{name: _of_workload(name, read) for name, read in OF_WORKLOADS.items()},
     "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),
     "warmup": Setting(_whole_number(0, 100), _on_direct_link),
     "precision": Setting(_percentage, _on_direct_link),
@@ -120,8 +168,8 @@ SETTINGS: Mapping[str, Setting] = {
     "max_memory": Setting(_memory),
     "max_processes": Setting(_whole_number(16, 1 << 22)),
     "seed": Setting(_whole_number(0, 2**32 - 1), lambda test: not _on_direct_link(test)),
-    "sink": Setting(_one_of("hash", "file", "none"), _on_direct_link, ("client",)),
-    "http": Setting(_one_of("0.9", "3"), _on_direct_link, ROLES),
+    "sink": Setting(_one_of("hash", "file", "none"), _downloads, ("client",)),
+    "http": Setting(_one_of("0.9", "3"), _may_use_http, ROLES),
     "version": Setting(_one_of("1", "vreverso"), _on_direct_link, ROLES),
     "mtu": Setting(_whole_number(1280, 9000), _on_direct_link, ROLES),
     "cipher": Setting(_one_of("aes128", "aes256", "chacha20"), _on_direct_link, ROLES),
@@ -136,6 +184,7 @@ SETTINGS: Mapping[str, Setting] = {
     "sndbuf": Setting(_size, roles=ROLES, datapath="udp", is_size=True),
     "msg_zerocopy": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
     "txtime": Setting(_ON_OR_OFF, roles=ROLES, datapath="udp"),
+    "busy_poll": Setting(_ON_OR_OFF, _on_direct_link, ROLES, "udp"),
     "zerocopy": Setting(_SWITCH, roles=ROLES, datapath="xdp"),
     "hugepages": Setting(_SWITCH, roles=ROLES, datapath="dpdk"),
     **{
@@ -247,4 +296,4 @@ def value_for(settings: Settings, role: Role, name: str) -> str | None:
 
 def as_told(name: str, value: str) -> str:
     """A value as an endpoint is given it, and as it must report it."""
-    return str(parse_size(value)) if SETTINGS[name].is_size else value
+    return str(parse_size(value)) if SETTINGS[name].is_size and value != "0" else value

@@ -1,4 +1,4 @@
-"""Goodput by stack and datapath: which cells belong in one chart, and against what. No I/O.
+"""A figure by stack and datapath: which cells belong in one chart, and against what. No I/O.
 
 The page chooses among the runs that its reader ticks, so web/assets/core/ways.js repeats the
 choice. Which way a cell stands for, and every figure, come from here.
@@ -14,7 +14,8 @@ from quicrig.results.model import Role
 
 _OFFLOADS: dict[str, Role] = {"gso": "server", "gro": "client"}
 _BYPASSES = {"xdp": "AF_XDP", "dpdk": "DPDK"}
-_ORDER = ("Plain sockets", "GRO sockets", "GSO sockets", "GSO+GRO sockets", "Sockets")
+_POLLING = "busy polling"
+_ORDER = ("Plain sockets", "GRO sockets", "GSO sockets", "GSO+GRO sockets", "Sockets", _POLLING)
 _ORDER_WITH_BYPASSES = (*_ORDER, *_BYPASSES.values())
 
 
@@ -51,6 +52,8 @@ def way_of(shown: Shown) -> Way | None:
         return None
     rest = {k: v for k, v in cell.essential_settings.items() if k.split(".")[-1] not in _OFFLOADS}
     rank, stack = _ORDER_WITH_BYPASSES.index(label), cell.server.removesuffix(f"-{datapath}")
+    if rest.pop("busy_poll", "") == "on" and datapath == "udp":
+        label, rank = f"{label}, {_POLLING}", _ORDER.index(_POLLING)
     return Way(stack, label, rank, settings_text(rest), shown.machine)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from quicrig.evidence import ROLES
 from quicrig.reports.shown import cost_values
 from quicrig.results.estimates import CONFIDENCE, estimate
-from quicrig.results.metrics import GOODPUT, Metric, format_value
+from quicrig.results.metrics import GOODPUT, LATENCIES, REQUEST_RATE, Metric, format_value
 from quicrig.results.model import CellResult, Outcome, Role, Run
 from quicrig.results.summary import is_slow_link
 
@@ -15,48 +15,68 @@ _NONE = "-"
 
 
 def figure_tables(run: Run) -> Iterator[tuple[str, list[list[str]]]]:
-    """A title and rows for each metric, with the headings first."""
-    measured: dict[Metric, list[CellResult]] = defaultdict(list)
+    """A title and rows for each headline, with the headings first."""
+    measured: dict[tuple[Metric, ...], list[CellResult]] = defaultdict(list)
     for cell in (cell for cell in run.cells if cell.outcome == Outcome.PASSED and cell.samples):
-        for metric in run.metrics_of(cell):
-            # Such goodput is the link's, and the matrix says all of it.
-            if cell.values(metric) and not (metric == GOODPUT and is_slow_link(cell)):
-                measured[metric].append(cell)
-    for metric, cells in measured.items():
-        title = f"{metric.label} in {metric.unit}, and the cost to server / client"
-        if metric == GOODPUT and run.tcp_ceiling_mbps:
+        headline = run.headline_of(cell)
+        # Such goodput is the link's, and the matrix says all of it.
+        if cell.values(headline) and not (headline == GOODPUT and is_slow_link(cell)):
+            measured[run.metrics_of(cell)].append(cell)
+    for (headline, *further), cells in measured.items():
+        has_costs = any(sample.duration_s for cell in cells for sample in cell.samples)
+        title = f"{headline.label} in {headline.unit}"
+        title += ", and the cost to server / client" * has_costs
+        if headline == GOODPUT and run.tcp_ceiling_mbps:
             title += f". TCP reaches {run.tcp_ceiling_mbps:,.0f} on this link"
-        yield title, _rows(cells, metric)
+        yield title, _rows(cells, headline, further, has_costs)
 
 
-def _rows(cells: list[CellResult], metric: Metric) -> list[list[str]]:
+def _rows(
+    cells: list[CellResult], metric: Metric, further: list[Metric], has_costs: bool
+) -> list[list[str]]:
     facts = [{"test": cell.test, **cell.settings} for cell in cells]
     keys = dict.fromkeys(key for own in facts for key in own)
     varied = [key for key in keys if len({own.get(key) for own in facts}) > 1]
-    headings = ["server", "client", *varied, "n", "median", f"{CONFIDENCE:.0%} interval", "mean"]
-    return [
-        [*headings, "quartiles", "CPU s/GiB", "busy", "limit"],
-        *(
-            [c.server, c.client, *(own.get(key, _NONE) for key in varied), *_figures(c, metric)]
-            for c, own in zip(cells, facts, strict=True)
-        ),
-    ]
+    has_requests = any(sample.requests for cell in cells for sample in cell.samples)
+    cost, unit = (
+        ("cpu_us_per_request", "µs/request") if has_requests else ("cpu_s_per_gib", "s/GiB")
+    )
+    headings = ["server", "client", *varied, "n", "median", f"{CONFIDENCE:.0%} interval"]
+    # Further metrics take the room of these two.
+    headings += [_heading(each) for each in further] or ["mean", "quartiles"]
+    rows = [headings + [f"CPU {unit}", "busy", "limit"] * has_costs]
+    for cell, own in zip(cells, facts, strict=True):
+        row = [cell.server, cell.client, *(own.get(key, _NONE) for key in varied)]
+        rows.append([*row, *_figures(cell, metric, further), *[*_costs(cell, cost)] * has_costs])
+    return rows
 
 
-def _figures(cell: CellResult, metric: Metric) -> Iterator[str]:
+def _heading(metric: Metric) -> str:
+    percent = next((percent for percent, each in LATENCIES.items() if each == metric), None)
+    if percent:
+        return f"p{percent} {metric.unit}"
+    return metric.unit if metric == REQUEST_RATE else f"{metric.label} in {metric.unit}"
+
+
+def _figures(cell: CellResult, metric: Metric, further: list[Metric]) -> Iterator[str]:
     found = estimate(cell.values(metric))
     is_less_sure = found.interval and found.confidence < CONFIDENCE
     yield from (str(found.count), format_value(found.median))
     yield _span(found.interval) + (f" ({found.confidence:.0%})" if is_less_sure else "")
-    yield from (format_value(found.mean), _span(found.quartiles if found.count > 1 else None))
-    yield " / ".join(_cpu_time(cell, role) for role in ROLES)
+    for median in map(cell.median, further):
+        yield _NONE if median is None else format_value(median)
+    if not further:
+        yield from (format_value(found.mean), _span(found.quartiles if found.count > 1 else None))
+
+
+def _costs(cell: CellResult, cost: str) -> Iterator[str]:
+    yield " / ".join(_cpu_time(cell, role, cost) for role in ROLES)
     yield " / ".join(_median(cell, role, "busy_share", ".0%") for role in ROLES)
     yield Counter(sample.limit for sample in cell.samples).most_common(1)[0][0] or _NONE
 
 
-def _cpu_time(cell: CellResult, role: Role) -> str:
-    whole = _median(cell, role, "cpu_s_per_gib", ".2f")
-    useful = _median(cell, role, "useful_cpu_s_per_gib", ".2f")
+def _cpu_time(cell: CellResult, role: Role, cost: str) -> str:
+    whole, useful = (_median(cell, role, name, ".2f") for name in (cost, f"useful_{cost}"))
     return whole if useful == _NONE else f"{whole} ({useful} useful)"
 
 

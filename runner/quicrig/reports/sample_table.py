@@ -49,7 +49,7 @@ def _csv(rows: Sequence[Mapping[str, object]], leading: Sequence[str]) -> str:
 def _rows(name: str, run: Run, every_cell: bool) -> Iterator[dict[str, object]]:
     for cell, shared in zip((*run.cells, *run.unfinished), _shared(name, run), strict=True):
         for number, sample in enumerate(cell.samples, 1):
-            values = sample.model_dump()
+            values = sample.model_dump(exclude={"latencies_us"})
             # A role's own report must not take the column of the stack's name.
             values["report"] = {role: values.pop(role) for role in ROLES}
             yield flattened(values) | shared | {"sample": number}

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from quicrig.results.conditions import conditions_of
 from quicrig.results.estimates import Estimate, estimate
+from quicrig.results.histograms import merged, tail
 from quicrig.results.metrics import GOODPUT, Metric
 from quicrig.results.model import ROLES, CellResult, Outcome, Role, Run, StackInfo, TestInfo
 
@@ -21,6 +22,8 @@ _FULL_LINK = 0.8
 _COSTS = (
     ("cpu_s_per_gib", "CPU time", "s/GiB"),
     ("useful_cpu_s_per_gib", "Useful CPU time", "s/GiB"),
+    ("cpu_us_per_request", "CPU time per request", "µs"),
+    ("useful_cpu_us_per_request", "Useful CPU time per request", "µs"),
     ("cycles_per_byte", "Cycles", "per byte"),
     ("busy_share", "Busy", "share of the time"),
     ("packets_per_burst", "Packets", "per burst"),
@@ -69,6 +72,13 @@ class Shown:
     @cached_property
     def figures(self) -> dict[str, Estimate]:
         return {name: estimate(values) for name, values in self.values.items()}
+
+    @property
+    def latency_tail(self) -> list[tuple[float, float]]:
+        """Of all samples' requests together, the unanswered ones too."""
+        samples = self.cell.samples if self.values else ()
+        unanswered = sum((each.failed or 0) + (each.unfinished or 0) for each in samples)
+        return tail(merged(each.latencies_us for each in samples), unanswered)
 
     @property
     def marks(self) -> list[str]:

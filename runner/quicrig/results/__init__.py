@@ -6,7 +6,23 @@ The modules here read and write a run's directory, and know nothing of how its c
 The names below are for the authors of measurements, and stay here in every release.
 """
 
-from quicrig.results.metrics import GOODPUT, Metric
+from quicrig.results.metrics import (
+    CONNECTION_MEMORY,
+    GOODPUT,
+    HANDSHAKE_RATE,
+    LATENCIES,
+    REQUEST_RATE,
+    Metric,
+)
 from quicrig.results.model import EndpointSample, Sample
 
-__all__ = ["GOODPUT", "EndpointSample", "Metric", "Sample"]
+__all__ = [
+    "CONNECTION_MEMORY",
+    "GOODPUT",
+    "HANDSHAKE_RATE",
+    "LATENCIES",
+    "REQUEST_RATE",
+    "EndpointSample",
+    "Metric",
+    "Sample",
+]

@@ -14,6 +14,20 @@ class Metric(BaseModel):
 
 
 GOODPUT = Metric(name="goodput_mbps", label="Goodput", unit="Mbit/s")
+REQUEST_RATE = Metric(name="requests_per_s", label="Request rate", unit="requests/s")
+HANDSHAKE_RATE = Metric(name="handshakes_per_s", label="Handshake rate", unit="handshakes/s")
+CONNECTION_MEMORY = Metric(
+    name="bytes_per_connection", label="Memory per connection", unit="bytes", higher_is_better=False
+)
+# By percentile.
+LATENCIES = {
+    percent: Metric(name=f"latency_p{key}_us", label=label, unit="µs", higher_is_better=False)
+    for percent, key, label in (
+        (50, "50", "Median latency"),
+        (99, "99", "Latency at p99"),
+        (99.9, "999", "Latency at p99.9"),
+    )
+}
 
 
 def format_value(value: float) -> str:

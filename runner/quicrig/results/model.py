@@ -22,7 +22,7 @@ _INCIDENTAL_SETTINGS = (
 )
 
 # A sample's marks.
-DISTURBED, SHORT = "disturbed", "short"
+DISTURBED, SHORT, CLIENT_LIMITED = "disturbed", "short", "client-limited"
 
 Role = Literal["server", "client"]
 ROLES: tuple[Role, Role] = ("server", "client")
@@ -60,6 +60,9 @@ class Cost(Record):
     # For an endpoint that polls: the part of that which moved packets.
     useful_cpu_s_per_gib: float | None = None
     cycles_per_byte: float | None = None
+    # In place of those three, for a sample of requests. A new connection's includes its handshake.
+    cpu_us_per_request: float | None = None
+    useful_cpu_us_per_request: float | None = None
     # The share of the transfer's time in which it had work to do; idle polling is not work.
     busy_share: float | None = None
     packets_per_burst: float | None = None
@@ -81,6 +84,12 @@ class Sample(Record):
     clock: str = ""
     bytes: int | None = None
     duration_s: float | None = None
+    # For a measurement of requests: how many were answered, failed or stayed unanswered.
+    requests: int | None = None
+    failed: int | None = None
+    unfinished: int | None = None
+    # A coarse histogram of the answered ones: rising pairs of a time and a count.
+    latencies_us: tuple[tuple[float, int], ...] = ()
     verified: bool = False
     # What the runner could confirm by itself, such as "digest", "lifetime" and "link-bytes".
     checks: tuple[str, ...] = ()
@@ -267,6 +276,10 @@ class CellResult(Record):
     @property
     def marks(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(mark for sample in self.samples for mark in sample.marks))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not {DISTURBED, SHORT}.isdisjoint(self.marks)
 
     def values(self, metric: Metric) -> list[float]:
         """Upstream's mean does not say how many values it has behind it, so it counts as one."""

@@ -14,6 +14,7 @@ from quicrig.lanes import collect
 from quicrig.lanes.attach import Wiring
 from quicrig.lanes.carrier import Carrier
 from quicrig.lanes.lane import Lane
+from quicrig.planning.workloads import in_bytes
 from quicrig.results.model import Cause, HardwareInfo, Outcome
 from quicrig.running.endpoints import Endpoints, received_by, with_logs
 from quicrig.running.explaining import explained
@@ -25,7 +26,7 @@ from quicrig.running.judge import (
     with_endings,
 )
 from quicrig.running.measuring.costs import with_costs
-from quicrig.running.measuring.instruments import Collected, Instruments
+from quicrig.running.measuring.instruments import Collected, Instruments, period_s
 from quicrig.running.tally import Trial
 from quicrig.testcase import Verdict
 from quicrig.trace.keylog import logged_secrets
@@ -171,20 +172,23 @@ class Execution:
 
     def _start_sampling(self, wiring: Wiring) -> None:
         if wiring.counted_at:
-            period_s = SAMPLING_PERIOD_S[self._cell.client.is_tuned]
-            client = self._lane.holders["client"]
-            client.call("start_sampling", period_s=period_s, layer=wiring.counted_at)
+            receiver = self._lane.holders[self._cell.receiver]
+            receiver.call("start_sampling", period_s=self._period_s, layer=wiring.counted_at)
+
+    @property
+    def _period_s(self) -> float:
+        return period_s(self._cell, SAMPLING_PERIOD_S[self._cell.client.is_tuned])
 
     def _await_download(self, wiring: Wiring) -> float:
         """Returns how long it was given. One that is slow, but under way, gets overtime."""
-        cell, client = self._cell, self._lane.holders["client"]
+        cell, receiver = self._cell, self._lane.holders[self._cell.receiver]
         given_s, patience_s, received = 0.0, cell.timeout_s, 0
         while patience_s:
             given_s += patience_s
             has_ended = self._wait_for(self._endpoints.are_done, patience_s, period_s=0.25)
             if has_ended or not wiring.counted_at:
                 break
-            before, received = received, client.call("sampled_bytes")
+            before, received = received, receiver.call("sampled_bytes")
             patience_s = cell.overtime_s(patience_s, before, received)
         return given_s
 
@@ -227,7 +231,7 @@ class Execution:
         waited_s: float,
     ) -> Result:
         cell, holders, folder = self._cell, self._lane.holders, self._folder
-        readings = holders["client"].call("stop_sampling")
+        readings = holders[cell.receiver].call("stop_sampling")
         notes = [
             f"{role}: {note}"
             for role in ROLES
@@ -258,15 +262,15 @@ class Execution:
         began = time.monotonic()
         downloads = collect.digest_downloads(self._lane, files)
         verdict, collected = settled, Collected()
-        period_s = SAMPLING_PERIOD_S[cell.client.is_tuned]
+        counters = LinkCounters(self._period_s, tuple(map(tuple, readings))) if readings else None
         evidence = Evidence(
             files=files,
             downloads=downloads,
             has_keys="HANDSHAKE_TRAFFIC_SECRET" in keylog,
             secrets=logged_secrets(keylog),
             link=link,
-            link_counters=LinkCounters(period_s, tuple(map(tuple, readings))) if readings else None,
-            settings={**cell.settings, "sink": cell.sink},
+            link_counters=counters,
+            settings={**cell.settings, **(in_bytes(cell.perf) or {"sink": cell.sink})},
             is_one_image=len({self._endpoints.image_id(role) for role in ROLES}) == 1,
         )
         if verdict is None:
@@ -323,6 +327,7 @@ class Execution:
             socket_drops=counters["UdpRcvbufErrors"],
             tcp_retransmissions=counters["TcpRetransSegs"] if stack.entry.is_tcp else None,
             polls=stack.datapath != "udp",
+            busy_polls=self._cell.told(role).get("busy_poll") == "on",
             own_cores=len(instruments.own_cores(role)),
             readings=instruments.readings[role],
             is_steered=bool(counting.irq_cores),

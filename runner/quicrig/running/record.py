@@ -59,8 +59,9 @@ def outline(choice: Choice, options: Options, environment: Mapping[str, str]) ->
 
 def _definition(test: TestCase) -> str:
     """Its data. A check may be mended between two sittings, and so may the words."""
-    idle = ("check", "description", "abbreviation", "scenario", "expected_s")
-    return _digest(repr({key: value for key, value in vars(test).items() if key not in idle}))
+    idle = ("check", "description", "abbreviation", "scenario", "expected_s", "perf")
+    data = {key: value for key, value in vars(test).items() if key not in idle}
+    return _digest(repr(data) + (repr(test.perf) if test.perf else ""))
 
 
 def _digest(text: str) -> str:

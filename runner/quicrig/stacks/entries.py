@@ -19,6 +19,7 @@ MANIFEST_FILE = "manifest.yaml"
 LABEL_PREFIX = "org.quicrig."
 DATAPATHS = ("udp", "xdp", "dpdk")
 HTTP_VERSIONS = ("0.9", "3")
+ABILITIES = ("perf", "repeat")
 ROLES_BY_WORD: Mapping[str, tuple[Role, ...]] = {
     "both": ROLES,
     "server": ("server",),
@@ -47,6 +48,7 @@ class Declaration(Strict):
     datapaths: Annotated[tuple[Literal["udp", "xdp", "dpdk"], ...], _WORDS] = ()
     settings: Annotated[tuple[str, ...], _WORDS] = ()
     http: Annotated[tuple[Literal["0.9", "3"], ...], _WORDS] = ()
+    abilities: Annotated[tuple[Literal["perf", "repeat"], ...], _WORDS] = ()
     transport: Annotated[Literal["quic", "tcp"], _FOLDED] = "quic"
     # A stock client that honours `sink=none`.
     discards: bool = False
@@ -60,6 +62,7 @@ class Declaration(Strict):
             "role": "" if self.role == "both" else self.role,
             "settings": ",".join(self.settings),
             "http": ",".join(self.http),
+            "abilities": ",".join(self.abilities),
             "transport": "tcp" if self.transport == "tcp" else "",
             "discards": "true" if self.discards else "",
             "logs": "optional" if self.logs == "optional" else "",
@@ -149,6 +152,9 @@ class Stack:
         """AF_XDP and DPDK come with rights over the host, which no label of an image earns."""
         is_ours = self.entry.is_built_in and self.entry.folder is None
         return self.datapath != "udp" and not is_ours
+
+    def can(self, ability: str) -> bool:
+        return ability in self.entry.declared("abilities")
 
     def understands(self, setting: str) -> bool:
         return self.is_tuned and setting in self.entry.declared("settings")

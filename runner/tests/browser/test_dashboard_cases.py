@@ -31,7 +31,15 @@ from support.browser import (
 
 KERNEL = ["quiche", "picoquic"]
 DPDK = ["quiche-dpdk", "picoquic-dpdk"]
-EXPERIMENTS = ["Settings", "CPU cost", "CPU profile", "Packet spacing", "Links and hosts"]
+EXPERIMENTS = [
+    "Settings",
+    "Latency under load",
+    "Latency distribution",
+    "CPU cost",
+    "CPU profile",
+    "Packet spacing",
+    "Links and hosts",
+]
 
 
 def cell(server, client, test, outcome="passed", **fields):
@@ -117,7 +125,7 @@ def test_the_figures_are_right_and_profiles_are_kept_apart(browser, site):
         expect(best.locator(".cost")).to_have_text(["1.25 CPU s/GiB"])
         expect(best.locator("p")).to_contain_text(["local · veth · Test CPU", "memif · Test CPU"])
 
-        follow(page, "Goodput")
+        follow(page, "Performance")
         titles = ["bulkgoodput on local", "bulkgoodput on local-memif"]
         expect(page.locator(".goodput h3")).to_have_text(titles)
         veth, memif = page.locator(".goodput").all()
@@ -200,7 +208,7 @@ def test_sweeps_marks_and_simulated_links_are_kept_apart(browser, tmp_path):
         expect(card(page, "b").locator(".best .tag")).to_have_text(["stock", "unverified"])
         follow(page, "Interop")
         expect(page.locator(".interop code")).to_have_text(["gso=on", "gso=off"])
-        follow(page, "Goodput")
+        follow(page, "Performance")
         with_gso, without_gso, simulated = page.locator(".goodput").all()
         expect(result(with_gso, "bulkgoodput", "a-dpdk", "a")).to_contain_text("3.00× kernel")
         expect(with_gso.locator(".tile .tag")).to_have_text(["link-limited", "stock", "unverified"])
@@ -223,7 +231,7 @@ def test_a_metric_that_is_no_goodput_keeps_its_unit_and_its_direction(browser, t
         write_site([run], tmp_path / "site")
     with open_site(browser, tmp_path / "site") as page:
         expect(page.locator(".total").last).to_contain_text("100 µs")
-        follow(page, "Goodput")
+        follow(page, "Performance")
         expect(page.locator(".tile.heat-5")).to_contain_text("100")
         page.locator(".tile.heat-1").click()
         expect(page.locator(".headline")).to_contain_text("400 µs")
@@ -343,8 +351,9 @@ def test_no_file_of_an_endpoint_runs_under_a_server_that_knows_few_types(browser
 def test_an_empty_partial_run_and_a_stale_link_are_explained(browser, tmp_path):
     with open_site(browser, site_of(tmp_path, [], planned_cells=8)) as page:
         expect(page.locator(".notice")).to_contain_text("0 of 8 planned")
-        views = ["Interop", "Goodput", "History", "Experiments", *EXPERIMENTS[1:]]
-        options = ["-t interop", "-t bulkgoodput", "report RUN", "--sweep", "-t bulkgoodput"]
+        views = ["Interop", "Performance", "History", "Experiments", *EXPERIMENTS[1:]]
+        options = ["-t interop", "-t bulkgoodput", "report RUN", "--sweep", "--sweep load"]
+        options += ["-t latency", "-t bulkgoodput"]
         options += ["--collect perf", "--collect gaps", "--profile local-memif"]
         for view, option in zip(views, options, strict=True):
             follow(page, view)
@@ -377,7 +386,7 @@ def test_a_run_with_only_the_required_keys_shows_no_gaps(browser, tmp_path):
     with open_site(browser, site_of(tmp_path, [only])) as page:
         expect(page.locator(".best p").first).to_have_text("link and hardware not recorded")
         assert_whole(page)
-        follow(page, "Goodput")
+        follow(page, "Performance")
         page.locator(".tile").click()
         expect(page.get_by_role("dialog")).to_contain_text("4,123 Mbit/s")
         assert_whole(page)
@@ -415,7 +424,7 @@ def test_markup_formulas_and_special_names_stay_text(browser, tmp_path):
         expect(page.locator("img")).to_have_count(0)
         page.click("#close-detail")
 
-        for name in ("Goodput", "Experiments"):
+        for name in ("Performance", "Experiments"):
             follow(page, name)
             expect(view.locator("a[href^=javascript], svg a, img")).to_have_count(0)
             drawing = ElementTree.fromstring(exported(view, "SVG"))
@@ -427,7 +436,7 @@ def test_markup_formulas_and_special_names_stay_text(browser, tmp_path):
 def test_a_saved_picture_is_well_formed_whatever_the_names_hold(browser, tmp_path):
     cells = [measured("a\ufffe\x01", "b", [5], settings={"gso": value}) for value in ("on", "off")]
     with open_site(browser, site_of(tmp_path, cells)) as page:
-        for name in ("Goodput", "Experiments"):
+        for name in ("Performance", "Experiments"):
             follow(page, name)
             drawing = ElementTree.fromstring(exported(page.locator("#view"), "SVG"))
             assert "a\ufffd\ufffd" in "".join(drawing.itertext())

@@ -186,7 +186,15 @@ def test_history_shows_the_cell_that_broke(browser, site):
 
 @pytest.mark.parametrize(("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
 def test_every_view_fits_the_screen_and_lacks_nothing(browser, site, viewport, scheme):
-    links = ["Interop", "By pair", "By test", "Goodput", "Experiments", "CPU cost", "CPU profile"]
+    links = [
+        "Interop",
+        "By pair",
+        "By test",
+        "Performance",
+        "Experiments",
+        "CPU cost",
+        "CPU profile",
+    ]
     links += [
         "Packet spacing",
         "Links and hosts",

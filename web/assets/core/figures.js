@@ -9,6 +9,7 @@ const MARKS = new Map([
   ["mean only", "the imported file gave a mean and a deviation, but no samples"],
   ["disturbed", "other work or a hypervisor took time from every sample"],
   ["short", "a transfer was too short to trust"],
+  ["client-limited", "the client set the pace, so it tells little of the server"],
   ["flaky", "it passed only after an attempt that failed"],
   ["warning", "the runner has a doubt, which the cell's details give"],
   ["earlier image", "a later run has another image of one of its stacks"],
@@ -24,6 +25,8 @@ const LIMITS = new Map([
 const COSTS = new Map([
   ["cpu_s_per_gib", { label: "CPU time", unit: "s/GiB", format: formatFigure }],
   ["useful_cpu_s_per_gib", { label: "Useful CPU time", unit: "s/GiB", format: formatFigure }],
+  ["cpu_us_per_request", { label: "CPU time per request", unit: "µs", format: formatFigure }],
+  ["useful_cpu_us_per_request", { label: "Useful CPU time per request", unit: "µs", format: formatFigure }],
   ["cycles_per_byte", { label: "Cycles", unit: "per byte", format: formatFigure }],
   ["busy_share", { label: "Busy", unit: "share of the time", format: formatShare }],
   ["packets_per_burst", { label: "Packets", unit: "per burst", format: formatFigure }],
@@ -165,7 +168,7 @@ function comparableGroups(cells, keysOf = (cell) => cell.run.key) {
 function conditionsOf(cells) {
   const all = (valueOf) => joinKnown(distinct(cells.map(valueOf)), "; ");
   const isDirect = (cell) => cell.test.is_measurement && !isSimulated(cell);
-  const ceiling = (cell) => isDirect(cell) && cell.run.tcp_ceiling_mbps;
+  const ceiling = (cell) => isDirect(cell) && headlineOf(cell).name === GOODPUT.name && cell.run.tcp_ceiling_mbps;
   const [links, runs] = [distinct(cells.map(linkOf)).filter(Boolean), distinct(cells.map((cell) => cell.run))];
   return [
     ["Profile", all((cell) => isDirect(cell) && cell.profile)],

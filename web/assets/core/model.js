@@ -82,6 +82,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
     marks: cell.marks ?? NONE,
     cpuProfiles: cell.cpu_profiles ?? null,
     gaps: cell.gaps ?? null,
+    latencyTail: cell.latency_tail ?? NONE,
   }));
   run.cellsById = new Map(run.cells.map((cell) => [cell.id, cell]));
   return run;

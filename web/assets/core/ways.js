@@ -1,4 +1,4 @@
-// Goodput by stack and datapath: which cells share a chart. reports/datapaths.py chooses alike for plots.
+// A figure by stack and datapath: which cells share a chart. reports/datapaths.py chooses alike for plots.
 "use strict";
 
 const VETH_NOTE = "On a veth, bypass is slower than sockets with GSO: the kernel still copies each AF_XDP or DPDK packet " +
@@ -47,7 +47,7 @@ function barsAgainst(bars, baseline) {
 
 /** @param {Cell[]} cells */
 function isBypassBehindOnVeth(cells) {
-  const onVeth = cells.filter((cell) => cell.way && cell.link === "veth" && hasFigure(cell));
+  const onVeth = cells.filter((cell) => cell.way && cell.link === "veth" && hasFigure(cell) && headlineOf(cell).higher_is_better);
   const isBehind = (cell) => (other) =>
     other.way.stack === cell.way.stack && other.way.label.includes("GSO") && meritOf(other) > meritOf(cell);
   return onVeth.some((cell) => cell.server.datapath !== "udp" && onVeth.some(isBehind(cell)));

@@ -33,6 +33,12 @@ function chooseMetric(cells, state) {
 }
 
 /**
+ * Tests differ in their metrics, so a chart whose cells lack the chosen one has their headline.
+ * @param {Cell[]} cells @param {Metric} metric @returns {Metric}
+ */
+const metricFor = (cells, metric) => (cells.some((cell) => cell.figures.has(metric.name)) ? metric : plottable(headlineOf(cells[0])));
+
+/**
  * Groups are {label, rows}, and rows {label, cell}. Each row is compared with its group's first.
  * @param {any} given @param {Metric} metric
  */

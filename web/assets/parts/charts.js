@@ -22,6 +22,8 @@ const DARK_THEME = {
 };
 const EXPORT_WIDTH = 900;
 const MAX_CHART_GROUPS = 24;
+const MAX_CURVES = 8;
+const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
 const MAX_TABLE_ROWS = 300;
 const ROW_HEIGHT = 26;
 const MAX_HEADING_LINES = 3;

@@ -1,4 +1,4 @@
-// What each side of a transfer cost.
+// What each side of a measurement cost.
 "use strict";
 
 /** @param {Cell[]} cells */
@@ -13,7 +13,7 @@ function costCharts(cells, state) {
   const name = chosenKey(offered, state, "cost");
   return {
     controls: choice("cost", "Figure", [...offered], name),
-    panels: comparableGroups(cells).map((group) => costPanel(group, name)),
+    panels: comparableGroups(cells).filter((group) => costNames(group).includes(name)).map((group) => costPanel(group, name)),
   };
 }
 
@@ -33,7 +33,8 @@ function costPanel(cells, name) {
     numberColumn(`${role}_${key}`, key === name && `${label}, ${role} (${unit})`, (cell) => medianCost(cell, role, key), format));
   const columns = [
     ...IDENTITY_COLUMNS,
-    numberColumn("median_mbps", "Mbit/s", medianMbps),
+    numberColumn("median_mbps", cells.some(medianMbps) && "Mbit/s", medianMbps),
+    ...HEADLINE_COLUMNS,
     ...[...COSTS].flatMap(costColumn),
     { name: "limit", label: "Limit", value: (cell) => limitOf(cell)?.side },
     MARKS_COLUMN,

@@ -3,7 +3,7 @@
 
 const BAR_HEIGHT = 22;
 // Places among a theme's series, by a way's rank, so that a way has one colour in every chart.
-const WAY_COLOURS = [4, 6, 7, 0, 0, 2, 1];
+const WAY_COLOURS = [4, 6, 7, 0, 0, 5, 2, 1];
 const MEMIF_COLOUR = 3;
 
 /** @param {Cell} cell @param {Theme} theme */

@@ -115,11 +115,13 @@ function samplesTable(cell) {
     numberColumn(headline.name, headline.unit, (sample) => valueIn(sample, headline), withBar),
     ...others.map((metric) => numberColumn(metric.name, `${metric.label} (${metric.unit})`, (sample) => valueIn(sample, metric))),
     numberColumn("tcp_goodput_mbps", "TCP Mbit/s", (sample) => sample.tcp_goodput_mbps),
+    ...["requests", "failed", "unfinished"].map((name) =>
+      numberColumn(name, samples.some((sample) => sample[name]) && capitalise(name), (sample) => sample[name], formatCount)),
     numberColumn("bytes", "Size", (sample) => sample.bytes, formatBytes),
     numberColumn("duration_s", "Time", (sample) => sample.duration_s, formatSeconds),
     { name: "limit", label: "Limit", value: (sample) => sample.limit },
     { name: "clock", label: "Clock", value: clockOf },
-    { name: "verified", label: "Verified", value: (sample) => (sample.verified ? "yes" : "no") },
+    { name: "verified", label: headline.name === GOODPUT.name && "Verified", value: (sample) => (sample.verified ? "yes" : "no") },
     { name: "marks", label: cell.samples.some((sample) => sample.marks.length > 0) && "Marks", value: (sample) => sample.marks, show: markTags },
     { name: "checks", value: (sample) => sample.checks },
   ];

@@ -20,6 +20,20 @@ const EXPERIMENTS = new Map(/** @type {[string, Experiment][]} */ ([
     lack: "No measurement here was swept over a setting",
     command: `${EXAMPLE_RUN} --sweep gso=off,on --sweep gro=off,on -l DIR`,
   }],
+  ["load", {
+    label: "Latency under load",
+    select: (cells) => cells.filter((cell) => hasFigure(cell) && settingOf(cell, "load")),
+    draw: loadCharts,
+    lack: "No latency here was measured at a fixed load",
+    command: "quicrig run -s quiche -c quiche -t latency --sweep load=1000,10000,50000 -l DIR",
+  }],
+  ["latency", {
+    label: "Latency distribution",
+    select: (cells) => cells.filter((cell) => cell.latencyTail.length > 0),
+    draw: tailCharts,
+    lack: "No requests were timed here",
+    command: "quicrig run -s quiche -c quiche -t latency -l DIR",
+  }],
   ["costs", {
     label: "CPU cost",
     select: (cells) => cells.filter((cell) => hasFigure(cell) && costNames([cell]).length > 0),

@@ -1,4 +1,4 @@
-// Goodput by datapath, and a heat map for each measurement, link and set of settings.
+// Each figure by datapath, and a heat map for each measurement, link and set of settings.
 "use strict";
 
 /**
@@ -19,7 +19,7 @@ const figureColumns = ({ name }) => [
 
 /** @param {Run[]} runs @param {URLSearchParams} state */
 function goodputView(runs, state) {
-  const head = viewHead("Goodput",
+  const head = viewHead("Performance",
     "Each pair's latest median, the range of its samples, and the speed-up over the same pair on kernel sockets.");
   const cells = standingCells(runs).filter((cell) => cell.test.is_measurement);
   if (cells.length === 0) {

@@ -1,6 +1,9 @@
 // The first view: the totals, what bypass gains, what failed, and a card for each stack.
 "use strict";
 
+/** @param {Cell} cell */
+const isDownload = (cell) => cell.test.name.endsWith("goodput");
+
 const OLD_IMAGE_DAYS = 180;
 const ORDERS = new Map([
   ["", { label: "As in the run", compare: () => 0 }],
@@ -69,7 +72,7 @@ function totalTiles(runs, cells, stacks) {
   const tile = (label, figure, ...more) => el("div", { class: "total" }, el("h2", {}, label), el("p", {}, figure), more);
   const fastest = (group) => {
     const best = largest(group, meritOf);
-    return tile(joinKnown(["Fastest", best.profile], " on "),
+    return tile(joinKnown([isDownload(best) ? "Fastest" : `Best ${best.test.name}`, best.profile], " on "),
       [cellLink(addressOf(best), el("strong", {}, formatFigure(medianFigure(best)))), ` ${headlineOf(best).unit} `, markTags(marksOf(best))],
       el("small", { class: "who" }, pairOf(best)),
       el("small", {}, whereMeasured(best)));
@@ -106,7 +109,7 @@ function stackCard({ name, image, counts, rate, bests, byPeers, earlier }) {
         joinKnown([byPeers > 0 && `${formatCount(byPeers)} failed by a peer`, earlier > 0 && `${formatCount(earlier)} of an earlier image`], ", "))),
     bests.map((best) => el("div", { class: "best" },
       ROLES.map((role) => bestFigure(role, best[role])),
-      el("p", {}, whereMeasured(best.where)))),
+      el("p", {}, joinKnown([!isDownload(best.where) && best.where.test.name, whereMeasured(best.where)])))),
     factList([
       ["Version", formatVersion(image.version)],
       ["Image", formatImageAge(image)],
@@ -116,7 +119,7 @@ function stackCard({ name, image, counts, rate, bests, byPeers, earlier }) {
     ]),
     el("footer", {},
       el("a", { href: fragmentOfView("interop", { stack: image.name }) }, "Interop"),
-      el("a", { href: fragmentOfView("goodput", { stack: image.name }) }, "Goodput"),
+      el("a", { href: fragmentOfView("goodput", { stack: image.name }) }, "Performance"),
       badge && el("a", { href: `badges/${badge}` }, "Badge")));
 }
 

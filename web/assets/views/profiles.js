@@ -14,7 +14,7 @@ function cellsOnSeveralProfiles(cells) {
 function profileCharts(cells, state) {
   const { metric, menu } = chooseMetric(cells, state);
   const byTest = groupBy(cells, (cell) => cell.test.name);
-  return { controls: menu, panels: [...byTest.values()].map((own) => profilePanel(own, metric)) };
+  return { controls: menu, panels: [...byTest.values()].map((own) => profilePanel(own, metricFor(own, metric))) };
 }
 
 /** @param {Cell[]} cells @param {Metric} metric */

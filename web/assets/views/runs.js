@@ -18,7 +18,7 @@ function runsView(runs) {
   ];
   const entries = [...site.runs].reverse();
   return [
-    viewHead("Runs", "Tick the runs that Overview, Interop, Goodput and Experiments should show. Unless you choose, they show every run that holds a latest result."),
+    viewHead("Runs", "Tick the runs that Overview, Interop, Performance and Experiments should show. Unless you choose, they show every run that holds a latest result."),
     entries.length === 0 ? emptyState("This site has no run yet", "To add one:", "quicrig report RUN -o SITE") : [
       panel("runs", [plural(entries.length, "run")], exportButtons("runs", columns, entries), dataTable(columns, entries, "stacking")),
       site.badges.length > 0 && badgesPanel(),

@@ -1,8 +1,6 @@
 // How the server spaces its packets: the distribution of the gaps between them.
 "use strict";
 
-const MAX_CURVES = 8;
-const DASHES = ["solid", "dash", "dot", "dashdot", "longdash", "longdashdot"];
 const GAP_SOURCES = new Map([
   ["capture", "a capture"],
   ["capture-host", "a capture host"],

@@ -38,7 +38,7 @@ function sweepCharts(cells, state) {
     controls: [choice("setting", "Setting", [["", "All swept"], ...asOptions(keys)], chosen), menu],
     panels: groups
       .filter(({ swept }) => (chosen ? swept.includes(chosen) : swept.length > 0))
-      .map(({ group, swept }) => sweepPanel(group, chosen ? [chosen] : swept, metric, references)),
+      .map(({ group, swept }) => sweepPanel(group, chosen ? [chosen] : swept, metricFor(group, metric), references)),
   };
 }
 

@@ -43,6 +43,14 @@ impl Udp {
     }
 }
 
+/// The address from which the kernel's routes reach `peer`.
+pub fn kernel_source_for(peer: IpAddr) -> io::Result<IpAddr> {
+    // Connecting a UDP socket sends nothing; it only asks the routing table.
+    let socket = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0))?;
+    socket.connect((socket::mapped(peer), 443))?;
+    Ok(socket.local_addr()?.ip().to_canonical())
+}
+
 impl Datapath for Udp {
     fn listen(&mut self, port: u16) -> io::Result<u16> {
         let (socket, _) = Socket::bind(port, &self.config, self.ecn)?;
@@ -52,10 +60,7 @@ impl Datapath for Udp {
     }
 
     fn source_for(&self, peer: IpAddr) -> io::Result<IpAddr> {
-        // Connecting a UDP socket sends nothing; it only asks the routing table.
-        let socket = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0))?;
-        socket.connect((socket::mapped(peer), 443))?;
-        Ok(socket.local_addr()?.ip().to_canonical())
+        kernel_source_for(peer)
     }
 
     fn receive(&mut self, deliver: &mut dyn FnMut(Datagram<'_>)) -> io::Result<usize> {
@@ -80,6 +85,9 @@ impl Datapath for Udp {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        if self.config.busy_polls {
+            return Ok(());
+        }
         socket::wait_until_readable(&self.sockets, timeout)
     }
 
@@ -92,6 +100,7 @@ impl Datapath for Udp {
             ("ecn", crate::on_or_off(self.features.ecn)),
             ("msg_zerocopy", crate::on_or_off(self.features.msg_zerocopy)),
             ("txtime", crate::on_or_off(self.features.txtime)),
+            ("busy_poll", crate::on_or_off(self.config.busy_polls)),
             ("rcvbuf", self.features.receive_buffer_bytes.to_string()),
             ("sndbuf", self.features.send_buffer_bytes.to_string()),
         ])

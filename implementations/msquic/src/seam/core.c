@@ -16,6 +16,15 @@ bool quicrig_is_handshake_confirmed(HQUIC connection) {
     return ((QUIC_CONNECTION *)connection)->State.HandshakeConfirmed;
 }
 
+// Otherwise connections that follow one another would each pay for a socket, and only on sockets.
+void quicrig_keep_port(HQUIC connection) {
+    static QUIC_BINDING *kept;
+    QUIC_BINDING *binding = ((QUIC_CONNECTION *)connection)->Paths[0].Binding;
+    if (binding != kept && QuicLibraryTryAddRefBinding(binding)) {
+        kept = binding;
+    }
+}
+
 struct quicrig_connection_facts quicrig_facts_of(HQUIC handle) {
     const QUIC_CONNECTION *connection = (QUIC_CONNECTION *)handle;
     return (struct quicrig_connection_facts){

@@ -17,6 +17,9 @@ void quicrig_handle_events(int queue, int timeout_ms);
 
 bool quicrig_is_handshake_confirmed(HQUIC connection);
 
+// Keeps a client's port open after its last connection has gone.
+void quicrig_keep_port(HQUIC connection);
+
 struct quicrig_connection_facts {
     const char *controller;
     uint64_t peer_window;

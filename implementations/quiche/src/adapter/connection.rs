@@ -1,22 +1,40 @@
-//! What quiche's client and server share: the configuration, logs, and packets in and out.
+//! A connection's configuration and logs, and its packets in and out.
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use quiche::ConnectionId;
 use quicrig_endpoint::{
-    Datagram, Fact, Options, Path, TestCase, Transmit, observe, observe_libcrypto,
+    Datagram, Fact, Options, Path, Role, TestCase, Transmit, observe, observe_libcrypto,
 };
 
 use crate::library;
 pub use crate::library::Connection;
 
 pub const ID_LEN: usize = 8;
+pub const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
 
-pub fn configure(options: &Options, version: u32) -> Result<quiche::Config> {
+pub fn offers_reserved_version(options: &Options) -> bool {
+    options.testcase == TestCase::VersionNegotiation && options.role == Role::Client
+}
+
+pub fn configure(options: &Options) -> Result<quiche::Config> {
+    let version = if offers_reserved_version(options) {
+        RESERVED_VERSION
+    } else {
+        library::version(options)?
+    };
     let mut config = library::new_config(options, version)?;
+    if options.role == Role::Client {
+        let authority = Options::AUTHORITY_FILE;
+        config.load_verify_locations_from_file(authority).context(authority)?;
+        config.verify_peer(true);
+    } else {
+        let (chain, key) = (Options::CERTIFICATE_FILE, Options::KEY_FILE);
+        config.load_cert_chain_from_pem_file(chain).context(chain)?;
+        config.load_priv_key_from_pem_file(key).context(key)?;
+    }
     config.set_application_protos(&[options.alpn().as_bytes()])?;
     config.set_max_idle_timeout(Options::IDLE_TIMEOUT_MS);
     config.set_initial_max_data(options.window_bytes);
@@ -101,12 +119,6 @@ fn observe_handshake(connection: &mut Connection) {
     observe_libcrypto();
 }
 
-pub fn run_timers(connection: &mut Connection, now: Instant) {
-    if connection.timeout_instant().is_some_and(|due| due <= now) {
-        connection.on_timeout();
-    }
-}
-
 pub fn transmit(connection: &mut Connection, buffer: &mut [u8]) -> Option<Transmit> {
     match connection.send(buffer) {
         Ok((len, info)) => {
@@ -126,18 +138,4 @@ pub fn abort(connection: &mut Connection, error: &anyhow::Error) {
     if connection.close(false, INTERNAL_ERROR, b"").is_ok() {
         eprintln!("closing connection {}: {error:#}", connection.trace_id());
     }
-}
-
-/// Starts HTTP/3 on the connection, unless it has been started.
-pub fn http3<'a>(
-    session: &'a mut Option<quiche::h3::Connection>,
-    connection: &mut Connection,
-) -> Result<&'a mut quiche::h3::Connection> {
-    Ok(match session {
-        Some(session) => session,
-        None => session.insert(quiche::h3::Connection::with_transport(
-            connection,
-            &quiche::h3::Config::new()?,
-        )?),
-    })
 }

@@ -1,6 +1,5 @@
 //! Reads streams the way that version 1 has to: through a buffer.
 
-use anyhow::Result;
 use quiche::h3;
 use quicrig_endpoint::Options;
 
@@ -20,14 +19,14 @@ impl CopyingReader {
         &mut self,
         quic: &mut Connection,
         stream: u64,
-        mut deliver: impl FnMut(&[u8], bool) -> Result<()>,
-    ) -> Result<()> {
+        mut deliver: impl FnMut(&[u8], bool),
+    ) -> quiche::Result<()> {
         loop {
             match quic.stream_recv(stream, &mut self.buffer) {
-                Ok((len, fin)) => deliver(&self.buffer[..len], fin)?,
+                Ok((len, fin)) => deliver(&self.buffer[..len], fin),
                 // A stream is forgotten as soon as its end has been read.
                 Err(quiche::Error::Done | quiche::Error::InvalidStreamState(_)) => return Ok(()),
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
         }
     }
@@ -37,11 +36,11 @@ impl CopyingReader {
         http3: &mut h3::Connection,
         quic: &mut Connection,
         stream: u64,
-        mut deliver: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
+        mut deliver: impl FnMut(&[u8]),
+    ) -> h3::Result<()> {
         // Polling for the next event reports what went wrong, if anything did.
         while let Ok(len) = http3.recv_body(quic, stream, &mut self.buffer) {
-            deliver(&self.buffer[..len])?;
+            deliver(&self.buffer[..len]);
         }
         Ok(())
     }

@@ -151,7 +151,7 @@ class Cards:
             probe_from="client",
             after_setup=after_setup,
             # Some drivers renew an interface's counters only every few seconds.
-            counted_at="ip" if cell.client.datapath == "udp" else None,
+            counted_at="ip" if cell.stack(cell.receiver).datapath == "udp" else None,
             addresses=lending.neighbours,
             mtu=int(cell.settings.get("mtu", self._testbed.end("server").mtu)),
             start_timeout_s=wiring.START_TIMEOUT_S,

@@ -53,5 +53,5 @@ def _series(base: Run, before: CellResult, new: Run, after: CellResult) -> Serie
         metric.higher_is_better,
         is_link_limited=is_full or is_simulated(after),
         is_control=all(old.image_id and not changed_image(old, now) for old, now in images),
-        is_marked=bool(before.marks or after.marks),
+        is_marked=before.is_in_doubt or after.is_in_doubt,
     )

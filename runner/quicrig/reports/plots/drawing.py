@@ -3,20 +3,22 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, cycle
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFormatter
 
 from quicrig.basics.progress import printable
 from quicrig.reports.plots.panels import (
     CPU_CATEGORIES,
     Curves,
     Grid,
+    Lines,
     Panel,
     Row,
     Rows,
@@ -32,6 +34,7 @@ _PNG_DPI = 300
 _FILLS = ("0.97", "0.78", "0.58", "0.38", "0.88", "0.68", "0.48")
 _CATEGORY_LOOKS = (("0.3", ""), ("0.95", "////"), ("0.65", ""), ("0.95", "...."), ("1", ""))
 _DASHES = ("-", "--", ":", "-.")
+_MARKERS = "os^D"
 _STYLE: dict[Any, Any] = {
     "font.size": _FONT_PT,
     "axes.titlesize": _FONT_PT,
@@ -77,6 +80,8 @@ def drawn(panels: Sequence[Panel], width_in: float, form: str) -> bytes:
                     _draw_shares(axes, content)
                 case Curves():
                     _draw_curves(axes, content, width_in)
+                case Lines():
+                    _draw_lines(axes, content, width_in)
         file = io.BytesIO()
         figure.savefig(file, format=form, dpi=_PNG_DPI, metadata=_METADATA.get(form))
     return file.getvalue()
@@ -91,7 +96,7 @@ def _height_in(panel: Panel, width_in: float) -> float:
         case Grid():
             slanted_in = 0.75 * _CHARACTER_IN * max(len(_label(name)) for name in content.servers)
             return 0.5 + 0.2 * len(content.clients) + slanted_in * _is_slanted(content, width_in)
-        case Curves():
+        case Curves() | Lines():
             return 1.6 + _ROW_IN * len(content.curves)
 
 
@@ -208,13 +213,39 @@ def _draw_curves(axes: Axes, content: Curves, width_in: float) -> None:
     lines = []
     for n, cdf in enumerate(content.curves.values()):
         gaps, shares = [max(gap, floor_us) for gap, _ in cdf], [share for _, share in cdf]
-        colour, dashes = "0.55" if n >= len(_DASHES) else "black", _DASHES[n % len(_DASHES)]
-        lines += axes.step(gaps, shares, dashes, where="post", color=colour, linewidth=1)
+        lines += axes.step(gaps, shares, where="post", **_line_look(n))
     axes.set(xscale="log", xlabel="Gap (\N{MICRO SIGN}s)", ylabel="Share up to it")
     axes.set_ylim(top=1 + 0.02 * (1 - axes.get_ylim()[0]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     axes.xaxis.set_minor_formatter(FuncFormatter(lambda *_: ""))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _finish_curves(axes, lines, content.curves, width_in)
+
+
+def _draw_lines(axes: Axes, content: Lines, width_in: float) -> None:
+    lines = []
+    for n, points in enumerate(content.curves.values()):
+        marker = "" if content.are_shares else _MARKERS[n % len(_MARKERS)]
+        lines += axes.plot(*zip(*points, strict=True), marker=marker, markersize=2, **_line_look(n))
+    axes.set(xscale="log", yscale="log", xlabel=content.x_label, ylabel=printable(content.y_label))
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
+    if content.are_shares:
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.10g}%"))
+    _finish_curves(axes, lines, content.curves, width_in)
+
+
+def _line_look(n: int) -> dict[str, Any]:
+    colour = "0.55" if n >= len(_DASHES) else "black"
+    return {"color": colour, "linestyle": _DASHES[n % len(_DASHES)], "linewidth": 1}
+
+
+def _finish_curves(
+    axes: Axes, lines: Sequence[Line2D], names: Iterable[str], width_in: float
+) -> None:
     axes.grid()
-    names = [_label(name, int(width_in / _CHARACTER_IN) - 10) for name in content.curves]
-    axes.figure.legend(lines, names, loc="outside lower center")
+    labels = [_label(name, int(width_in / _CHARACTER_IN) - 10) for name in names]
+    axes.figure.legend(lines, labels, loc="outside lower center")

@@ -28,11 +28,13 @@ _DOUBT = "\N{DAGGER}"
 
 
 class Kind(StrEnum):
+    LOAD = "load"
     DATAPATHS = "datapaths"
     SETTINGS = "settings"
     MATRIX = "matrix"
     CPU = "cpu"
     SPACING = "spacing"
+    LATENCY = "latency"
 
 
 class Style(StrEnum):
@@ -86,8 +88,22 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """Both axes are logarithmic."""
+
+    curves: dict[str, Sequence[tuple[float, float]]]
+    x_label: str
+    y_label: str
+    # Otherwise each point is a cell, and is marked.
+    are_shares: bool = False
+
+
+Content = Rows | Grid | Shares | Curves | Lines
+
+
+@dataclass(frozen=True)
 class Panel:
-    content: Rows | Grid | Shares | Curves
+    content: Content
     # What tells it from the figure's other panels.
     title: str
     caption: str
@@ -226,7 +242,33 @@ def _spacings(cells: Sequence[Shown], _: Request) -> Iterator[Panel]:
         yield _panel(curves, group, f"Gaps between the server's packets, timed by: {sources}")
 
 
+def _against_load(cells: Sequence[Shown], request: Request) -> Iterator[Panel]:
+    loaded = (each for each in cells if each.figures and "load" in each.cell.settings)
+    for group in _grouped(loaded, lambda each: (each.cell.test, each.machine)):
+        metric, curves = _metric(group[0], request.metric), defaultdict(list)
+        for each in (each for each in group if metric.name in each.figures):
+            point = float(each.cell.settings["load"]), each.figures[metric.name].median
+            curves[_label_with_link(each, group, "load")].append(point)
+        if any(len(points) > 1 for points in curves.values()):
+            _require_room(len(curves), MAX_CURVES, "curves")
+            axes = "Offered load (requests/s)", f"{metric.label} ({metric.unit})"
+            lines = Lines({label: sorted(points) for label, points in curves.items()}, *axes)
+            reading = "Medians of the samples, with each request timed from its planned departure"
+            yield _panel(lines, group, reading)
+
+
+def _latencies(cells: Sequence[Shown], _: Request) -> Iterator[Panel]:
+    timed = (each for each in cells if each.latency_tail)
+    for group in _grouped(timed, lambda each: (each.cell.test, each.machine)):
+        _require_room(len(group), MAX_CURVES, "curves")
+        axes = "Latency (\N{MICRO SIGN}s)", "Share that took so long"
+        lines = Lines({_label_with_link(e, group): e.latency_tail for e in group}, *axes, True)
+        yield _panel(lines, group, "The requests of all samples, the unanswered ones too")
+
+
 _KINDS: dict[Kind, tuple[Callable[[Sequence[Shown], Request], Iterator[Panel]], str]] = {
+    Kind.LOAD: (_against_load, "no latency was measured at two loads (--sweep load=...)"),
+    Kind.LATENCY: (_latencies, "no test here times requests (-t latency)"),
     Kind.DATAPATHS: (_by_datapath, "no stack was measured with itself on two datapaths"),
     Kind.SETTINGS: (_by_setting, "no pair was measured with two values of a setting (--sweep)"),
     Kind.MATRIX: (_matrices, "the runs have no results"),
@@ -235,7 +277,7 @@ _KINDS: dict[Kind, tuple[Callable[[Sequence[Shown], Request], Iterator[Panel]], 
 }
 
 
-def _panel(content: Rows | Grid | Shares | Curves, cells: Sequence[Shown], reading: str) -> Panel:
+def _panel(content: Content, cells: Sequence[Shown], reading: str) -> Panel:
     def listed(values: Iterable[str]) -> str:
         return ", ".join(dict.fromkeys(filter(None, values)))
 
@@ -305,6 +347,14 @@ def _among(shown: Shown, keys: Iterable[str]) -> str:
 def _label(shown: Shown, group: Sequence[Shown]) -> str:
     keys = _differing(group)
     return f"{_pair(shown)}, {_among(shown, keys)}" if keys else _pair(shown)
+
+
+def _label_with_link(shown: Shown, group: Sequence[Shown], omitted: str = "") -> str:
+    own = shown.cell.essential_settings
+    settings = settings_text({k: own[k] for k in _differing(group) if k in own and k != omitted})
+    places = {each.cell.link for each in group}, {each.profile for each in group}
+    place = shown.cell.link if len(places[0]) == len(places[1]) else shown.profile
+    return ", ".join(filter(None, (_pair(shown), settings, place * (len(places[1]) > 1))))
 
 
 def _is_doubted(shown: Shown) -> bool:

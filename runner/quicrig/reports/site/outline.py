@@ -38,6 +38,7 @@ _ONLY_IN_DETAIL: Data = {
             "checks",
             "bytes",
             "duration_s",
+            "latencies_us",
             "columns",
             "repetition",
             "warnings",
@@ -117,6 +118,7 @@ def _row(name: str, shown: Shown, usual_mbps: float | None) -> Data:
             "capacity": shown.capacity_mbps != usual_mbps and shown.capacity_mbps,
             "figures": {metric: _figure(found) for metric, found in shown.figures.items()},
             "marks": shown.marks,
+            "latency_tail": [(us, float(f"{share:.3g}")) for us, share in shown.latency_tail],
             "way": (way := way_of(shown)) and way._asdict(),
         }
     recorded = cell.model_dump(exclude=_ONLY_IN_DETAIL, exclude_defaults=True)

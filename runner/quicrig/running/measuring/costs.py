@@ -6,8 +6,9 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from quicrig.evidence import ROLES, Endpoint, Evidence, Reading, Role
-from quicrig.results.model import DISTURBED, SHORT, Cost, HardwareInfo, Sample
+from quicrig.evidence import ROLES, Endpoint, Evidence, PerfReport, Reading, Role
+from quicrig.results.histograms import percentile
+from quicrig.results.model import CLIENT_LIMITED, DISTURBED, SHORT, Cost, HardwareInfo, Sample
 from quicrig.testcase import GiB, KiB, MiB, Verdict
 
 PERIOD_S = 0.05
@@ -19,6 +20,7 @@ _SHORTEST_STRETCH_S = 0.15
 _MARGIN_BYTES = 256 * KiB
 _SATURATED = 0.85
 _CLEAR_LEAD = 0.05
+_MOST_LATENESS = 0.5
 # Headers take about 6% of a link with an MTU of 1500.
 _FULL_LINK = 0.88
 # The two endpoints and the meter itself, and one more for half of the time.
@@ -34,18 +36,23 @@ _MOST_LOG_SHARE = 0.001
 
 def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | None) -> Verdict:
     sample = verdict.sample
-    if sample is None or not (sample.duration_s and sample.bytes):
+    if sample is None or not (sample.duration_s and (sample.bytes or sample.requests)):
         return verdict
     endpoints: dict[Role, Endpoint] = {"server": evidence.server, "client": evidence.client}
-    costs = {
-        role: cost_of(role, endpoint, sample.duration_s, sample.bytes)
+    perf = evidence.client.report.perf if evidence.client.report else None
+    began_s = evidence.metered_s(perf.began_ns) if perf else None
+    stretches = {
+        role: _during_transfer(endpoint, sample.duration_s, began_s)
         for role, endpoint in endpoints.items()
     }
+    costs = {role: cost_of(role, endpoints[role], sample, stretches[role]) for role in ROLES}
     # Traffic that stays inside a card need not keep to its port's speed.
     cards = (hardware.server, hardware.client) if hardware and hardware.crosses_wire else ()
     speeds = [card.speed_mbps for card in cards]
     limit = limit_of(costs, sample.goodput_mbps or 0, min(filter(None, speeds), default=None))
-    marked = dict(_marks(sample.duration_s, endpoints))
+    marked = dict(_marks(sample, endpoints, stretches))
+    if perf and (cause := _clients_limit(perf, limit)):
+        marked[f"{cause}, so the figure tells little of the server"] = CLIENT_LIMITED
     told = {"costs": costs, "limit": limit, "warnings": (*marked,)}
     return dataclasses.replace(
         verdict,
@@ -82,10 +89,11 @@ def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
     return _Load(own, interrupts, rest - interrupts, elsewhere)
 
 
-def cost_of(role: Role, endpoint: Endpoint, duration_s: float, size: int) -> Cost:
+def cost_of(role: Role, endpoint: Endpoint, sample: Sample, stretch: Sequence[Reading]) -> Cost:
+    """`stretch` holds the readings from within the sample."""
     counters = endpoint.report.counters if endpoint.report else {}
-    stretch = _during_transfer(endpoint, duration_s)
-    busy_cores = cycles_per_byte = working = useful = None
+    duration_s, size = sample.duration_s or 0, None if sample.requests else sample.bytes
+    busy_cores = cycles_per_byte = working = useful_cores = None
     if load := _load_of(endpoint, stretch):
         # Unless steered, most interrupts break into the sender, whose own time has them already.
         # That shows only while no bystander fills the core.
@@ -98,27 +106,55 @@ def cost_of(role: Role, endpoint: Endpoint, duration_s: float, size: int) -> Cos
             cycles_per_s = (last.cycles - first.cycles) / (last.time_s - first.time_s)
             # Other cores are taken to run at the same speed.
             of_all = busy_cores / on_own_cores if on_own_cores else 1
-            cycles_per_byte = of_all * cycles_per_s * duration_s / size
+            cycles_per_byte = of_all * cycles_per_s * duration_s / size if size else None
         working = on_own_cores if endpoint.own_cores else None
-    if endpoint.polls:
-        working = counters["busy_ns"] / 1e9 / duration_s if "busy_ns" in counters else None
+    if endpoint.polls or endpoint.busy_polls:
+        working = _working_share(counters, sample)
         if working is not None and busy_cores is not None and load:
             polling = (1 - min(1, working)) * (busy_cores - load.elsewhere)
-            useful = (busy_cores - polling) * duration_s * GiB / size
+            useful_cores = busy_cores - polling
     if working is not None and load:
         # One flow's interrupts all go to one core, which may be the full one.
         working = max(working, load.elsewhere)
     way = "tx" if role == "server" else "rx"
     datagrams, calls = counters.get(f"{way}_datagrams"), counters.get(f"{way}_calls")
+
+    def spent(cores: float | None, units: float | None) -> float | None:
+        return cores * duration_s / units if cores is not None and units else None
+
+    gibs, millions = size and size / GiB, sample.requests and sample.requests / 1e6
     return Cost(
-        cpu_s_per_gib=None if busy_cores is None else busy_cores * duration_s * GiB / size,
-        useful_cpu_s_per_gib=useful,
+        cpu_s_per_gib=spent(busy_cores, gibs),
+        useful_cpu_s_per_gib=spent(useful_cores, gibs),
+        cpu_us_per_request=spent(busy_cores, millions),
+        useful_cpu_us_per_request=spent(useful_cores, millions),
         cycles_per_byte=cycles_per_byte,
         busy_share=None if working is None else min(1, working),
         packets_per_burst=datagrams / calls if datagrams and calls else None,
         retransmissions=counters.get("retransmissions", endpoint.tcp_retransmissions),
         drops=_drops(endpoint, counters),
     )
+
+
+def _working_share(counters: Mapping[str, int], sample: Sample) -> float | None:
+    """By a poller's own account. The span of requests leaves out the handshakes before them."""
+    if sample.requests:
+        span_ns = counters.get("span_ns")
+        return counters.get("busy_in_span_ns", 0) / span_ns if span_ns else None
+    busy_ns = counters.get("busy_ns")
+    return busy_ns / 1e9 / sample.duration_s if busy_ns is not None and sample.duration_s else None
+
+
+def _clients_limit(perf: PerfReport, limit: str) -> str:
+    if limit in ("client", "both"):
+        return "the client's core was full"
+    for percent in (50, 99) if perf.lateness_ns and perf.latencies_ns else ():
+        late, whole = (
+            percentile(times, percent) for times in (perf.lateness_ns, perf.latencies_ns)
+        )
+        if late > _MOST_LATENESS * whole:
+            return f"the client's own lateness is most of the latency at p{percent}"
+    return ""
 
 
 def limit_of(costs: Mapping[Role, Cost], goodput_mbps: float, link_mbps: int | None) -> str:
@@ -134,10 +170,14 @@ def limit_of(costs: Mapping[Role, Cost], goodput_mbps: float, link_mbps: int | N
     return "server" if server > client else "client"
 
 
-def _during_transfer(endpoint: Endpoint, duration_s: float) -> Sequence[Reading]:
-    """Each role's own readings tell this, so two hosts' clocks need not agree."""
+def _during_transfer(
+    endpoint: Endpoint, duration_s: float, began_s: float | None
+) -> Sequence[Reading]:
+    """Without `began_s`, each role's own readings tell this. Two hosts' clocks need not agree."""
     readings = endpoint.readings
-    if endpoint.polls:
+    if began_s is not None:
+        inside: Sequence[Reading] = [r for r in readings if 0 < r.time_s - began_s < duration_s]
+    elif endpoint.polls:
         alive = [reading for reading in readings if reading.used_s is not None]
         inside = _while_polling(alive or readings, duration_s)
     else:
@@ -182,13 +222,15 @@ def _drops(endpoint: Endpoint, counters: Mapping[str, int]) -> dict[str, int | N
     return {place: None if place in endpoint.uncounted_drops else n for place, n in drops.items()}
 
 
-def _marks(duration_s: float, endpoints: Mapping[Role, Endpoint]) -> Iterator[tuple[str, str]]:
+def _marks(
+    sample: Sample, endpoints: Mapping[Role, Endpoint], stretches: Mapping[Role, Sequence[Reading]]
+) -> Iterator[tuple[str, str]]:
     """What is wrong with this one sample, in words and as its mark."""
-    if duration_s < SHORTEST_TRANSFER_S:
-        said = f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust. Raise `size`"
-        yield said, SHORT
+    if (sample.duration_s or 0) < SHORTEST_TRANSFER_S:
+        said = f"a transfer took under {SHORTEST_TRANSFER_S} s, too short to trust"
+        yield f"{said}. Raise `{'duration' if sample.requests else 'size'}`", SHORT
     for role, endpoint in endpoints.items():
-        if not (stretch := _during_transfer(endpoint, duration_s)):
+        if not (stretch := stretches[role]):
             continue
         load, runnable = _load_of(endpoint, stretch), [reading.runnable for reading in stretch]
         if statistics.mean(runnable) > _MOST_RUNNABLE or (
@@ -215,7 +257,8 @@ def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]
             )
         if endpoint.report:
             yield from (f"{role}: {caveat}" for caveat in endpoint.report.caveats)
-    if report := endpoints["server"].report:
+    # Only a download fills the server's packets.
+    if (report := endpoints["server"].report) and sample.unfinished is None:
         mtu, counters = report.effective.get("mtu", ""), report.counters
         room = int(mtu) * counters.get("tx_datagrams", 0) if mtu.isdecimal() else 0
         if counters.get("tx_bytes", room) < 0.75 * room:

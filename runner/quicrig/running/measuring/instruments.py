@@ -20,7 +20,13 @@ from quicrig.running.measuring.perf import Profiler, profiler
 FLAME_GRAPH_FILE = "flamegraph.svg"
 # Up to the UDP header, with a VLAN tag.
 _HEADER_BYTES = 64
+_LONGEST_PERIOD_S = 0.25
 _CAPTURING: Mapping[str, Place] = {"capture": "server", "capture-host": "capture"}
+
+
+def period_s(cell: Cell, usual_s: float) -> float:
+    """A reading takes an endpoint's core for a moment, which shows in the tail of a latency."""
+    return max(usual_s, min(_LONGEST_PERIOD_S, cell.duration_s / 10))
 
 
 @dataclass(frozen=True)
@@ -61,11 +67,12 @@ class Instruments(ExitStack):
         for role in ROLES:
             lane.holders[role].call(
                 "start_metering",
-                period_s=costs.PERIOD_S,
+                period_s=period_s(self._cell, costs.PERIOD_S),
                 cpus=self._wiring.needs[role].cores,
                 container=endpoints[role],
                 irq_shares=self._interrupt_shares(role),
                 irq_files=irq_files.get(role, ()),
+                reads_memory=self._cell.test.perf is not None,
             )
 
     def stop(self, endpoints: Mapping[Role, str]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from quicrig.basics.errors import did_you_mean
 from quicrig.planning.settings import SETTINGS
 from quicrig.stacks.entries import (
+    ABILITIES,
     CONTRACT,
     DATAPATHS,
     HTTP_VERSIONS,
@@ -20,6 +21,7 @@ _VALUES = {
     "datapaths": DATAPATHS,
     "settings": tuple(name for name, setting in SETTINGS.items() if setting.roles),
     "http": HTTP_VERSIONS,
+    "abilities": ABILITIES,
     "role": tuple(ROLES_BY_WORD),
     "transport": ("quic", "tcp"),
     "discards": ("true", "false"),

@@ -1,5 +1,6 @@
 """`bulkgoodput` as a measurement of upstream's, judged by our own check."""
 
+import dataclasses
 import json
 import logging
 import secrets
@@ -60,6 +61,9 @@ class Bulk:
         [self.cell] = cells_for(
             [(server, client)], [self._test], self._choices, load_profile("local")
         )
+        # Upstream serves whole files, from a disk.
+        settings = {key: value for key, value in self.cell.settings.items() if key != "file_size"}
+        self.cell = dataclasses.replace(self.cell, settings=settings)
         return self.cell
 
     def _file_name(self) -> str:

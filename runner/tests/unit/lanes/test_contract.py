@@ -72,7 +72,7 @@ def test_on_kernel_sockets_only_a_setting_adds_a_right(settings, rights):
 
 def test_the_limit_on_memory_grows_with_the_files():
     assert limits_of(one_cell(test="handshake")) == Limits(2 * GiB, 1024)
-    assert limits_of(one_cell(settings=["size=10GiB"])) == Limits(42 * GiB, 1024)
+    assert limits_of(one_cell(settings=["size=8GiB"])) == Limits(34 * GiB, 1024)
     assert limits_of(one_cell(settings=["max_memory=1G", "max_processes=50"])) == Limits(GiB, 50)
 
 

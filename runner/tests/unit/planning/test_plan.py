@@ -149,8 +149,8 @@ def test_cores_that_are_not_there_are_refused():
 
 @pytest.mark.parametrize(
     ("sink", "free_gib", "room_gib"),
-    [("hash", 12, 11), ("hash", 11, 10), ("file", 22, 11), ("file", 21, 10)],
+    [("hash", 10, 9), ("hash", 9, 8), ("file", 18, 9), ("file", 17, 8)],
 )
 def test_a_file_of_each_size_is_kept_only_if_all_fit(sink, free_gib, room_gib):
-    cells = planned(sweeps=["size=1GiB,10GiB", "gso=on,off"], settings=[f"sink={sink}"])
+    cells = planned(sweeps=["size=1GiB,8GiB", "gso=on,off"], settings=[f"sink={sink}"])
     assert room_for_files(cells, free_gib << 30) == room_gib << 30

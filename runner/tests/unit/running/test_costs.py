@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binom
 
-from quicrig.evidence import Endpoint, EndpointReport, Evidence, Reading
+from quicrig.evidence import Endpoint, EndpointReport, Evidence, PerfReport, Reading
 from quicrig.results.estimates import estimate
 from quicrig.results.model import CardInfo, Cost, HardwareInfo, Sample
-from quicrig.running.measuring.costs import PERIOD_S, cost_of, limit_of, with_costs
+from quicrig.running.measuring.costs import PERIOD_S, limit_of, with_costs
 from quicrig.testcase import GiB, Verdict
 
 
@@ -30,6 +30,52 @@ def readings(busy, *, carries=True, runnable=2, stolen=0, others=0, interrupts=0
 
 def report(effective=None, caveats=(), **counters):
     return EndpointReport(format=1, effective=effective or {}, counters=counters, caveats=caveats)
+
+
+def cost_of(role, endpoint, duration_s, size):
+    verdict = Verdict(sample=Sample(duration_s=duration_s, bytes=size))
+    return with_costs(verdict, Evidence({}, {}, **{role: endpoint}), None).sample.costs[role]
+
+
+def of_requests(server, client, **totals):
+    """100,000 requests, in the two seconds that begin half a second after the client's launch."""
+    counts = {"handshakes": 1, "requests": 100_000, "request_bytes": 0, "response_bytes": 0}
+    perf = PerfReport(**counts, began_ns=500_000_000, **totals)
+    said = (client.report or report()).model_copy(update={"perf": perf, "launch_unix_s": 0.5})
+    evidence = Evidence({}, {}, server=server, client=replace(client, report=said))
+    sample = Sample(duration_s=2, bytes=GiB, requests=100_000, unfinished=0)
+    return with_costs(Verdict(sample=sample), evidence, None).sample
+
+
+def at(busy, **more):
+    return Endpoint(own_cores=1, readings=readings(busy), **more)
+
+
+def test_a_request_costs_what_was_spent_after_the_handshakes():
+    said = report(busy_ns=10**10, span_ns=2_000_000_000, busy_in_span_ns=500_000_000)
+    costs = of_requests(at(0.4), at(1, busy_polls=True, report=said)).costs
+    assert costs["server"].cpu_us_per_request == pytest.approx(8)
+    assert (costs["server"].cpu_s_per_gib, costs["server"].cycles_per_byte) == (None, None)
+    polling = costs["client"]
+    assert (polling.cpu_us_per_request, polling.useful_cpu_us_per_request) == pytest.approx((20, 5))
+    assert polling.busy_share == 0.25
+
+
+@pytest.mark.parametrize(
+    ("server", "client", "late_ns", "is_marked"),
+    [
+        (1, 0.6, 1, False),
+        (0.6, 1, 1, True),
+        (1, 1, 1, True),
+        (0.2, 0.2, 40, False),
+        (0.2, 0.2, 60, True),
+    ],
+)
+def test_a_figure_says_when_the_client_was_its_limit(server, client, late_ns, is_marked):
+    times = {"latencies_ns": [(100, 9)], "lateness_ns": [(late_ns, 9)]}
+    sample = of_requests(at(server), at(client), **times)
+    assert sample.marks == ("client-limited",) * is_marked
+    assert any("tells little of the server" in said for said in sample.warnings) == is_marked
 
 
 def test_a_sleeping_endpoint_is_charged_for_its_core_while_the_traffic_flows():

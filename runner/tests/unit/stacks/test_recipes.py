@@ -80,7 +80,7 @@ def test_a_wheel_has_one_import_name_and_builds_the_same_images(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path / "site", text=True
     )
     assert printed.split() == [
-        *(str(tmp_path / "site/quicrig/data"), "True", "26"),
+        *(str(tmp_path / "site/quicrig/data"), "True", "31"),
         recipe_of(built_in_entries()["quiche"]).reference,
         *(INFRASTRUCTURE["sim"].reference, *built_in_profiles()),
     ]
