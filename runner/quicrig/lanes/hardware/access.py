@@ -89,7 +89,8 @@ class Access:
         if copy := docker.image(found.id) or docker.image(tag):
             self.engine.copies[image] = copy.id
             return
-        progress.say(f"Copying {next(iter(found.tags), image)} to {self.system.name} ...")
+        name = min(found.tags, key=lambda tag: not tag.startswith("quicrig/"), default=image)
+        progress.say(f"Copying {name} to {self.system.name} ...")
         # By its ID it travels without tags, and so replaces none of anyone's there.
         saving = self._local.host.start(["docker", "save", found.id], stderr=subprocess.DEVNULL)
         try:
