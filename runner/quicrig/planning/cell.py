@@ -203,6 +203,14 @@ class Cell:
             and SETTINGS[name].datapath in (None, stack.datapath)
         }
 
+    def presumed_off(self, role: Role) -> list[str]:
+        """Offloads that are to be off, and that a tuned image has no switch for. It may well lack
+        them, which the kernel's counts of a download then confirm."""
+        stack, asked = self.stack(role), for_role(self.settings, role)
+        is_checked = stack.is_tuned and self.is_direct and not self.test.perf
+        undeclared = (name for name in ("gso", "gro") if is_checked and not stack.understands(name))
+        return [name for name in undeclared if asked.get(name) == "off"]
+
     def dpdk(self, role: Role, of_profile: Dpdk) -> Dpdk:
         """The profile's parameters, as the settings change them."""
         told = self.told(role)

@@ -205,6 +205,8 @@ def _setting_obstacle(cell: Cell) -> str:
             is_discarding = (name, value) == ("sink", "none") and stack.entry.discards
             if name in told or is_discarding or value == "auto" or (name, value) in _EVERY_IMAGE:
                 continue
+            if name in cell.presumed_off(role):
+                continue
             datapath = SETTINGS[name].datapath
             if datapath in (None, stack.datapath):
                 return f"{stack.name} does not take the setting {name}={value}"

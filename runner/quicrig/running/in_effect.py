@@ -1,5 +1,7 @@
 """Whether the endpoints ran with the settings that they were given. No I/O."""
 
+from collections.abc import Collection
+
 from quicrig.evidence import ROLES, Endpoint, Evidence, Role
 from quicrig.planning.addresses import peer_of
 from quicrig.planning.cell import Cell
@@ -38,7 +40,7 @@ def require_seen(cell: Cell, evidence: Evidence) -> None:
     size = sum(content.size for content in evidence.files.values())
     for role in ROLES:
         own, peer = _endpoint(evidence, role), _endpoint(evidence, peer_of(role))
-        _require_single_datagrams(role, own, size)
+        _require_single_datagrams(role, own, size, cell.presumed_off(role))
         told = cell.told(role)
         offered = peer.report.effective.get("peer_window") if peer.report else None
         if "window" in told and offered not in (None, asked := as_told("window", told["window"])):
@@ -48,7 +50,9 @@ def require_seen(cell: Cell, evidence: Evidence) -> None:
             raise Inconclusive(f"ecn=on was asked for, but no packet of the {role}'s was marked")
 
 
-def _require_single_datagrams(role: Role, endpoint: Endpoint, size: int) -> None:
+def _require_single_datagrams(
+    role: Role, endpoint: Endpoint, size: int, presumed_off: Collection[str]
+) -> None:
     """The kernel counts a batch that it splits or has merged as one datagram."""
     if endpoint.polls or not (endpoint.report and endpoint.received):
         return
@@ -62,10 +66,12 @@ def _require_single_datagrams(role: Role, endpoint: Endpoint, size: int) -> None
     for offload, counter, carrier, in_kernel in ways:
         packets = max(counters.get(counter, 0), of_files if role == carrier else 0)
         is_batched = packets > (1 + _STRAY_SHARE) * in_kernel + _STRAY_DATAGRAMS
+        passage = f"{packets:,} packets passed the kernel in {in_kernel:,} datagrams"
         if effective.get(offload) == "off" and is_batched:
+            raise Inconclusive(f"the {role} reported {offload}=off, but its {passage}")
+        if offload in presumed_off and is_batched:
             raise Inconclusive(
-                f"the {role} reported {offload}=off, but its {packets:,} packets passed the kernel "
-                f"in {in_kernel:,} datagrams"
+                f"{offload}=off was asked for, but the {role} does not take it, and its {passage}"
             )
 
 

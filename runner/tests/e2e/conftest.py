@@ -34,7 +34,8 @@ def implementations(image, tmp_path_factory):
         name: {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", f"BEHAVIOUR={name}"]}
         for name in behaviours
     }
-    for name in ("boasts", "ignores-settings", "hides-gso", "understates-time", "overstates-time"):
+    liars = ("boasts", "ignores-settings", "hides-gso", "understates-time", "overstates-time")
+    for name in (*liars, "lacks-gaps"):
         variants[name]["Labels"] = built_in_entries()["quiche"].labels
     variants["unstartable"] = {"Entrypoint": ["/nothing"]}
     images = {name: f"quicrig-test/{name}:latest" for name in ("stock", *variants)}

@@ -108,6 +108,12 @@ def test_a_setting_that_is_only_said_to_be_in_effect_is_an_error(implementations
     assert cell["reason"].startswith("the server reported gso=off, but its ")
 
 
+def test_a_server_that_reports_no_gaps_keeps_its_outcome(implementations, tmp_path):
+    line = f"-s lacks-gaps-xdp -c quiche {SMALL} --collect gaps"
+    cell = cli.run(tmp_path / "run", line, implementations).cell(outcome="passed")
+    assert any("no `gaps_ns`" in warning for warning in cell["warnings"])
+
+
 OWN = {
     "_shared.py": "SIZES = (1 << 20, 2 << 20)",
     "own.py": """

@@ -126,7 +126,11 @@ class Instruments(ExitStack):
     def _gaps(self, server: EndpointReport | None) -> Collected:
         missed = 0
         if self.gaps_source == "datapath":
-            gaps_ns: Mapping[int, int] = dict(server.gaps_ns or ()) if server else {}
+            if not (server and server.gaps_ns):
+                return Collected(
+                    warnings=("the server's report has no `gaps_ns`, so no gaps are known",)
+                )
+            gaps_ns: Mapping[int, int] = dict(server.gaps_ns)
         else:
             holder = self._lane.holders[_CAPTURING[self.gaps_source]]
             size = holder.call("list_logs", max_depth=1).get(Path(CAPTURE_FILE).name) or 0

@@ -5,7 +5,11 @@ import dataclasses
 import pytest
 
 from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, Received
+from quicrig.planning.catalog import load_tests
+from quicrig.planning.plan import cells_for
+from quicrig.planning.profiles import load_profile
 from quicrig.running.in_effect import require_seen
+from quicrig.stacks.entries import Entry, Stack, tuned_labels
 from quicrig.testcase import Inconclusive
 from support.cells import one_cell
 
@@ -38,3 +42,21 @@ def test_a_setting_that_was_not_seen_is_an_error(ends, reason):
     see()
     with pytest.raises(Inconclusive, match=reason):
         see(**ends)
+
+
+def test_a_tuned_image_without_a_switch_for_gso_runs_with_it_off_and_is_checked():
+    entry = Entry("plain", "image", labels=tuned_labels(["udp"]))
+    pairs, tests = [(Stack(entry), Stack(entry))], [load_tests()["bulkgoodput"]]
+    cell, skipped = cells_for(pairs, tests, {"gso": ["off", "on"]}, load_profile("local"))
+    assert (cell.skip_reason, "does not take" in skipped.skip_reason) == ("", True)
+
+    def see_with(kernel_sends):
+        server = endpoint({"gso": "unknown"}, kernel_sends=kernel_sends)
+        files = {"f": Content(1400 * PACKETS, "")}
+        require_seen(cell, Evidence(files, {}, server=server, client=endpoint()))
+
+    see_with(PACKETS)
+    with pytest.raises(
+        Inconclusive, match="gso=off was asked for, but the server does not take it"
+    ):
+        see_with(300)
