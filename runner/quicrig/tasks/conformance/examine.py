@@ -3,7 +3,7 @@
 import dataclasses
 import filecmp
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +23,14 @@ from quicrig.stacks.images import INFRASTRUCTURE, Builder, recipe_of
 from quicrig.stacks.pulling import inspected
 from quicrig.stacks.stack_files import is_own_stack, own_entry, require_image_name
 from quicrig.tasks.conformance import cases
-from quicrig.tasks.conformance.findings import BASIC_CASES, Seen, direct_points, simulated_points
+from quicrig.tasks.conformance.findings import (
+    BASIC_CASES,
+    WORKLOAD_CASES,
+    Seen,
+    direct_points,
+    further_point,
+    simulated_points,
+)
 from quicrig.tasks.conformance.labels import labels_point
 from quicrig.tasks.conformance.points import Point, Status
 from quicrig.tasks.conformance.rights import unchecked
@@ -37,6 +44,10 @@ _TRIAL_SETTINGS = {
     **dict.fromkeys(("gso", "gro", "batch", "ecn", "zerocopy", "hugepages"), "off"),
     "window": "2MiB",
 }
+# No figure is kept, so noise does no harm.
+_ONCE = ("warmup=0", "retakes=0")
+# A clock is checked only loosely in less than 0.4 s, and a short trial understates the rate.
+_CLOCK_S, _CLOCK_MIB = 1.5, (4, 2048)
 _MAX_KEYLOG_BYTES = 1 << 20
 
 
@@ -116,9 +127,49 @@ class Examination:
             for name, value in _TRIAL_SETTINGS.items()
             if name in declared and SETTINGS[name].datapath in (None, *self._stacks)
         ]
-        seen = self._run(f"{role}-direct", role, stacks, [peer], ["direct"], settings)
+        prefixed = [f"{role}.{item}" for item in settings]
+        seen = self._run(f"{role}-direct", role, stacks, [peer], ["direct"], prefixed)
         by_datapath = {datapath: seen[name][0] for datapath, name in self._stacks.items()}
-        return points + direct_points(role, by_datapath, settings)
+        working = {d: each for d, each in by_datapath.items() if each.outcome == Outcome.PASSED}
+        return [
+            *points,
+            *direct_points(role, by_datapath, settings),
+            *self._on_other_links(role, peer, working),
+            *(self._in_measurements(role, peer, *next(iter(working.items()))) if working else ()),
+        ]
+
+    def _on_other_links(
+        self, role: Role, peer: str, working: Mapping[str, Seen]
+    ) -> Iterator[Point]:
+        if bypassing := {d: self._stacks[d] for d in working if d != "udp"}:
+            seen = self._run(f"{role}-ipv6", role, [*bypassing.values()], [peer], ["direct6"])
+            for datapath, stack in bypassing.items():
+                yield further_point("ipv6", datapath, seen[stack][0], "IPv6 works too")
+        if stack := bypassing.get("dpdk", ""):
+            peers = [f"{peer}-dpdk"]
+            seen = self._run(f"{role}-memif", role, [stack], peers, ["direct"], (), "local-memif")
+            yield further_point("memif", "", seen[stack][0], "DPDK works over shared memory too")
+
+    def _in_measurements(
+        self, role: Role, peer: str, datapath: str, trial: Seen
+    ) -> Iterator[Point]:
+        stack, abilities = self._stacks[datapath], self.entry.declared("abilities")
+
+        def run(name: str, tests: Sequence[str], *settings: str) -> list[Seen]:
+            return self._run(f"{role}-{name}", role, [stack], [peer], tests, (*_ONCE, *settings))[
+                stack
+            ]
+
+        if role == "client" and self.entry.is_tuned:
+            least, most = _CLOCK_MIB
+            mebibytes = min(most, max(least, round(_CLOCK_S * trial.goodput_mbps / 8)))
+            [seen] = run("clock", ["bulkgoodput"], f"size={mebibytes}MiB")
+            yield further_point("clock", "", seen, f"its time for {mebibytes} MiB is the link's")
+        if "repeat" in abilities:
+            [seen] = run("repeat", ["bulkgoodput"], "size=4MiB", "file_size=1MiB")
+            yield further_point("repeat", "", seen, "a repeated file arrives intact")
+        for seen in run("workloads", WORKLOAD_CASES) if "perf" in abilities else ():
+            yield further_point("workload", seen.case, seen, "both sides' counts agree")
 
     def _run(
         self,
@@ -128,13 +179,15 @@ class Examination:
         peers: Sequence[str],
         tests: Sequence[str],
         settings: Sequence[str] = (),
+        profile: str = "local",
     ) -> dict[str, list[Seen]]:
         """By stack."""
         selection = Selection(
             servers=tuple(stacks if role == "server" else peers),
             clients=tuple(stacks if role == "client" else peers),
             tests=tuple(f"contract-{test}" for test in tests),
-            settings=(f"timeout={self.timeout_s:g}", *(f"{role}.{item}" for item in settings)),
+            settings=(f"timeout={self.timeout_s:g}", *settings),
+            profile=profile,
             implementations=str(self._implementations),
             testcases=tuple(cases.__path__),
         )
@@ -158,6 +211,7 @@ def _seen(role: Role, cell: CellResult, directory: Path) -> Seen:
     folder = directory / cell.attempts[-1].logs
     return dataclasses.replace(
         seen,
+        goodput_mbps=next((sample.goodput_mbps or 0 for sample in cell.samples), 0),
         has_downloads=cell.outcome == Outcome.PASSED or _has_downloads(folder),
         keylog=_keylog(folder / role),
         peer_keylog=_keylog(folder / peer),

@@ -10,6 +10,7 @@ from quicrig.results.model import Outcome
 from quicrig.tasks.conformance.points import Point, Status
 
 BASIC_CASES = ("handshake", "transfer", "http3")
+WORKLOAD_CASES = ("bulkupload", "requestrate", "latency", "handshakerate", "idlememory")
 _NEEDED_SECRETS = tuple(
     f"{sender}_{secret}"
     for secret in ("HANDSHAKE_TRAFFIC_SECRET", "TRAFFIC_SECRET_0")
@@ -29,6 +30,7 @@ class Fault(Enum):
     REPORT = r"ROLE wrote .*report\.json|datapath=udp was asked for, but the ROLE"
     SETTING = r"(?!datapath=)\w+=\S+ was asked for, but the ROLE"
     DATAPATH = r"datapath=(?!udp)\w+ was asked for, but the ROLE|the ROLE should have bypassed"
+    CLOCK = r"(?=ROLE)client reported a transfer of"
     HOST_LACKS = r"this host lacks"
 
 
@@ -48,6 +50,7 @@ class Seen:
     has_qlog: bool = False
     # The verdict's own words, where a diagnosis has put others before them.
     symptom: str = ""
+    goodput_mbps: float = 0
 
     @property
     def fault(self) -> Fault | None:
@@ -107,7 +110,7 @@ def _findings(role: Role, cells: Sequence[Seen], is_tuned: bool) -> Iterator[_Fi
     # A peer that it cannot reach at all says nothing about IPv6.
     reached = {seen.peer for seen in _of(done, "transfer")}
     if over_ipv6 := [seen for seen in _of(cells, "ipv6") if seen.peer in reached]:
-        yield _either("ipv6", _undelivered(over_ipv6), "IPv6 works too")
+        yield _either("ipv6", _undelivered(over_ipv6), "IPv6 works behind the simulator")
     else:
         yield "ipv6", Status.SKIPPED, "it is tried with TESTCASE=transfer"
     yield _keylog(done[0])
@@ -196,10 +199,19 @@ def _direct(datapath: str, seen: Seen) -> _Finding:
     name, on = ("bulk", "") if datapath == "udp" else ("datapath", f"{datapath}: ")
     if seen.fault == Fault.SETTING:
         return name, Status.SKIPPED, f"{on}its settings must be in effect first"
-    if seen.outcome == Outcome.UNSUPPORTED:
+    return _tried(name, seen, on, "it works on a direct link")
+
+
+def further_point(name: str, subject: str, seen: Seen, success: str) -> Point:
+    """For a cell that is run once the direct link has worked."""
+    return Point(*_tried(name, seen, f"{subject}: " if subject else "", success), seen.role)
+
+
+def _tried(name: str, seen: Seen, on: str, success: str) -> _Finding:
+    if seen.outcome == Outcome.UNSUPPORTED and name in ("bulk", "datapath"):
         return name, Status.SKIPPED, f"{on}it needs TESTCASE=transfer, or `http: [3]` in a manifest"
     if seen.outcome == Outcome.SKIPPED or seen.fault == Fault.HOST_LACKS:
         return name, Status.SKIPPED, on + seen.reason
     if seen.is_inconclusive:
         return name, Status.ERROR, on + seen.reason
-    return _either(name, seen.reason and on + seen.reason, f"{on}it works on a direct link")
+    return _either(name, seen.reason and on + seen.reason, on + success)

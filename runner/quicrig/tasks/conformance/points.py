@@ -53,7 +53,7 @@ FIXES = {
     ),
     "ipv6": (
         "As a server, listen on [::]:443 too. As a client, use whichever address the URL's host "
-        "has: server6 has only an IPv6 one."
+        "has: server6 has only an IPv6 one. AF_XDP and DPDK get theirs in QUICRIG_IPV6."
     ),
     "keylog": (
         "Append the TLS secrets to the file SSLKEYLOGFILE in NSS format, and flush each line. "
@@ -77,6 +77,22 @@ FIXES = {
     "datapath": (
         "Use the datapath that QUICRIG_DATAPATH names, with the device and addresses in the other "
         "variables, and report it. Or take it out of org.quicrig.datapaths."
+    ),
+    "memif": (
+        "Take the port from the SDK's quicrig_open_dpdk_port(), or start it as docs/sdk.md "
+        'describes under "DPDK code of your own". A memif has no eth0.'
+    ),
+    "workload": (
+        "Speak the protocol `perf` for TESTCASE=perf, run QUICRIG_WORKLOAD as a client, and "
+        "report the totals under `perf`. Or take `perf` out of org.quicrig.abilities."
+    ),
+    "repeat": (
+        "As a server, answer /NAME?size=N with the file repeated up to N bytes. As a client, "
+        "report that download under NAME. Or take `repeat` out of org.quicrig.abilities."
+    ),
+    "clock": (
+        "Report as elapsed_ns the nanoseconds of a monotonic clock from the first request to the "
+        "last byte."
     ),
 }
 

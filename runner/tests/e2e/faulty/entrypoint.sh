@@ -5,6 +5,15 @@ case ${CRON:-}:$ROLE:$TESTCASE in
   early:client:*) exit 127 ;;
 esac
 
+# Faults that show only once a direct link has worked.
+if [ "${CRON:-}" = last ]; then
+  case ${QUICRIG_TEST#contract-}:${QUICRIG_DPDK_DEVICE:-}:$REQUESTS in
+    direct6:* | *:net_memif* | *size=* | bulkupload:*) exit 1 ;;
+    bulkgoodput:*) endpoint; sed -i -E 's/("elapsed_ns": ?[0-9]+)[0-9]/\1/' /logs/report.json; exit ;;
+  esac
+  exec endpoint
+fi
+
 # Runs the endpoint, and returns when it has ended.
 endpoint_first() {
   endpoint &

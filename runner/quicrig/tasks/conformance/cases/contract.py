@@ -33,7 +33,20 @@ def _case(name: str, testcase: str = "transfer") -> TestCase:
     )
 
 
+def _shortened(name: str, **settings: str) -> TestCase:
+    test = load_tests()[name]
+    return replace(
+        test,
+        name=f"contract-{name}",
+        abbreviation=f"contract-{name}",
+        files=(4 * MiB,) if test.files else (),
+        repetitions=1,
+        perf=test.perf and replace(test.perf, settings={**test.perf.settings, **settings}),
+    )
+
+
 _NONSENSE = f"unknown-{secrets.token_hex(4)}"
+_DIRECT = replace(_case("direct"), check=check_direct, files=(4 * MiB,), scenario=None)
 
 TESTS = [
     _case("handshake", "handshake"),
@@ -44,5 +57,12 @@ TESTS = [
     replace(_case("unknown-client", _NONSENSE), server_testcase="transfer"),
     # With no host, REQUESTS is empty. That is how upstream asks whether a client complies.
     replace(_case("unknown-without-urls", _NONSENSE), server_testcase="transfer", host=""),
-    replace(_case("direct"), check=check_direct, files=(4 * MiB,), scenario=None),
+    _DIRECT,
+    replace(_DIRECT, name="contract-direct6", abbreviation="contract-direct6", host="server6"),
+    _shortened("bulkgoodput"),
+    _shortened("bulkupload"),
+    _shortened("requestrate", duration="0.3"),
+    _shortened("latency", duration="0.3", load="1000"),
+    _shortened("handshakerate", duration="0.3", resume="on"),
+    _shortened("idlememory", duration="0.6", connections="200"),
 ]
