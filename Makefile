@@ -73,7 +73,8 @@ lint-quick: .venv/dev
 
 lint-sources: lint-quick $(PROGRAMS)
 	$(BIN)/mypy
-	$(PROGRAMS)/bin/clang-format --dry-run --Werror $(wildcard compose/sim/*/*.cc compose/sim/*/*.h)
+	$(PROGRAMS)/bin/clang-format --dry-run --Werror $(wildcard compose/sim/*/*.cc compose/sim/*/*.h \
+	  implementations/libngtcp2/src/*)
 	$(BIN)/python .ci/lint_actions.py $(PROGRAMS)/bin
 
 lint-rust: base

@@ -65,7 +65,6 @@ case $1 in
     cp -r /notices /out/usr/share/doc/quicrig
     ;;
   library)
-    fetch
     cargo build --release --frozen --package "$package"
     add_notices
     ;;

@@ -2,6 +2,9 @@
 
 # Sends everything through the simulator, which is host 2 of the endpoint's own subnet.
 prepare_network() {
+  mkdir -p /logs/qlog
+  # A tuned image gets a ready eth0, or on a memif none.
+  [[ -z ${QUICRIG_CONTRACT:-} ]] || return 0
   local ipv4 ipv6
   read -r ipv4 ipv6 _ < <(hostname -I)
   # The simulator reads raw frames, so their checksums must be filled in.
@@ -12,7 +15,6 @@ route delete ${ipv4%.*}.0/24
 route replace fd00:cafe:cafe::/48 via ${ipv6%:*}:2
 route delete ${ipv6%:*}:/64
 END
-  mkdir -p /logs/qlog
 }
 
 # For clients: this port opens once the server, the link and the captures are ready.

@@ -10,7 +10,7 @@ from bench.in_memory import in_memory
 from quicrig.results import GOODPUT
 
 ROUNDS = 5
-STACKS = ("lsquic", "msquic", "picoquic", "quiceh", "quiche")
+STACKS = ("libngtcp2", "lsquic", "msquic", "picoquic", "quiceh", "quiche", "quinn-proto")
 # MsQuic's own sockets have no switch for single datagrams, and quiceh is quiche's near twin.
 SWITCHABLE = ("lsquic", "picoquic", "quiche")
 DEMO = Path(__file__).with_name("picoquicdemo")

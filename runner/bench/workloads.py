@@ -16,6 +16,8 @@ LOADS = {
     "latency": "-t latency",
     "10": "-t requestrate --set connections=10 --set streams=1",
     "1000": "-t requestrate --set connections=1000 --set streams=1",
+    # An answer of one packet, for which GSO can do nothing.
+    "small": "-t RR --set connections=1000 --set streams=1 --set request=64 --set response=512",
 }
 # Closed connections linger for a time, so their number varies with the rate.
 MOST_GROWTH = 1.25
@@ -79,11 +81,12 @@ def _targets(
     quickest = {way: min(among("latency", way), key=latencies.__getitem__) for way in WAYS}
     yield ratio("latency", latencies, quickest["memif"], quickest["sockets"], at_most=1 / 3)
     yield ratio("latency", latencies, quickest["memif"], quickest["polling"])
-    memif, sockets = (
-        max(among("1000", *ways), key=rates.__getitem__)
-        for ways in (["memif"], ["sockets", "polling"])
-    )
-    yield ratio("rate", rates, memif, sockets, at_least=1.5)
+    for load, bound in (("1000", {"at_least": 1.5}), ("small", {})):
+        memif, sockets = (
+            max(among(load, *ways), key=rates.__getitem__)
+            for ways in (["memif"], ["sockets", "polling"])
+        )
+        yield ratio("rate", rates, memif, sockets, **bound)
     for load, way, stack in among("1000", "sockets", "memif"):
         yield ratio("server's cost", costs, (load, way, stack), ("10", way, stack), at_most=2)
     ours, demo = (("usual", "sockets", stack) for stack in ("picoquic", "picoquicdemo"))

@@ -18,6 +18,8 @@ use std::time::{Duration, Instant};
 pub use config::{
     Backend, Config, DpdkConfig, Idle, Pause, Switch, UdpConfig, Variables, XdpConfig,
 };
+#[cfg(feature = "dpdk")]
+pub use dpdk::{ReadyPort, ready_port};
 pub use raw::Gaps;
 pub use udp::kernel_source_for;
 

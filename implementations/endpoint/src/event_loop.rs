@@ -1,5 +1,6 @@
 //! The run-to-completion loop: receive a burst, advance, carry out commands, send a burst.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use anyhow::Result;
 use quicrig_datapath::Datapath;
 
 use crate::activity::Activity;
+use crate::backlog::Backlog;
 use crate::request::Url;
 use crate::workloads::{Action, Command};
 use crate::{Dial, Path, Stack, Workload, observed};
@@ -40,6 +42,7 @@ pub(crate) struct Endpoint<S> {
     pub workload: Workload,
     pub activity: Activity,
     paths: Paths,
+    backlog: Backlog,
     commands: Vec<Command>,
     /// The commands that the library has put off.
     postponed: Vec<Command>,
@@ -53,7 +56,7 @@ pub(crate) struct Turn {
 impl<S: Stack> Endpoint<S> {
     pub fn new(stack: S, workload: Workload, paths: Paths) -> Self {
         let (activity, commands, postponed) = (Activity::new(Instant::now()), vec![], vec![]);
-        Self { stack, workload, activity, paths, commands, postponed }
+        Self { stack, workload, activity, paths, backlog: Backlog::default(), commands, postponed }
     }
 
     /// Turns until the workload is done, or until a signal asks to stop. Says whether it is done.
@@ -81,11 +84,7 @@ impl<S: Stack> Endpoint<S> {
     }
 
     pub fn turn(&mut self, datapath: &mut dyn Datapath) -> Result<Turn> {
-        // The clock is read per burst, and not before the burst has arrived.
-        let mut arrival = None;
-        let received = datapath.receive(&mut |datagram| {
-            self.stack.receive(datagram, *arrival.get_or_insert_with(Instant::now));
-        })?;
+        let received = self.receive(datapath)?;
         let now = Instant::now();
         self.stack.advance(now);
         let events = self.workload.events();
@@ -98,6 +97,20 @@ impl<S: Stack> Endpoint<S> {
         // Some libraries raise events as they send, and the workload has yet to act on those.
         let has_news = self.workload.events() != events;
         Ok(Turn { has_worked: obeyed? || has_news || received > 0 || sent_bytes > 0, now })
+    }
+
+    fn receive(&mut self, datapath: &mut dyn Datapath) -> io::Result<usize> {
+        if !self.backlog.is_empty() {
+            return Ok(self.backlog.work_off(|datagram, now| self.stack.receive(datagram, now)));
+        }
+        // The clock is read per burst, and not before the burst has arrived.
+        let mut arrival = None;
+        datapath.receive(&mut |datagram| {
+            let arrival = *arrival.get_or_insert_with(Instant::now);
+            if let Some(datagram) = self.backlog.admit(datagram, arrival) {
+                self.stack.receive(datagram, arrival);
+            }
+        })
     }
 
     /// Says whether the library took any command.

@@ -4,6 +4,8 @@
 //! An adapter implements [`Stack`], tells its [`Workload`] what happens, and calls [`main`].
 
 mod activity;
+mod agenda;
+mod backlog;
 mod body;
 mod client;
 mod event_loop;
@@ -19,6 +21,7 @@ mod seam;
 mod server;
 mod store;
 mod timeline;
+mod train;
 mod trust;
 mod workloads;
 mod www;
@@ -28,6 +31,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Instant;
 
+pub use agenda::{Agenda, Routes};
 use anyhow::Result;
 pub use body::Body;
 pub use knobs::Knobs;
@@ -40,6 +44,7 @@ pub use report::count_retransmissions;
 pub use request::RequestLine;
 pub use seam::{Answer, ConnectionKey, Dial, Event, Head, Message, Stream, StreamEvent, Workload};
 pub use server::SERVER_PORT;
+pub use train::Train;
 pub use trust::CRYPTO_ERROR;
 
 /// A QUIC library, seen as a machine that turns datagrams and time into datagrams and events.
@@ -52,7 +57,10 @@ pub trait Stack: Sized {
 
     fn supports(options: &Options) -> bool;
 
-    fn knobs(options: &Options) -> Knobs;
+    /// What the results are to say about the library's own choices.
+    fn knobs(_options: &Options) -> Option<Knobs> {
+        None
+    }
 
     /// `preferred` holds the addresses that a server announces, in the migration test.
     fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self>;
@@ -99,21 +107,26 @@ const UNSUPPORTED: u8 = 127;
 const HOST_LACKS_SOMETHING: u8 = 69;
 
 pub fn main<S: Stack>() -> ExitCode {
+    exit_status::<S>().into()
+}
+
+/// Does all that [`main`] does, for a caller that wants the number.
+pub fn exit_status<S: Stack>() -> u8 {
     run::<S>().unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         match error.downcast_ref::<io::Error>().map(io::Error::kind) {
-            Some(io::ErrorKind::Unsupported) => HOST_LACKS_SOMETHING.into(),
-            _ => ExitCode::FAILURE,
+            Some(io::ErrorKind::Unsupported) => HOST_LACKS_SOMETHING,
+            _ => 1,
         }
     })
 }
 
-fn run<S: Stack>() -> Result<ExitCode> {
+fn run<S: Stack>() -> Result<u8> {
     let variables = Variables::from_process();
     let Some(options) = Options::from_variables(&variables)?.filter(S::supports) else {
         let name = variables.text("QUICRIG_TEST").or(variables.text("TESTCASE"));
         eprintln!("this endpoint does not support the test {}", name.unwrap_or_default());
-        return Ok(UNSUPPORTED.into());
+        return Ok(UNSUPPORTED);
     };
     event_loop::prepare_process()?;
     if let Some(folder) = &options.qlog_dir {
@@ -125,5 +138,5 @@ fn run<S: Stack>() -> Result<ExitCode> {
         Role::Client => client::run::<S>(&options)?,
         Role::Server => server::run::<S>(&options)?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }

@@ -37,10 +37,11 @@ pub fn observe(fact: Fact<'_>) {
 
 fn describe(fact: Fact<'_>) -> (&'static str, String) {
     match fact {
-        Fact::CipherSuite(0x1301) => ("cipher", Cipher::Aes128.word().into()),
-        Fact::CipherSuite(0x1302) => ("cipher", Cipher::Aes256.word().into()),
-        Fact::CipherSuite(0x1303) => ("cipher", Cipher::ChaCha20.word().into()),
-        Fact::CipherSuite(other) => ("cipher", format!("{other:#06x}")),
+        Fact::CipherSuite(suite) => {
+            let mut known = [Cipher::Aes128, Cipher::Aes256, Cipher::ChaCha20].into_iter();
+            let found = known.find(|cipher| cipher.suite() == suite);
+            ("cipher", found.map_or_else(|| format!("{suite:#06x}"), |cipher| cipher.word().into()))
+        }
         Fact::CipherCode(name) => ("cipher_code", name.into()),
         Fact::Alpn(b"hq-interop") => ("http", Protocol::Http09.word().into()),
         Fact::Alpn(b"h3") => ("http", Protocol::Http3.word().into()),

@@ -37,6 +37,17 @@ keywords! {
     }
 }
 
+impl Cipher {
+    /// Its number in TLS's registry.
+    pub fn suite(self) -> u16 {
+        match self {
+            Self::Aes128 => 0x1301,
+            Self::Aes256 => 0x1302,
+            Self::ChaCha20 => 0x1303,
+        }
+    }
+}
+
 /// Upstream's `transfer` wants windows that have to be raised during the download.
 const INTEROP_WINDOW_BYTES: u64 = 1 << 20;
 

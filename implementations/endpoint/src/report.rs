@@ -59,7 +59,9 @@ pub(crate) fn write<S: Stack>(
 
 fn effective<S: Stack>(options: &Options, datapath: &dyn Datapath) -> Effective {
     let mut effective = datapath.effective();
-    effective.extend(S::knobs(options).described(options.congestion_control));
+    if let Some(knobs) = S::knobs(options) {
+        effective.extend(knobs.described(options.congestion_control));
+    }
     effective.insert("mtu", options.datapath.mtu.to_string());
     effective.insert("aes", if options.has_aes_instructions { "on" } else { "off" }.to_owned());
     effective.insert("cc", options.congestion_control.word().to_owned());

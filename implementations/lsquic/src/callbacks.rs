@@ -127,7 +127,8 @@ unsafe extern "C" fn on_conn_closed(raw: *mut sys::lsquic_conn_t) {
     // LSQUIC tells of an alert that it sent only in these words.
     let alert = cause.strip_prefix("TLS alert ").and_then(|number| number.parse::<u64>().ok());
     connection.site.connections.borrow_mut().remove(connection.key);
-    if status == sys::LSCONN_ST_VERNEG_FAILURE {
+    // A handshake that ends in an alert has this status too.
+    if status == sys::LSCONN_ST_VERNEG_FAILURE && cause.contains("version") {
         connection.tell(Event::VersionRefused);
     }
     connection
@@ -153,9 +154,8 @@ unsafe extern "C" fn on_read(
     context: *mut sys::lsquic_stream_ctx_t,
 ) {
     // SAFETY: the context is what `on_new_stream` returned, and the stream is live.
-    if let (Some(exchange), (stream, connection)) =
-        unsafe { (context.cast::<Exchange>().as_mut(), parts_of(raw)) }
-    {
+    let parts = unsafe { (context.cast::<Exchange>().as_mut(), parts_of(raw)) };
+    if let (Some(exchange), (stream, connection)) = parts {
         exchange.read(&stream, &connection.site);
     }
 }
@@ -165,9 +165,8 @@ unsafe extern "C" fn on_write(
     context: *mut sys::lsquic_stream_ctx_t,
 ) {
     // SAFETY: the context is what `on_new_stream` returned, and the stream is live.
-    if let (Some(exchange), (stream, connection)) =
-        unsafe { (context.cast::<Exchange>().as_mut(), parts_of(raw)) }
-    {
+    let parts = unsafe { (context.cast::<Exchange>().as_mut(), parts_of(raw)) };
+    if let (Some(exchange), (stream, connection)) = parts {
         exchange.write(&stream, connection);
     }
 }

@@ -70,8 +70,8 @@ impl Stack for Lsquic {
         }
     }
 
-    fn knobs(options: &Options) -> Knobs {
-        settings::knobs(options)
+    fn knobs(options: &Options) -> Option<Knobs> {
+        Some(settings::knobs(options))
     }
 
     fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self> {

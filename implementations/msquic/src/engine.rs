@@ -66,8 +66,8 @@ impl Stack for MsQuic {
             && options.testcase != TestCase::ConnectionMigration
     }
 
-    fn knobs(options: &Options) -> Knobs {
-        Knobs {
+    fn knobs(options: &Options) -> Option<Knobs> {
+        Some(Knobs {
             bbr_version: "bbr1",
             initial_window_packets: 10,
             initial_rtt_ms: 333,
@@ -75,7 +75,7 @@ impl Stack for MsQuic {
             has_ack_frequency: true,
             largest_window_bytes: options.window_bytes,
             probes_mtu: true,
-        }
+        })
     }
 
     fn new(options: &Options, workload: Workload, _preferred: &[SocketAddr]) -> Result<Self> {

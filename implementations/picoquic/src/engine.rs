@@ -10,17 +10,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
     ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol, Role,
-    Stack, Stream, TestCase, Transmit, Workload,
+    Stack, Stream, TestCase, Train, Transmit, Workload,
 };
 use socket2::{SockAddr, SockAddrStorage};
 
 use crate::clock::Clock;
 use crate::connection::{self, Connection, Raw, Site};
-use crate::train::{self, Train};
 use crate::{configuration, http3, sys};
 
 /// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
 const TICKET_FILE: &CStr = c"/dev/null";
+/// picoquic skips most of its checks for all but the first packet of a train, which saves more than
+/// a copy costs. This much stays in the first-level cache.
+const TRAIN_BYTES: usize = 24_000;
 const RESERVED_VERSION: u32 = 0x1a2a_3a4a;
 
 pub struct Picoquic {
@@ -98,8 +100,8 @@ impl Stack for Picoquic {
         true
     }
 
-    fn knobs(options: &Options) -> Knobs {
-        Knobs {
+    fn knobs(options: &Options) -> Option<Knobs> {
+        Some(Knobs {
             bbr_version: "bbr3",
             initial_window_packets: 10,
             initial_rtt_ms: 250,
@@ -107,7 +109,7 @@ impl Stack for Picoquic {
             has_ack_frequency: true,
             largest_window_bytes: options.window_bytes,
             probes_mtu: true,
-        }
+        })
     }
 
     fn new(options: &Options, workload: Workload, preferred: &[SocketAddr]) -> Result<Self> {
@@ -250,11 +252,14 @@ impl Stack for Picoquic {
     }
 
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
-        if buffer.len() >= train::TRAIN_BYTES {
+        if buffer.len() >= TRAIN_BYTES {
             return self.prepare(buffer, now);
         }
         let mut train = std::mem::take(&mut self.train);
-        let transmit = train.next(buffer, |room| self.prepare(room, now));
+        let transmit = train.next(buffer, |room| {
+            room.resize(TRAIN_BYTES, 0);
+            self.prepare(room, now)
+        });
         self.train = train;
         transmit
     }

@@ -123,9 +123,8 @@ impl Parser {
             return StreamEvent::Request { path: &[] };
         }
         // SAFETY: h3zero keeps the path until the state is deleted.
-        StreamEvent::Request {
-            path: unsafe { std::slice::from_raw_parts(header.path, header.path_length) },
-        }
+        let path = unsafe { std::slice::from_raw_parts(header.path, header.path_length) };
+        StreamEvent::Request { path }
     }
 }
 

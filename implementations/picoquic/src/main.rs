@@ -6,7 +6,6 @@ mod connection;
 mod engine;
 mod handshake;
 mod http3;
-mod train;
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod sys {

@@ -74,6 +74,18 @@ int quicrig_effective(quicrig_datapath *datapath,
                       void *context);
 int quicrig_count(quicrig_datapath *datapath, quicrig_counters *counters);
 
+/* For a library that calls DPDK by itself, in place of all the above: a started port with queue 0
+ * in each direction. It stays open until the process ends. */
+typedef struct {
+    struct rte_mempool *pool;
+    uint16_t id;
+    uint8_t mac[6];
+    bool has_hugepages;
+} quicrig_dpdk_port;
+
+/* Starts DPDK as the variables describe, and returns when the link is up. */
+int quicrig_open_dpdk_port(quicrig_dpdk_port *port);
+
 static inline quicrig_address quicrig_from_sockaddr(const struct sockaddr *from)
 {
     quicrig_address address = {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, 0};

@@ -1,4 +1,4 @@
-//! Each thread's last failure, as C asks for it.
+//! Each thread's last failure, as C asks for it, and the end of an adapter that has gone wrong.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
@@ -25,3 +25,14 @@ pub extern "C" fn quicrig_error() -> *const c_char {
 pub extern "C" fn quicrig_exit_status() -> c_int {
     LAST.with_borrow(|(_, status)| *status)
 }
+
+/// Ends the program. Going on would crash it somewhere that tells nothing of the cause.
+pub fn blame_adapter(mistake: std::fmt::Arguments<'_>) -> ! {
+    eprintln!("error: the adapter {mistake}");
+    std::process::exit(1)
+}
+
+macro_rules! mistake {
+    ($($words:tt)+) => { $crate::failure::blame_adapter(format_args!($($words)+)) };
+}
+pub(crate) use mistake;

@@ -4,13 +4,14 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use quicrig_datapath::{Ecn, Path};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Address {
     ip: [u8; 16],
     pub port: u16,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct MarkedPath {
     pub local: Address,

@@ -56,13 +56,21 @@ def new(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Its folder. Default: ./NAME.")
     ] = None,
+    tuned: Annotated[
+        bool, Option("--tuned", help="An adapter in C, which also runs on AF_XDP and DPDK.")
+    ] = False,
 ) -> None:
-    """Write a manifest, a Dockerfile and an entry point that work from the start."""
+    """Write a manifest, a Dockerfile and a program that work from the start."""
     folder = output or Path(name)
-    files = write_stack(name, folder)
+    files = write_stack(name, folder, tuned)
     place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     print(f"Wrote {', '.join(files)} into {printable(place)}.")
-    print("Put your own program in place of example.py. Before and after, try:")
+    advice = (
+        'Change each place that says "YOUR LIBRARY"'
+        if tuned
+        else "Put your own program in place of example.py"
+    )
+    print(f"{advice}. Before and after, try:")
     print(f"  quicrig stack check {printable(place)}")
     pairs = f"-s {name} -c {','.join(PEERS)}"
     print(f"  quicrig run --implementations {printable(place)} {pairs} -t interop")

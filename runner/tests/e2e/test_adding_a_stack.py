@@ -1,26 +1,14 @@
 """Runs the very commands of docs/adding-a-stack.md."""
 
-import re
-import shlex
-import subprocess
 from contextlib import contextmanager
 
-from quicrig.basics import resources
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
-from support import cli
+from support import cli, manual
 
 
 def follow(heading, folder):
-    page = (resources.ROOT / "docs/adding-a-stack.md").read_text()
-    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    commands = "".join(re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL))
-    script = f'quicrig() {{ {shlex.join(cli.COMMAND)} "$@"; }}\n{commands}'
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=folder, capture_output=True, text=True, timeout=1500
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout, {run.name: cli.recorded(run) for run in folder.glob("runs/*")}
+    return manual.follow(manual.blocks("adding-a-stack.md", heading, "sh"), folder)
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
         ("picoquic", ["Private Octopus", "DeNA"]),
         ("lsquic", ["LiteSpeed", "Apache License"]),
         ("msquic", ["Microsoft", "Apache License"]),
+        ("libngtcp2", ["ngtcp2 contributors", "nghttp3 contributors", "ipsec"]),
+        ("quinn-proto", ["quinn Developers", "Brian Smith"]),
     ],
 )
 def test_an_image_carries_the_notices_of_what_it_holds(image, name, holders):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from quicrig.basics import resources
 from quicrig.results.model import load_run
 from quicrig.stacks.entries import built_in_entries
 from quicrig.stacks.images import all_recipes
+from support import manual
 from support.github import Runner
 from support.runs import result, run_of, saved
 from support.stacks import IS_FULL
@@ -185,3 +187,28 @@ def test_an_ordinary_user_runs_an_installed_copy_anywhere(runner, shared_folder,
     ]
     assert (home / "site/index.html").exists() and [*home.glob("run/*/*/sim/*.pcap")]
     assert {os.lstat(path).st_uid for path in home.rglob("*")} == {UID}
+
+
+def test_the_tutorial_takes_a_stack_to_dpdk_from_the_installed_package(runner, tmp_path):
+    def follow(heading):
+        commands = manual.blocks("bypass.md", heading, "sh")
+        # Its downloads need not be long here.
+        commands = commands.replace("-t bulkgoodput", "--set size=16MiB -t bulkgoodput")
+        commands = commands.replace("repetitions=3", "repetitions=1 --set retakes=0")
+        commands = commands.replace("duration=1", "duration=0.3")
+        return manual.follow(commands, tmp_path, [runner.venv / "bin/quicrig"])
+
+    said, _ = follow("Start with a stack that works")
+    assert re.search(r"^quicrig/mine: \d+ ok\.$", said, re.MULTILINE), said
+    assert all(f" {name} " in said for name in ("memif", "clock", "repeat", "workload"))
+    _, runs = follow("Measure it")
+    outcomes = {
+        (run["profile"]["name"], cell["server"], cell["test"]): cell["outcome"]
+        for run in runs.values()
+        for cell in run["cells"]
+        if cell["server"].startswith("mine")
+    }
+    places = [("local", "mine"), ("local", "mine-xdp"), ("local-memif", "mine-dpdk")]
+    tests = ("bulkgoodput", "requestrate")
+    assert outcomes == {(*place, test): "passed" for place in places for test in tests}
+    assert any("mine-dpdk" in file.read_text() for file in tmp_path.glob("site/data/*.js*"))

@@ -2,12 +2,12 @@
 
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from quicrig.basics import resources
-from support.cli import COMMAND, docker, try_docker
+from support import manual
+from support.cli import docker, try_docker
 from support.stacks import IS_FULL
 
 # The adapter's few tests take a minute to compile, and the interop tests cover what they do.
@@ -122,13 +122,17 @@ def c_example(image, builder, conformance, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bypass")
     for name in ("sdk", "runtime"):
         image(name)
-    page = (resources.ROOT / "docs/bypass.md").read_text()
-    (folder / "Dockerfile").write_text(re.search(r"```dockerfile\n(.*?)```", page, re.S)[1])
-    recipe = re.search(r"```sh\n(.*?)```", page, re.S)[1].replace("my/echo", "quicrig-test/echo")
-    script = f'quicrig() {{ {shlex.join(COMMAND)} "$@"; }}\n{recipe}'
-    subprocess.run(["bash", "-ec", script], cwd=folder, check=True)
+    dockerfile, recipe = (
+        manual.blocks("sdk.md", "Packets alone", kind) for kind in ("dockerfile", "sh")
+    )
+    (folder / "Dockerfile").write_text(dockerfile)
+    manual.follow(recipe.replace("my/echo", "quicrig-test/echo"), folder)
+    released = resources.ROOT / "runner/tests/fixtures/c3826a9/sdk"
+    link = "cc -I/old -o /out/released /old/echo.c $(pkg-config --libs quicrig-datapath)"
+    mounts = (f"--volume={released}:/old:ro", f"--volume={folder}:/out")
+    docker("run", "--rm", "--network=none", *mounts, image("sdk"), "sh", "-c", link)
     docker("cp", f"{builder}:{conformance}", folder)
-    options = [*CONTAINER, f"--volume={folder}/conformance:/conformance:ro", "--entrypoint=sleep"]
+    options = [*CONTAINER, f"--volume={folder}:/built:ro", "--entrypoint=sleep"]
     container = docker("run", *options, "quicrig-test/echo", "3000")
     yield container
     docker("rm", "--force", container)
@@ -137,7 +141,9 @@ def c_example(image, builder, conformance, tmp_path_factory):
 @pytest.mark.parametrize(
     ("datapath", "variables"), [("udp", OFFLOADED), ("xdp", XDP), ("dpdk", AF_XDP)]
 )
-def test_the_c_example_conforms_on_every_backend(c_example, datapath, variables):
-    script = ("bash", "/src/datapath/conformance.sh", "/conformance")
-    output = docker("exec", c_example, *script, OFFLOADED, variables, "/usr/local/bin/endpoint")
+@pytest.mark.parametrize("program", ["/usr/local/bin/endpoint", "/built/released"])
+def test_the_c_example_conforms_on_every_backend(c_example, program, datapath, variables):
+    """`released` is the first release's example, with that release's header."""
+    script = ("bash", "/src/datapath/conformance.sh", "/built/conformance")
+    output = docker("exec", c_example, *script, OFFLOADED, variables, program)
     assert re.search(f"ready with.* datapath={datapath}", output) and "conforms with" in output

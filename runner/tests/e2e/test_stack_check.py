@@ -1,6 +1,7 @@
 """`quicrig stack check` on real images: each point is seen to hold, and to be missed."""
 
 import json
+import shutil
 from pathlib import Path
 
 from quicrig.tasks.conformance.points import FIXES
@@ -12,6 +13,7 @@ LATE = {
     "server": {"serves", "keylog", "report", "settings", "datapath"},
     "client": {"downloads", "exit", "ipv6", "bulk", "datapath"},
 }
+LAST = {"client": {"ipv6", "memif", "clock", "repeat", "workload"}}
 
 
 def check(*arguments, env=None):
@@ -28,7 +30,9 @@ def having(status, result):
 
 
 def test_the_faults_cover_every_point():
-    assert set().union(*EARLY.values(), *LATE.values(), ["labels", "qlog"]) == set(FIXES)
+    assert set().union(*EARLY.values(), *LATE.values(), *LAST.values(), ["labels", "qlog"]) == set(
+        FIXES
+    )
 
 
 def test_an_image_that_gets_nowhere(tmp_path):
@@ -46,6 +50,15 @@ def test_an_image_with_many_small_faults(tmp_path):
         "client": {"keylog", "unknown-testcase"},
     }
     assert all(point["fix"] for point in result["points"] if point["status"] == "missed")
+
+
+def test_an_image_that_declares_more_than_it_can_do():
+    status, result = check(FAULTY, "--role=client", env={"CRON": "last"})
+    assert (status, having("missed", result)) == (1, {"": {"labels"}, **LAST})
+    missed = {p["name"]: p["finding"] for p in result["points"] if p["status"] == "missed"}
+    assert missed["ipv6"].startswith("dpdk: ") and missed["workload"].startswith("bulkupload: ")
+    assert "client reported a transfer of" in missed["clock"]
+    shutil.rmtree(result["logs"])
 
 
 def test_a_sound_tuned_image_by_its_id_gets_more_rights_only_when_asked(image, tmp_path):
@@ -79,6 +92,11 @@ def test_a_users_folder_is_built_as_docker_would_and_only_when_it_changes(tmp_pa
     cli.docker("rmi", *other["RepoTags"], first["Id"])
     assert first["Id"] == same["Id"] != other["Id"]
     assert first["Config"]["Labels"]["org.quicrig.version"] == '"$HOME" \\ é'
+
+    labels = "LABEL org.quicrig.contract=1 org.quicrig.datapaths=udp,dpdk"
+    (tmp_path / "Dockerfile").write_text(f"FROM scratch\n{labels}\n")
+    torn = cli.quicrig("build", "--implementations", tmp_path, "test-own")
+    assert torn.status == 2 and "`datapaths: [udp,dpdk]`" in " ".join(torn.stderr.split())
 
     (tmp_path / "Dockerfile").write_text("FROM scratch\nCOPY absent /\n")
     broken = cli.quicrig("stack", "check", tmp_path)

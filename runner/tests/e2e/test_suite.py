@@ -17,6 +17,18 @@ EXCEPTIONS = {
     ("quiche", "picoquic-dpdk"): QUICHE_LACKS
     | dict.fromkeys(("rebind-port", "rebind-addr"), "failed"),
 }
+QUINN_LACKS = dict.fromkeys(("http3", "v2", "connectionmigration"), "unsupported")
+QUINN_CLIENT_LACKS = QUINN_LACKS | dict.fromkeys(
+    ("chacha20", "versionnegotiation", "amplificationlimit"), "unsupported"
+)
+EXCEPTIONS |= {("libngtcp2", "libngtcp2"): {}, ("quinn-proto", "quinn-proto"): QUINN_CLIENT_LACKS}
+if IS_FULL:
+    EXCEPTIONS |= {
+        ("libngtcp2", "picoquic"): {"v2": "failed"},
+        ("picoquic", "libngtcp2"): {},
+        ("quinn-proto", "picoquic"): QUINN_LACKS | {"amplificationlimit": "failed"},
+        ("picoquic", "quinn-proto"): QUINN_CLIENT_LACKS,
+    }
 INTEROP = [test.name for test in select_tests(["interop"], load_tests())]
 # Fifty handshakes on a link that loses a third of all datagrams. They take minutes, and a correct
 # stack may run out of luck.
@@ -42,7 +54,7 @@ def runs(tmp_path_factory, image):
     lines["measured",] = "-s quiche -c picoquic -t goodput,crosstraffic --set repetitions=1"
     lines["refused",] = f"-s picoquic -c {','.join(TUNED)} -t V --set timeout=8"
     # They mostly wait, so the pairs run side by side, and the rest beside the slowest pair.
-    with ThreadPoolExecutor(len(EXCEPTIONS)) as pool:
+    with ThreadPoolExecutor(3) as pool:
         done = pool.map(lambda key: cli.run(folder / "_".join(key), lines[key]), lines)
         return dict(zip(lines, done, strict=True))
 
@@ -71,7 +83,9 @@ def test_each_tuned_stack_raises_its_limit_of_streams(tmp_path):
 def test_a_clients_library_must_itself_give_up_a_refused_version(runs):
     finished = runs["refused",]
     others = {c["client"]: c["reason"] for c in finished.cells if c["outcome"] != "passed"}
-    assert list(others) == ["quiceh"] and "went on with the version" in others["quiceh"]
+    assert list(others) == ["quiceh", "quinn-proto"]
+    assert "went on with the version" in others["quiceh"]
+    assert finished.cell(client="quinn-proto")["outcome"] == "unsupported"
 
 
 def test_crosstraffic_reports_both_flows_on_one_link(runs):

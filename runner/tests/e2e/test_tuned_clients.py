@@ -101,6 +101,9 @@ def meetings(image, tmp_path_factory):
 @pytest.mark.parametrize("stack", TUNED)
 def test_it_downloads_only_from_a_server_that_verifies(meetings, stack, case):
     lines, error = meetings(stack)[case], CERTIFICATES[case][-1]
+    if (stack, case) == ("quinn-proto", "long-chain"):
+        # rustls follows six intermediates at most.
+        error = REFUSED
     if error is None:
         assert lines == ["exit 0", "content"]
     else:

@@ -12,7 +12,7 @@ use self::memif::Memif;
 use self::shim::Frame;
 use crate::raw::frame::Checksums;
 use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
-use crate::{Config, Counters, DpdkConfig, Effective, Idle, Pause};
+use crate::{Backend, Config, Counters, DpdkConfig, Effective, Idle, Pause};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_SLEEP: Duration = Duration::from_micros(250);
@@ -30,6 +30,27 @@ pub(crate) struct Port {
     /// Committed, and not yet taken by the driver.
     queued: Vec<Frame>,
     counters: Counters,
+}
+
+/// A started port with one queue each way, for a library that calls DPDK by itself.
+#[repr(C)]
+pub struct ReadyPort {
+    /// An `rte_mempool`.
+    pub pool: *mut std::ffi::c_void,
+    pub id: u16,
+    pub mac: Mac,
+    pub has_hugepages: bool,
+}
+
+/// Returns when the link is up. The port stays open until the process ends.
+pub fn ready_port(config: &Config) -> io::Result<ReadyPort> {
+    let Backend::Dpdk(dpdk) = &config.backend else {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "QUICRIG_DATAPATH is not dpdk"));
+    };
+    let port = Box::leak(Box::new(Port::open(dpdk, config)?));
+    wait_until(Duration::MAX, || port.has_link())?;
+    let shim::Port { pool, id, mac, .. } = port.inner;
+    Ok(ReadyPort { pool, id, mac, has_hugepages: port.hugepages })
 }
 
 impl Port {

@@ -3,23 +3,27 @@
 //! A handshake counts when that answer has come. The libraries tell of a handshake's end at
 //! different points, but an answer in 1-RTT shows for all of them that both sides are through.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use slotmap::SecondaryMap;
 
 use super::ledger::{GRACE, Ledger, nanoseconds};
-use super::pool::Closing;
+use super::pool::{Closing, Pool};
 use super::{Action, Job, Orders, RequestKey, early_end};
 use crate::options::Perf;
 use crate::{ConnectionKey, Event};
 
+/// A ticket follows its handshake by a round trip.
+const TICKET_PATIENCE: Duration = Duration::from_millis(100);
+
 pub(super) struct Handshakes {
     perf: Perf,
     ledger: Ledger,
-    /// The connection that fetches the first ticket, and counts for nothing.
-    primer: Option<ConnectionKey>,
+    /// They fetch the first tickets, and count for nothing. A library may use each ticket once.
+    primers: Pool,
+    primed_at: Option<Instant>,
     under_way: SecondaryMap<ConnectionKey, Attempt>,
     attempts: u64,
     established: u64,
@@ -39,7 +43,8 @@ impl Handshakes {
         Self {
             perf,
             ledger,
-            primer: None,
+            primers: Pool::default(),
+            primed_at: None,
             under_way: SecondaryMap::new(),
             attempts: 0,
             established: 0,
@@ -48,6 +53,29 @@ impl Handshakes {
             began: None,
             closing: None,
         }
+    }
+
+    /// True when the tickets are there.
+    fn prime(&mut self, now: Instant, orders: &mut Orders) -> Result<bool> {
+        if self.primed_at.is_none() && self.primers.len() < self.perf.connections {
+            self.primers.fill(self.perf.connections, &self.ledger.server, orders);
+            return Ok(false);
+        }
+        if now < *self.primed_at.get_or_insert(now + TICKET_PATIENCE) {
+            return Ok(false);
+        }
+        if orders.ticket.is_none() {
+            ensure!(
+                self.launch.is_some_and(|at| now < at + GRACE),
+                "the server gave no session ticket"
+            );
+            self.primed_at = Some(now + TICKET_PATIENCE);
+            return Ok(false);
+        }
+        for primer in self.primers.keys().collect::<Vec<_>>() {
+            self.primers.retire(primer, orders);
+        }
+        Ok(true)
     }
 }
 
@@ -66,9 +94,6 @@ impl Job for Handshakes {
                 self.resumed += u64::from(is_resumed);
                 self.ledger.start(key, attempt.began, orders);
             }
-            (Event::Closed { own_error, cause }, None) if self.primer == Some(key) => {
-                return Err(early_end(own_error, cause));
-            }
             // What turns the first one away, such as a certificate, would turn all away.
             (Event::Closed { own_error, cause }, Some(_)) if self.established == 0 => {
                 return Err(early_end(own_error, cause));
@@ -81,6 +106,7 @@ impl Job for Handshakes {
                 }
                 self.under_way.remove(key);
             }
+            (_, None) => _ = self.primers.on_event(key, event)?,
             _ => {}
         }
         Ok(())
@@ -106,18 +132,13 @@ impl Job for Handshakes {
     }
 
     fn advance(&mut self, now: Instant, orders: &mut Orders) -> Result<()> {
-        let launch = *self.launch.get_or_insert(now);
+        self.launch.get_or_insert(now);
         if let Some(closing) = &mut self.closing {
             closing.advance(now, orders);
             return Ok(());
         }
-        if self.perf.resumes && self.began.is_none() && orders.ticket.is_none() {
-            ensure!(now < launch + GRACE, "the server gave no session ticket in {GRACE:?}");
-            self.primer.get_or_insert_with(|| orders.connect(&self.ledger.server, false));
+        if self.perf.resumes && self.began.is_none() && !self.prime(now, orders)? {
             return Ok(());
-        }
-        if let Some(primer) = self.primer.take() {
-            orders.give(primer, Action::Close);
         }
         let end = *self.began.get_or_insert(now) + self.perf.duration;
         while now < end && self.under_way.len() < self.perf.connections {
@@ -134,8 +155,8 @@ impl Job for Handshakes {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        let of_stage = self.began.map(|began| began + self.perf.duration).or(self.launch);
-        self.closing.map(|closing| closing.until).or(of_stage.map(|end| end + GRACE))
+        let last_moment = self.began.map(|began| began + self.perf.duration + GRACE);
+        self.closing.map(|closing| closing.until).or(last_moment).or(self.primed_at)
     }
 
     fn is_done(&self) -> bool {
@@ -181,14 +202,17 @@ mod tests {
     }
 
     #[test]
-    fn only_the_connection_that_fetches_the_ticket_is_not_resumed() {
+    fn only_the_connections_that_fetch_the_tickets_are_not_resumed() {
         let mut resuming = script(&[("QUICRIG_RESUME", "on"), ("QUICRIG_CONNECTIONS", "4")]);
         let report = resuming.serve_until_done(|_| 100_000).report();
         assert_eq!([&report["requests"], &report["resumed"], &report["unfinished"]], [40, 40, 0]);
-        assert_eq!(resuming.transcript[..3], ["connect", "close", "resume"]);
+        assert_eq!(
+            resuming.transcript[..12],
+            [["connect"; 4], ["close"; 4], ["resume"; 4]].concat()
+        );
         assert_eq!(script(&[]).serve_until_done(|_| 100_000).report()["resumed"], 0);
         let mut ticketless = script(&[("QUICRIG_RESUME", "on")]);
-        ticketless.step(0).tell(ESTABLISHED).step(2_000_000);
+        ticketless.step(0).tell(ESTABLISHED).step(1).step(2_000_000);
         assert!(ticketless.error().contains("no session ticket"));
     }
 

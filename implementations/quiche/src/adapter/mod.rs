@@ -1,7 +1,4 @@
 //! The adapter for quiche and for its fork quiceh. `crate::library` holds what differs.
-//!
-//! quiche knows only single connections. This module routes datagrams to them, and visits only
-//! those that have work.
 
 mod connection;
 mod handshake_gate;
@@ -9,15 +6,14 @@ mod reader;
 mod session;
 mod streams;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use anyhow::Result;
 use quiche::ConnectionId;
 use quicrig_endpoint::{
-    ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Role, Stack, Stream,
-    TestCase, Transmit, Workload,
+    Agenda, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Role, Routes,
+    Stack, Stream, TestCase, Transmit, Workload,
 };
 use slotmap::SecondaryMap;
 
@@ -27,9 +23,6 @@ pub use self::reader::CopyingReader;
 use self::session::Session;
 use crate::library::{self, Reader};
 
-/// A bound on what strangers can make a server hold.
-const MAX_REPLIES: usize = 256;
-
 pub struct Quiche {
     options: Options,
     config: quiche::Config,
@@ -37,14 +30,8 @@ pub struct Quiche {
     gate: HandshakeGate,
     reader: Reader,
     sessions: SecondaryMap<ConnectionKey, Box<Session>>,
-    /// A retired ID leads nowhere: quiche would close the connection over a late packet with it.
-    keys_by_id: HashMap<Vec<u8>, Option<ConnectionKey>>,
-    /// The sessions to which something has happened since they were last served.
-    stirred: Vec<ConnectionKey>,
-    /// The sessions that may have something to send, in turn.
-    senders: VecDeque<ConnectionKey>,
-    alarms: BTreeSet<(Instant, ConnectionKey)>,
-    replies: VecDeque<(Path, Vec<u8>)>,
+    routes: Routes,
+    agenda: Agenda,
 }
 
 impl Stack for Quiche {
@@ -60,8 +47,8 @@ impl Stack for Quiche {
         }
     }
 
-    fn knobs(options: &Options) -> Knobs {
-        library::knobs(options)
+    fn knobs(options: &Options) -> Option<Knobs> {
+        Some(library::knobs(options))
     }
 
     fn new(options: &Options, workload: Workload, _preferred: &[SocketAddr]) -> Result<Self> {
@@ -72,11 +59,8 @@ impl Stack for Quiche {
             gate: HandshakeGate::new(options.testcase == TestCase::Retry),
             reader: Reader::new(options),
             sessions: SecondaryMap::new(),
-            keys_by_id: HashMap::new(),
-            stirred: Vec::new(),
-            senders: VecDeque::new(),
-            alarms: BTreeSet::new(),
-            replies: VecDeque::new(),
+            routes: Routes::default(),
+            agenda: Agenda::default(),
         })
     }
 
@@ -109,8 +93,9 @@ impl Stack for Quiche {
 
     fn receive(&mut self, datagram: Datagram<'_>, _now: Instant) {
         let Ok(header) = quiche::Header::from_slice(datagram.payload, ID_LEN) else { return };
-        let key = match self.keys_by_id.get(header.dcid.as_ref()) {
-            Some(&key) => key,
+        let key = match self.routes.find(&header.dcid) {
+            // Nothing for a retired ID: quiche would close the connection over a late packet.
+            Some(key) => key,
             None if self.options.role == Role::Server => return self.admit(&header, datagram),
             // A stateless reset bears no ID.
             None if self.sessions.len() == 1 => self.sessions.keys().next(),
@@ -122,36 +107,25 @@ impl Stack for Quiche {
     }
 
     fn advance(&mut self, now: Instant) {
-        while let Some(&(_, key)) = self.alarms.first().filter(|(due, _)| *due <= now) {
-            self.alarms.pop_first();
-            self.stir(key).alarm = None;
-        }
-        // Whoever used up the last burst goes last in this one, so that nobody starves.
-        self.senders.rotate_left(self.senders.len().min(1));
-        for key in self.stirred.drain(..) {
-            let Some(session) = self.sessions.get_mut(key) else { continue };
-            session.is_stirred = false;
+        self.agenda.ring(now);
+        while let Some(key) = self.agenda.next_stirred() {
+            let session = &mut self.sessions[key];
             session.serve(now, &self.options, &self.workload, &mut self.reader);
             while let Some(id) = session.quic.retired_scid_next() {
-                self.keys_by_id.insert(id.to_vec(), None);
+                self.routes.retire(&id);
             }
             while let Some(id) = connection::issue_id(&mut session.quic, self.options.testcase) {
-                self.keys_by_id.insert(id.to_vec(), Some(key));
-                session.ids.push(id.to_vec());
-            }
-            if !std::mem::replace(&mut session.is_sending, true) {
-                self.senders.push_back(key);
+                self.routes.add(key, &id);
             }
         }
     }
 
     fn transmit(&mut self, buffer: &mut [u8], now: Instant) -> Option<Transmit> {
-        if let Some((path, packet)) = self.replies.pop_front() {
-            buffer[..packet.len()].copy_from_slice(&packet);
-            return Some(Transmit::single(path, packet.len()));
+        if let Some(reply) = self.agenda.next_reply(buffer) {
+            return Some(reply);
         }
         loop {
-            let key = *self.senders.front()?;
+            let key = self.agenda.sender()?;
             match self.sessions[key].transmit(buffer, now) {
                 // The library shows that it took a Version Negotiation packet only by starting
                 // again in another version. The test ends there, so that attempt is not made.
@@ -162,22 +136,18 @@ impl Stack for Quiche {
                 Some(transmit) => return Some(transmit),
                 None => self.settle(key),
             }
-            self.senders.pop_front();
         }
     }
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
-        // A sender is left over only while the link is backed up.
-        if self.senders.is_empty() { self.alarms.first().map(|&(due, _)| due) } else { Some(now) }
+        self.agenda.deadline(now)
     }
 }
 
 impl Quiche {
     fn admit(&mut self, header: &quiche::Header, datagram: Datagram<'_>) {
         match self.gate.admit(header, datagram.payload.len(), datagram.path.peer.ip()) {
-            Admission::Reply(packet) if self.replies.len() < MAX_REPLIES => {
-                self.replies.push_back((datagram.path, packet));
-            }
+            Admission::Reply(packet) => self.agenda.reply(datagram.path, packet),
             Admission::Accept { id, original_id }
                 if self.sessions.len() < Options::MAX_CONNECTIONS =>
             {
@@ -210,48 +180,28 @@ impl Quiche {
     }
 
     fn add(&mut self, key: ConnectionKey, quic: Connection, ids: &[&ConnectionId]) {
-        let ids: Vec<_> = ids.iter().map(|id| id.to_vec()).collect();
-        self.keys_by_id.extend(ids.iter().map(|id| (id.clone(), Some(key))));
-        self.sessions.insert(key, Box::new(Session::new(key, quic, ids, &self.options)));
-        self.stir(key);
+        ids.iter().for_each(|id| self.routes.add(key, id));
+        self.sessions.insert(key, Box::new(Session::new(key, quic, &self.options)));
+        self.agenda.stir(key);
     }
 
     fn stir(&mut self, key: ConnectionKey) -> &mut Session {
-        let session = &mut self.sessions[key];
-        if !std::mem::replace(&mut session.is_stirred, true) {
-            self.stirred.push(key);
-        }
-        session
+        self.agenda.stir(key);
+        &mut self.sessions[key]
     }
 
-    /// For a session that has nothing more to send.
     fn settle(&mut self, key: ConnectionKey) {
         let session = &mut self.sessions[key];
-        session.is_sending = false;
         session.announce(&self.workload);
-        if session.is_over() {
-            return self.remove(key);
-        }
-        // A timer moves on with every packet. An alarm that rings too early costs less than that.
-        if let Some(due) = session.deadline()
-            && session.alarm.is_none_or(|alarm| due < alarm)
-        {
-            if let Some(later) = session.alarm.replace(due) {
-                self.alarms.remove(&(later, key));
-            }
-            self.alarms.insert((due, key));
-        }
+        if session.is_over() { self.remove(key) } else { self.agenda.settle(session.deadline()) }
     }
 
     fn remove(&mut self, key: ConnectionKey) {
-        let Some(session) = self.sessions.remove(key) else { return };
-        for id in &session.ids {
-            self.keys_by_id.remove(id);
+        self.routes.remove(key);
+        self.agenda.remove(key);
+        if let Some(session) = self.sessions.remove(key) {
+            session.announce_end(&self.workload);
         }
-        if let Some(alarm) = session.alarm {
-            self.alarms.remove(&(alarm, key));
-        }
-        session.announce_end(&self.workload);
     }
 
     fn has_changed_version(&self, datagram: &[u8]) -> bool {

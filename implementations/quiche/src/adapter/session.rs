@@ -13,11 +13,6 @@ pub struct Session {
     pub quic: Connection,
     pub streams: Streams,
     pacer: Pacer,
-    /// Every ID under which it was ever found, and its places in the engine's queues.
-    pub ids: Vec<Vec<u8>>,
-    pub is_stirred: bool,
-    pub is_sending: bool,
-    pub alarm: Option<Instant>,
     /// With 0-RTT all files can come before that, and a close would take its place.
     pub has_sent_finished: bool,
     has_told_early_data: bool,
@@ -26,16 +21,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(key: ConnectionKey, quic: Connection, ids: Vec<Vec<u8>>, options: &Options) -> Self {
+    pub fn new(key: ConnectionKey, quic: Connection, options: &Options) -> Self {
         Self {
             key,
             quic,
             streams: Streams::new(options),
             pacer: Pacer::new(options),
-            ids,
-            is_stirred: false,
-            is_sending: false,
-            alarm: None,
             has_sent_finished: false,
             has_told_early_data: false,
             has_told_established: false,

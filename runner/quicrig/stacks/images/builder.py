@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from quicrig.basics.errors import HostError
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker, Image
+from quicrig.stacks.entries import require_tuned_alike
 from quicrig.stacks.images.debian import obtain_debian
 from quicrig.stacks.images.docker_build import DockerBuilds
 from quicrig.stacks.images.recipes import BASE, Recipe
@@ -101,6 +102,8 @@ class Builder:
 
     def _label(self, recipe: Recipe, unlabelled: str) -> None:
         """Only the finished image knows exactly which libraries it got."""
+        if recipe.is_users and (built := self._docker.image(unlabelled)):
+            require_tuned_alike(recipe.labels, built.labels, recipe.context)
         options = ("--rm", "--network=none", "--entrypoint=sh")
         command = ("run", *options, unlabelled, "-c", f"cat {LISTS} || true")
         # A user's image need not have a shell.

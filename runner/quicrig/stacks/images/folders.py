@@ -20,7 +20,7 @@ _PARENT = re.compile(
     r"""^[ \t]*(?i:ARG)[ \t]+(\w+)=["']?quicrig/([\w-]+)(?::latest)?["']?[ \t]*$""", re.MULTILINE
 )
 _WORKSPACE = ("Cargo.*", "*/Cargo.toml", "cargo-step.sh")
-_DATAPATH = ("datapath/build.rs", "datapath/src/**/*")
+_ENDPOINT = ("datapath/build.rs", "datapath/src/**/*", "endpoint/src/**/*")
 
 
 def recipe_of(entry: Entry) -> Recipe:
@@ -36,7 +36,7 @@ def recipe_of(entry: Entry) -> Recipe:
         entry.name,
         resources.IMPLEMENTATIONS,
         {"BUILDER_IMAGE": _builder(entry), "RUNTIME_IMAGE": RUNTIME},
-        (*_WORKSPACE, "adapter.Dockerfile", *own, *shared, *_DATAPATH, "endpoint/src/**/*"),
+        (*_WORKSPACE, "adapter.Dockerfile", *own, *shared, *_ENDPOINT),
         "adapter.Dockerfile",
         {**_package(entry.name), **_licence()},
         entry.labels,
@@ -105,11 +105,11 @@ def _sdk() -> Recipe:
     return Recipe(
         "sdk",
         resources.IMPLEMENTATIONS,
-        {"TOOLCHAIN_IMAGE": INFRASTRUCTURE["toolchain"]},
-        (*_WORKSPACE, "sdk/**/*", *_DATAPATH),
+        {"CRATES_IMAGE": _crates(), "TOOLCHAIN_IMAGE": INFRASTRUCTURE["toolchain"]},
+        (*_WORKSPACE, "sdk/**/*", *_ENDPOINT),
         "sdk/Dockerfile",
         _licence(),
-        downloads=True,
+        is_compiler=True,
         expected_s=60,
     )
 

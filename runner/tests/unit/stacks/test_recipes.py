@@ -16,6 +16,7 @@ ADAPTED = {
     for name in built_in_entries()
     if (resources.IMPLEMENTATIONS / name / "Cargo.toml").exists()
 }
+ON_THE_SDK = {"sdk", "prover", "libngtcp2"}
 
 
 @pytest.mark.parametrize(
@@ -23,12 +24,13 @@ ADAPTED = {
     [
         ("lsquic/src/main.rs", {"lsquic"}),
         ("quiche/src/adapter/server.rs", {"quiche", "quiceh"}),
-        ("endpoint/src/lib.rs", ADAPTED),
-        ("datapath/src/dpdk/shim.c", {*ADAPTED, "sdk", "prover"}),
+        ("libngtcp2/src/main.c", {"libngtcp2"}),
+        ("endpoint/src/lib.rs", ADAPTED | ON_THE_SDK),
+        ("datapath/src/dpdk/shim.c", ADAPTED | ON_THE_SDK),
         ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),
         (
             "Cargo.lock",
-            {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "sdk", "prover"},
+            {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", *ON_THE_SDK},
         ),
         ("datapath/conformance.sh", set()),
     ],

@@ -1,6 +1,7 @@
 """Upstream's JSON, users' folders, and the folder that `stack new` writes."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -160,3 +161,18 @@ def test_a_new_stack_overwrites_nothing(tmp_path):
         write_stack("mine", tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["Dockerfile", "entrypoint.sh"]
     assert (tmp_path / "entrypoint.sh").read_text() == "precious"
+
+
+def test_a_new_tuned_stack_leaves_all_but_its_library_to_the_sdk(tmp_path):
+    files = write_stack("mine", tmp_path, is_tuned=True)
+    entry, model = load_entries(tmp_path)["mine"], built_in_entries()["libngtcp2"]
+    for label in ("datapaths", "settings", "abilities"):
+        assert sorted(entry.declared(label)) == sorted(model.declared(label))
+    texts = {file: (tmp_path / file).read_text() for file in files}
+    assert [file for file, text in texts.items() if "YOUR LIBRARY" not in text] == ["library.sh"]
+    code = "".join(text for file, text in texts.items() if file.startswith("src/"))
+    assert not re.search(r"getenv|socket\(|rte_|xsk_|clock_gettime|mmap|xxh|report\.json", code)
+    glue = texts["Dockerfile"] + texts["manifest.yaml"] + texts["src/main.c"].split("int main")[1]
+    lines = [line for line in glue.splitlines() if re.match(r"\s*[\w.]", line)]
+    of_library = r"library\.sh|@flags|^(url|version|origin|settings):|/runtime/"
+    assert len([line for line in lines if not re.search(of_library, line)]) <= 30
