@@ -7,10 +7,10 @@ from quicrig.checks.captures import cite, missing, received, sent
 from quicrig.evidence import ROLES, Evidence
 from quicrig.testcase import Failed
 from quicrig.trace import Address, Datagram, PacketType, PathChallenge, PathResponse, Trace
+from quicrig.trace.model import AMPLIFICATION_FACTOR
 
 # Several round trips and probe timeouts on the default link.
 _TIME_TO_VALIDATE_S = 1.0
-_AMPLIFICATION_FACTOR = 3
 
 
 class Path(NamedTuple):
@@ -129,7 +129,7 @@ def _require_limit_on_new_addresses(evidence: Evidence) -> None:
         if any(p.has(PathChallenge) or p.is_undecrypted for p in datagram.packets):
             continue
         sent_bytes[address] += datagram.size
-        if sent_bytes[address] > _AMPLIFICATION_FACTOR * received_bytes[address]:
+        if sent_bytes[address] > AMPLIFICATION_FACTOR * received_bytes[address]:
             raise Failed(
                 f"server sent {sent_bytes[address]:,} bytes besides its challenges to {address} "
                 f"before it was validated, having received {received_bytes[address]:,} from there "

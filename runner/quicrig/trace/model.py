@@ -11,6 +11,8 @@ from quicrig.trace.tls import Tls, merge_tls
 
 VERSION_1 = 0x00000001
 VERSION_2 = 0x6B3343CF
+# RFC 9000 8.1
+AMPLIFICATION_FACTOR = 3
 
 Sender = Literal["server", "client"]
 FrameT = TypeVar("FrameT", bound=Frame)

@@ -24,12 +24,12 @@ from quicrig.trace import (
     Stream,
     TlsMessage,
 )
+from quicrig.trace.model import AMPLIFICATION_FACTOR
 
 # RFC 8446 4.1.3.
 _HELLO_RETRY_RANDOM = bytes.fromhex(
     "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c"
 )
-_AMPLIFICATION_FACTOR = 3
 _FULL_DATAGRAM_BYTES = 1500
 
 
@@ -145,7 +145,7 @@ def _within_amplification(ledger: Ledger, debt: Debt) -> Debt:
         return debt
     received = sum(each.datagram.size for each in client.passages if each.intact_packets)
     sent = sum(each.datagram.size for each in server.passages)
-    if _AMPLIFICATION_FACTOR * received - sent >= _FULL_DATAGRAM_BYTES:
+    if AMPLIFICATION_FACTOR * received - sent >= _FULL_DATAGRAM_BYTES:
         return debt
     return Debt("client", "a datagram to lift the server's amplification limit", lambda _: True)
 

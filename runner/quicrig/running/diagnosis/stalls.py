@@ -10,13 +10,13 @@ from quicrig.running.diagnosis.debts import Debt
 from quicrig.running.diagnosis.ledger import HANDSHAKE, INITIAL, ONE_RTT, Ledger
 from quicrig.running.diagnosis.scene import Finding, cite_passages, counted, seconds
 from quicrig.trace import Ack, PacketType, PathChallenge, PathResponse, TlsMessage
+from quicrig.trace.model import AMPLIFICATION_FACTOR
 from quicrig.trace.passages import Fate, Passage
 from quicrig.trace.wording import describe_packets
 
 # A probe timeout starts at a second and doubles, so a pause may be as long as all before it.
 _BACKOFF_FACTOR, _BACKOFF_MARGIN_S = 2, 3
 _LEAST_PROBES = 3
-_AMPLIFICATION_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _unvalidated(stall: Stall) -> Iterator[Finding]:
     is_unread = any(p.is_undecrypted for each in (*from_there, *to_there) for p in each.packets)
     challenges = [each for each in to_there if any(p.has(PathChallenge) for p in each.packets)]
     others = sum(each.datagram.size for each in to_there) - sum(c.datagram.size for c in challenges)
-    is_held = others <= _AMPLIFICATION_FACTOR * sum(each.datagram.size for each in from_there)
+    is_held = others <= AMPLIFICATION_FACTOR * sum(each.datagram.size for each in from_there)
     is_answered = any(p.has(PathResponse) for each in from_there for p in each.packets)
     if is_unread or is_answered or not is_held:
         return
