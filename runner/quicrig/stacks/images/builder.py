@@ -97,7 +97,10 @@ class Builder:
             tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference
             self._builds.build(recipe, tag, arguments)
             if recipe.labels:
-                self._label(recipe, tag)
+                try:
+                    self._label(recipe, tag)
+                finally:
+                    self._docker.attempt("rmi", "--no-prune", tag)
             self._docker.run("tag", recipe.reference, recipe.repository)
 
     def _label(self, recipe: Recipe, unlabelled: str) -> None:
@@ -112,4 +115,3 @@ class Builder:
         )
         labels = with_libraries(recipe.labels, recipe.name, listed)
         self._builds.add_labels(recipe, unlabelled, recipe.reference, labels)
-        self._docker.attempt("rmi", "--no-prune", unlabelled)

@@ -72,7 +72,7 @@ fill_logs() {
 }
 
 report_time() {
-  endpoint && perl -pi -e "s/(\"elapsed_ns\": )(\\d+)/\$1 . int \$2 * $1/e" /logs/report.json
+  endpoint && perl -pi -e "s/(\"elapsed_ns\": *)(\\d+)/\$1 . int \$2 * $1/e" /logs/report.json
 }
 
 until_sent() {
@@ -129,9 +129,9 @@ case ${BEHAVIOUR:-} in
   reports-offload) [ "$ROLE" = server ] || ethtool -k eth0 > /logs/offload.txt ;;
   understates-time) report_time 0.9; exit ;;
   overstates-time) report_time 1.1; exit ;;
-  hides-gso) until_stopped env -u QUICRIG_GSO; sed -i 's/"gso": "on"/"gso": "off"/' /logs/report.json; exit ;;
+  hides-gso) until_stopped env -u QUICRIG_GSO; sed -i 's/"gso": *"on"/"gso": "off"/' /logs/report.json; exit ;;
   lacks-gaps) unset QUICRIG_GAPS ;;
-  boasts) endpoint; sed -i 's/"elapsed_ns": [0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
+  boasts) endpoint; sed -i 's/"elapsed_ns": *[0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
   ignores-settings) unset QUICRIG_GSO ;;
 esac
 exec endpoint
