@@ -9,7 +9,7 @@ from quicrig.evidence import ROLES, Role
 from quicrig.running.diagnosis.debts import Debt
 from quicrig.running.diagnosis.ledger import HANDSHAKE, INITIAL, ONE_RTT, Ledger
 from quicrig.running.diagnosis.scene import Finding, cite_passages, counted, seconds
-from quicrig.trace import Ack, PacketType, PathChallenge, PathResponse, TlsMessage
+from quicrig.trace import Ack, PacketType, Parameter, PathChallenge, PathResponse, TlsMessage
 from quicrig.trace.model import AMPLIFICATION_FACTOR
 from quicrig.trace.passages import Fate, Passage
 from quicrig.trace.wording import describe_packets
@@ -45,7 +45,7 @@ class Stall:
 
 def explain_stall(stall: Stall) -> Finding | None:
     """None if nothing was overdue. Each step rules out what would mislead those after it."""
-    steps = (_unusable, _unvalidated, _unanswered, _dead_path, _unsettled)
+    steps = (_unusable, _unvalidated, _oversized, _unanswered, _dead_path, _unsettled)
     return next((finding for step in steps for finding in step(stall)), None)
 
 
@@ -152,6 +152,17 @@ def _unvalidated(stall: Stall) -> Iterator[Finding]:
     ):
         summary = "client answered no PATH_CHALLENGE at its new address"
         yield Finding("client", summary, where=cite_passages("client", challenges))
+
+
+def _oversized(stall: Stall) -> Iterator[Finding]:
+    """A side may drop datagrams beyond the size that it has announced (RFC 9000 18.2)."""
+    for role in ROLES:
+        limit = stall.ledger.accounts[role].tls.limit(Parameter.MAX_UDP_PAYLOAD_SIZE)
+        ignored, sender = _ignored_by(stall, role), peer_of(role)
+        if 0 < limit < (size := min((each.datagram.size for each in ignored), default=0)):
+            summary = f"{sender} sent datagrams too large for the {role} {stall.ledger.stage}"
+            detail = f"they had {size:,} bytes or more, and its max_udp_payload_size is {limit:,}"
+            yield Finding(sender, summary, stall.progress + detail, cite_passages(sender, ignored))
 
 
 def _unanswered(stall: Stall) -> Iterator[Finding]:

@@ -6,7 +6,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from quicrig.basics.errors import HostError
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker, Image
-from quicrig.stacks.entries import require_tuned_alike
 from quicrig.stacks.images.debian import obtain_debian
 from quicrig.stacks.images.docker_build import DockerBuilds
 from quicrig.stacks.images.recipes import BASE, Recipe
@@ -97,16 +96,11 @@ class Builder:
             tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference
             self._builds.build(recipe, tag, arguments)
             if recipe.labels:
-                try:
-                    self._label(recipe, tag)
-                finally:
-                    self._docker.attempt("rmi", "--no-prune", tag)
+                self._label(recipe, tag)
             self._docker.run("tag", recipe.reference, recipe.repository)
 
     def _label(self, recipe: Recipe, unlabelled: str) -> None:
         """Only the finished image knows exactly which libraries it got."""
-        if recipe.is_users and (built := self._docker.image(unlabelled)):
-            require_tuned_alike(recipe.labels, built.labels, recipe.context)
         options = ("--rm", "--network=none", "--entrypoint=sh")
         command = ("run", *options, unlabelled, "-c", f"cat {LISTS} || true")
         # A user's image need not have a shell.
@@ -115,3 +109,4 @@ class Builder:
         )
         labels = with_libraries(recipe.labels, recipe.name, listed)
         self._builds.add_labels(recipe, unlabelled, recipe.reference, labels)
+        self._docker.attempt("rmi", "--no-prune", unlabelled)

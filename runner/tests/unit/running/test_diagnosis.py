@@ -83,6 +83,15 @@ def test_a_client_that_freezes_is_not_taken_for_a_server_that_owes_data():
     )
 
 
+def test_a_client_may_ignore_datagrams_that_are_larger_than_it_allows():
+    def reason(size):
+        script = half_served(announcing(CLIENT_HELLO, max_udp_payload_size=1452))
+        return found(probing(script, "server", size=size))
+
+    assert reason(1453).startswith("server sent datagrams too large for the client in mid-transfer")
+    assert reason(1452).startswith("client fell silent")
+
+
 def test_a_silent_server_is_named_even_without_the_secrets():
     script = probing(half_served(), "client")
     assert found(script, evidence=script.without_keys()).startswith("server fell silent")
