@@ -28,6 +28,8 @@ const MAX_POLLS_PER_BURST: usize = 64;
 pub struct MsQuic {
     site: &'static Site,
     sends_early: bool,
+    /// MsQuic sends in 0-RTT only what it has been given before its first Initial leaves.
+    awaits_early_requests: bool,
     execution: *mut sys::QUIC_EXECUTION,
     event_queue: RawFd,
     /// What the last poll asked for.
@@ -108,13 +110,23 @@ impl Stack for MsQuic {
         unsafe { sys::quicrig_handle_events(event_queue, 0) };
         let sends_early = options.testcase == TestCase::ZeroRtt;
         let (pause, closing) = Default::default();
-        Ok(Self { site, sends_early, execution, event_queue, pause, closing })
+        let awaits_early_requests = false;
+        Ok(Self {
+            site,
+            sends_early,
+            awaits_early_requests,
+            execution,
+            event_queue,
+            pause,
+            closing,
+        })
     }
 
     fn connect(&mut self, key: ConnectionKey, dial: &Dial<'_>) -> Result<()> {
         connection::connect(self.site, key, dial)?;
         if self.sends_early && dial.ticket.is_some() {
             self.site.workload.on_connection(key, Event::EarlyData);
+            self.awaits_early_requests = true;
         }
         Ok(())
     }
@@ -165,6 +177,9 @@ impl Stack for MsQuic {
 
     /// MsQuic does all its work here: it decrypts, raises events, runs timers and sends.
     fn send_burst(&mut self, datapath: &mut dyn Datapath, _now: Instant) -> Result<usize> {
+        if std::mem::take(&mut self.awaits_early_requests) {
+            return Ok(0);
+        }
         Ok(bypass::sending_on(datapath, || self.poll())?)
     }
 
