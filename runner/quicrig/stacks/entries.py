@@ -33,19 +33,6 @@ def tuned_labels(datapaths: Iterable[str], **others: str) -> dict[str, str]:
     return {LABEL_PREFIX + name: value for name, value in values.items()}
 
 
-def require_tuned_alike(
-    of_manifest: Mapping[str, str], of_image: Mapping[str, str], folder: Path
-) -> None:
-    """Stacks are listed and selected by the manifest, before there is an image."""
-    contract, datapaths = f"{LABEL_PREFIX}contract", f"{LABEL_PREFIX}datapaths"
-    if of_image.get(contract) and contract not in of_manifest:
-        raise UsageError(
-            f"the Dockerfile in {folder} gives the image the label {contract}, but {MANIFEST_FILE} "
-            f"describes a stock image. Add `datapaths: [{of_image.get(datapaths, 'udp')}]` to it, "
-            "with the other labels' keys."
-        )
-
-
 _FOLDED, _WORDS = BeforeValidator(folded), BeforeValidator(as_words)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from quicrig.basics import resources
 from quicrig.basics.errors import UsageError, did_you_mean, unknown
-from quicrig.basics.inputs import load_json
+from quicrig.basics.inputs import load_json, read_bytes
 from quicrig.basics.typed_files import load_yaml
 from quicrig.stacks.entries import (
     DATAPATHS,
@@ -21,6 +21,7 @@ from quicrig.stacks.entries import (
 
 _SHAPE = 'Write {"NAME": {"image": "...", "url": "...", "role": "both"}}.'
 _REPOSITORY = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*")
+_TUNED_LABEL = re.compile(rb"(?m)^[^#\n]*org\.quicrig\.contract")
 _KEYS = {"image", "url", "role"}
 _MAX_NAME = 64
 # They name a stack's other datapaths, and the stages of a built-in stack's build.
@@ -133,6 +134,13 @@ def own_entry(file: Path) -> Entry:
         raise UsageError(f"{file}: {problem} Set another with the key `name`.")
     if not (folder / "Dockerfile").is_file():
         raise UsageError(f"{file} has no Dockerfile beside it. Add one that builds the image.")
+    # Stacks are listed and selected by the manifest, before there is an image.
+    if not manifest.datapaths and _TUNED_LABEL.search(read_bytes(folder / "Dockerfile")):
+        raise UsageError(
+            f"{file} describes a stock image, but its Dockerfile has the label "
+            "org.quicrig.contract. Move what its labels say into the manifest, as in "
+            "`datapaths: [udp, dpdk]`."
+        )
     return dataclasses.replace(manifest.entry(name), folder=folder)
 
 

@@ -93,11 +93,6 @@ def test_a_users_folder_is_built_as_docker_would_and_only_when_it_changes(tmp_pa
     assert first["Id"] == same["Id"] != other["Id"]
     assert first["Config"]["Labels"]["org.quicrig.version"] == '"$HOME" \\ é'
 
-    labels = "LABEL org.quicrig.contract=1 org.quicrig.datapaths=udp,dpdk"
-    (tmp_path / "Dockerfile").write_text(f"FROM scratch\n{labels}\n")
-    torn = cli.quicrig("build", "--implementations", tmp_path, "test-own")
-    assert torn.status == 2 and "`datapaths: [udp,dpdk]`" in " ".join(torn.stderr.split())
-
     (tmp_path / "Dockerfile").write_text("FROM scratch\nCOPY absent /\n")
     broken = cli.quicrig("stack", "check", tmp_path)
     assert broken.status == 2 and "Dockerfile does not build" in broken.stderr

@@ -176,3 +176,12 @@ def test_a_new_tuned_stack_leaves_all_but_its_library_to_the_sdk(tmp_path):
     lines = [line for line in glue.splitlines() if re.match(r"\s*[\w.]", line)]
     of_library = r"library\.sh|@flags|^(url|version|origin|settings):|/runtime/"
     assert len([line for line in lines if not re.search(of_library, line)]) <= 30
+
+
+def test_a_dockerfile_may_not_make_tuned_what_its_manifest_calls_stock(tmp_path):
+    label = "LABEL a=b \\\n  org.quicrig.contract=1\n"
+    assert load_entries(own_stack(tmp_path / "a", dockerfile="# org.quicrig.contract=1\n"))["a"]
+    with pytest.raises(UsageError, match="describes a stock image, but its Dockerfile has"):
+        load_entries(folder := own_stack(tmp_path / "b", dockerfile=label))
+    (folder / "manifest.yaml").write_text("format: 1\ndatapaths: [dpdk]")
+    assert load_entries(folder)["b"].is_tuned
