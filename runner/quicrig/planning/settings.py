@@ -24,6 +24,8 @@ _T = TypeVar("_T")
 
 MAX_COMBINATIONS = 10_000
 MAX_CONNECTIONS = 20_000
+# Its timeout is then 16 days, and the kernel waits for 24 at most.
+_MAX_TRANSFER_BYTES = 16 << 40
 # Beside a value with a unit, a smaller number than this is unlikely to mean bytes.
 _LEAST_PLAUSIBLE_BYTES = 1000
 
@@ -57,6 +59,12 @@ def _seconds(text: str) -> str:
 
 def _size(text: str) -> str:
     return format_size(parse_size(text))
+
+
+def _transfer_size(text: str) -> str:
+    if parse_size(text) > _MAX_TRANSFER_BYTES:
+        raise ValueError(f"expected {format_size(_MAX_TRANSFER_BYTES)} at most")
+    return _size(text)
 
 
 def _duration(text: str) -> str:
@@ -154,7 +162,7 @@ OF_WORKLOADS: Mapping[str, Callable[[str], str]] = {
 _FOR_BOTH_ALIKE = ("http", "version", "mtu", *OF_WORKLOADS)
 
 SETTINGS: Mapping[str, Setting] = {
-    "size": Setting(_size, lambda test: _on_direct_link(test) and len(test.files) == 1),
+    "size": Setting(_transfer_size, lambda test: _on_direct_link(test) and len(test.files) == 1),
     "file_size": Setting(_file_size, lambda test: test.is_bulk and _downloads(test)),
     **{name: _of_workload(name, read) for name, read in OF_WORKLOADS.items()},
     "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),

@@ -35,7 +35,7 @@ def implementations(image, tmp_path_factory):
         for name in behaviours
     }
     liars = ("boasts", "ignores-settings", "hides-gso", "understates-time", "overstates-time")
-    for name in (*liars, "lacks-gaps"):
+    for name in (*liars, "overcounts", "lacks-gaps"):
         variants[name]["Labels"] = built_in_entries()["quiche"].labels
     variants["unstartable"] = {"Entrypoint": ["/nothing"]}
     images = {name: f"quicrig-test/{name}:latest" for name in ("stock", *variants)}

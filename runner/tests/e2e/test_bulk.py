@@ -69,7 +69,7 @@ import dataclasses
 from quicrig.planning.catalog import load_tests
 
 bulk = load_tests()["bulkgoodput"]
-TESTS = [dataclasses.replace(bulk, name="impatient", abbreviation="IM", timeout_s=2)]
+TESTS = [dataclasses.replace(bulk, name="impatient", abbreviation="IP", timeout_s=2)]
 """
 
 
@@ -175,19 +175,8 @@ def test_what_the_host_cannot_give_is_an_error(tmp_path):
 
 
 def test_too_little_space_is_refused_before_the_run(tmp_path):
-    finished = cli.quicrig(
-        "run",
-        "-s",
-        "quiche",
-        "-c",
-        "quiche",
-        "-t",
-        "bulkgoodput",
-        "--set",
-        "size=900TiB",
-        "-l",
-        tmp_path / "run",
-    )
+    line = "run -s quiche -c quiche -t bulkgoodput --set size=16TiB --set sink=file"
+    finished = cli.quicrig(*line.split(), "-l", tmp_path / "run")
     assert finished.status == 3
     assert "too little space" in finished.stderr
     assert not (tmp_path / "run").exists()

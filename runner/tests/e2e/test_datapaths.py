@@ -31,7 +31,10 @@ def assert_verified_on_a_veth(finished, count):
         assert sample["verified"] and sample["clock"] == "client"
         assert set(sample["checks"]) == {"digest", "lifetime", "link-bytes", "link-time"}
     for stack, side in sides(finished):
-        assert IN_EFFECT[stack.partition("-")[2] or "udp"].items() <= side["effective"].items()
+        assert (
+            IN_EFFECT.get(stack.rpartition("-")[2], IN_EFFECT["udp"]).items()
+            <= side["effective"].items()
+        )
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,8 @@
 import pytest
 
 from e2e.gallery import harness
-from e2e.gallery.cases import CASES
+from e2e.gallery.cases import CASES, TESTS
 from e2e.gallery.labels import STALLS, UNDECIDABLE, sides_of
-from quicrig.planning.catalog import load_tests
 from support.stacks import IS_FULL
 
 CHOSEN = [case for case in CASES if IS_FULL or case.is_in_ci]
@@ -46,7 +45,7 @@ def test_verdict(case, cells):
 
 def test_every_test_has_a_fault_and_a_pass():
     for outcome in ("failed", "passed"):
-        assert {case.test for case in CASES if case.outcome == outcome} == set(load_tests())
+        assert {case.test for case in CASES if case.outcome == outcome} == set(TESTS)
 
 
 def test_every_fault_has_a_case(built):

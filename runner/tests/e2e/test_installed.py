@@ -203,7 +203,7 @@ def test_the_tutorial_takes_a_stack_to_dpdk_from_the_installed_package(runner, t
     assert all(f" {name} " in said for name in ("memif", "clock", "repeat", "workload"))
     _, runs = follow("Measure it")
     outcomes = {
-        (run["profile"]["name"], cell["server"], cell["test"]): cell["outcome"]
+        (run["profile"], cell["server"], cell["test"]): cell["outcome"]
         for run in runs.values()
         for cell in run["cells"]
         if cell["server"].startswith("mine")
@@ -211,4 +211,4 @@ def test_the_tutorial_takes_a_stack_to_dpdk_from_the_installed_package(runner, t
     places = [("local", "mine"), ("local", "mine-xdp"), ("local-memif", "mine-dpdk")]
     tests = ("bulkgoodput", "requestrate")
     assert outcomes == {(*place, test): "passed" for place in places for test in tests}
-    assert any("mine-dpdk" in file.read_text() for file in tmp_path.glob("site/data/*.js*"))
+    assert "mine-dpdk" in (tmp_path / "site/history/index.js").read_text()

@@ -27,8 +27,8 @@ MEMIF = f"{DPDK}net_memif,socket=/tmp/memif,socket-abstract=no,role="
 
 # The driver's variables, the reflector's, and something that the driver must have in effect.
 LINKS = {
-    "udp": (OFFLOADED, OFFLOADED, "batch=on datapath=udp ecn=on gro=on gso=on"),
-    "udp-plain": (PLAIN, OFFLOADED, "batch=off datapath=udp ecn=on gro=off gso=off"),
+    "udp": (OFFLOADED, OFFLOADED, "batch=on busy_poll=off datapath=udp ecn=on gro=on gso=on"),
+    "udp-plain": (PLAIN, OFFLOADED, "batch=off busy_poll=off datapath=udp ecn=on gro=off gso=off"),
     "udp-gso-only": (f"{PLAIN} QUICRIG_GSO=on", PLAIN, "gro=off gso=on"),
     "udp-batch-only": (f"{PLAIN} QUICRIG_BATCH=on", PLAIN, "batch=on"),
     "udp-zero-copy": ("QUICRIG_MSG_ZEROCOPY=on", "QUICRIG_MSG_ZEROCOPY=on", "msg_zerocopy=on"),

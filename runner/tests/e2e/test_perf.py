@@ -83,6 +83,12 @@ def test_all_five_pass_without_the_kernel(tmp_path, suffix, profile, witnesses):
     assert_counted(cli.run(tmp_path / "run", line), 5 * len(stacks), witnesses)
 
 
+def test_a_client_that_claims_twice_its_requests_fails_all_five(implementations, tmp_path):
+    finished = cli.run(tmp_path / "run", f"-s quiche -c overcounts {ALL_FIVE}", implementations)
+    assert [(cell["outcome"], cell["samples"]) for cell in finished.cells] == [("failed", [])] * 5
+    assert all(cell["cause"]["side"] != "server" for cell in finished.cells)
+
+
 def test_every_stack_resumes(tmp_path):
     line = f"{among(TUNED)} {'--same-stack' * (not IS_FULL)} -t handshakerate {BRIEF}"
     finished = cli.run(tmp_path / "run", f"{line} --set resume=on --set busy_poll=on")

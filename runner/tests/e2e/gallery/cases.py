@@ -222,7 +222,9 @@ _MISLABELLED = {
         "sockets-reported-as-xdp": "kernel",
     }
 }
-_PASSES = {test: {CORRECT: ""} for test in load_tests()}
+# The gallery's endpoint has no workloads, so test_perf.py has their faults.
+TESTS = [name for name, test in load_tests().items() if not test.perf]
+_PASSES = {test: {CORRECT: ""} for test in TESTS}
 _PASSES["retry"] |= {"new-hello-after-retry": ""}
 _PASSES["bulkgoodput"] |= {"true-report": ""}
 

@@ -130,6 +130,7 @@ case ${BEHAVIOUR:-} in
   understates-time) report_time 0.9; exit ;;
   overstates-time) report_time 1.1; exit ;;
   hides-gso) until_stopped env -u QUICRIG_GSO; sed -i 's/"gso": *"on"/"gso": "off"/' /logs/report.json; exit ;;
+  overcounts) endpoint; perl -pi -e 's/("requests": *)(\d+)/$1 . 2 * $2/e' /logs/report.json; exit ;;
   lacks-gaps) unset QUICRIG_GAPS ;;
   boasts) endpoint; sed -i 's/"elapsed_ns": *[0-9]*/"elapsed_ns": 1000/' /logs/report.json; exit ;;
   ignores-settings) unset QUICRIG_GSO ;;

@@ -33,6 +33,7 @@ NO_ENGINE = {"DOCKER_HOST": "unix:///nonexistent/docker.sock"}
         ("run -s curl", "'curl' cannot be a server"),
         ("run --implementations .", "holds no manifest.yaml"),
         ("stack new ../Mine", "cannot name an image"),
+        ("run -t bulkgoodput --set size=17TiB", "expected 16TiB at most"),
         ("stack new quiche", "belongs to one of quicrig's own images"),
         ("stack new mine -o /dev/null/mine", "cannot write into"),
         ("stack check ./absent", "is not a folder with a manifest.yaml"),
