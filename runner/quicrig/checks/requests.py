@@ -30,7 +30,7 @@ def judge_requests(evidence: Evidence) -> Verdict:
     _require_consistent(evidence, perf)
     unanswered, elapsed_s = perf.failed + perf.unfinished, perf.elapsed_ns / 1e9
     cause = f". The first failed since {perf.first_failure}" if perf.first_failure else ""
-    losses = f"{perf.failed:,} of {perf.requests + unanswered:,} requests failed, "
+    losses = f"{perf.failed:,} of {_asked(perf):,} requests failed, "
     losses += f"and {perf.unfinished:,} stayed unanswered{cause}"
     # To leave requests unanswered is how a server shows that an open loop's load is too much.
     if not perf.requests or (perf.failed if is_open else unanswered) > _MOST_FAILED * perf.requests:
@@ -72,6 +72,10 @@ def described(endpoint: Endpoint) -> EndpointSample | None:
     return EndpointSample(effective=endpoint.report.effective, counters=counters)
 
 
+def _asked(perf: PerfReport) -> int:
+    return perf.requests + perf.failed + perf.unfinished
+
+
 def _sizes(evidence: Evidence) -> tuple[int, int]:
     return int(evidence.settings.get("request", 0)), int(evidence.settings["response"])
 
@@ -89,14 +93,14 @@ def _require_consistent(evidence: Evidence, perf: PerfReport) -> None:
             f"{evidence.client.lifetime_s:.3f} s"
         )
     planned = round(int(evidence.settings.get("load", 0)) * least_s)
-    if planned and abs((counted := timed + perf.failed + perf.unfinished) - planned) > 1:
+    if planned and abs((counted := _asked(perf)) - planned) > 1:
         raise Failed(f"client accounted for {counted:,} requests of the {planned:,} of its load")
 
 
 def _require_same_totals(
     evidence: Evidence, own: PerfReport, peer: PerfReport, span_ns: int
 ) -> None:
-    most = own.requests + own.failed + own.unfinished
+    most = _asked(own)
     sizes = dict(zip(("request_bytes", "response_bytes"), _sizes(evidence), strict=True))
     for key, size in {"requests": 1, **sizes}.items():
         if not own.requests * size <= (counted := getattr(peer, key)) <= most * size:
@@ -120,7 +124,7 @@ def _require_on_link(evidence: Evidence, perf: PerfReport, counters: LinkCounter
     effective = evidence.client.report.effective if evidence.client.report else {}
     role = "server" if effective.get("workload") == "upload" else "client"
     least = perf.request_bytes if role == "server" else perf.response_bytes
-    asked = perf.requests + perf.failed + perf.unfinished
+    asked = _asked(perf)
     most = asked * (_MOST_BYTES_PER_BYTE * sum(_sizes(evidence)) + _MOST_PER_REQUEST)
     most += (perf.handshakes + perf.failed + perf.unfinished + 1) * _MOST_PER_HANDSHAKE
     first, last = counters.readings[0][1], counters.readings[-1][1]

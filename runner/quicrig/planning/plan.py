@@ -200,12 +200,10 @@ def _link_obstacle(cell: Cell, profile: Profile) -> str:
 def _setting_obstacle(cell: Cell) -> str:
     """A setting that would be ignored skips the cell, rather than mislabel its result."""
     for role in ROLES:
-        stack, told = cell.stack(role), cell.told(role)
+        stack, obeyed = cell.stack(role), {*cell.told(role), *cell.presumed_off(role)}
         for name, value in for_role(cell.settings, role).items():
             is_discarding = (name, value) == ("sink", "none") and stack.entry.discards
-            if name in told or is_discarding or value == "auto" or (name, value) in _EVERY_IMAGE:
-                continue
-            if name in cell.presumed_off(role):
+            if name in obeyed or is_discarding or value == "auto" or (name, value) in _EVERY_IMAGE:
                 continue
             datapath = SETTINGS[name].datapath
             if datapath in (None, stack.datapath):

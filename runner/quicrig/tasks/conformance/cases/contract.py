@@ -8,6 +8,8 @@ from quicrig.evidence import Evidence
 from quicrig.planning.catalog import load_tests
 from quicrig.testcase import KiB, MiB, TestCase, Verdict
 
+_BUILT_IN = load_tests()
+
 
 def check_simulated(evidence: Evidence) -> Verdict:
     return Verdict(warnings=require_transfer(evidence))
@@ -15,7 +17,7 @@ def check_simulated(evidence: Evidence) -> Verdict:
 
 def check_direct(evidence: Evidence) -> Verdict:
     if evidence.client.is_tuned:
-        return load_tests()["bulkgoodput"].check(evidence)
+        return _BUILT_IN["bulkgoodput"].check(evidence)
     # A stock client could be timed only with a far larger file.
     require_files(evidence)
     return Verdict()
@@ -34,7 +36,7 @@ def _case(name: str, testcase: str = "transfer") -> TestCase:
 
 
 def _shortened(name: str, **settings: str) -> TestCase:
-    test = load_tests()[name]
+    test = _BUILT_IN[name]
     return replace(
         test,
         name=f"contract-{name}",
