@@ -6,7 +6,7 @@ ADAPTED := $(filter $(notdir $(patsubst %/Cargo.toml,%,$(wildcard implementation
 TESTS := runner/tests
 # These need real time to be kept, or the engine to themselves, so no other test runs beside them.
 REAL_TIME_TESTS := $(addprefix $(TESTS)/e2e/,test_simulator.py test_suite.py test_gallery.py \
-  test_sharing.py test_clocks.py test_diagnosis.py test_stalls.py)
+  test_sharing.py test_clocks.py test_diagnosis.py test_stalls.py test_wide_area.py)
 CONDA ?= micromamba
 CONDA_PACKAGES := actionlint=1.7.12 clang-format=22.1.6 docker-compose=2.40.1 shellcheck=0.11.0
 PROGRAMS := .venv/programs-$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))
@@ -116,7 +116,7 @@ $(PROGRAMS): | .venv/ready
 	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge \
 	  $(CONDA_PACKAGES) || { rm -rf $@; exit 1; }
 
-SHARED_CRATES := datapath endpoint fuzz sdk
+SHARED_CRATES := datapath endpoint fuzz sdk shaper
 # Tests unwind. If programs did not, every dependency would be checked twice.
 CLIPPY := cargo clippy --release --frozen --all-targets --config profile.release.panic=\"unwind\"
 cargo = docker run --rm --network=none --volume "$(CURDIR)/implementations:/src:ro" quicrig/$(1)-builder sh -c '$(2)'

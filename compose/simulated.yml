@@ -1,4 +1,4 @@
-# Adds the simulator to lane.yml. It is a holder too, and starts ns-3 anew for each cell.
+# Adds to lane.yml the holder between the roles. It starts ns-3, or the shaper, anew for each cell.
 services:
   sim:
     image: ${SIM_IMAGE}
@@ -6,7 +6,7 @@ services:
     hostname: sim
     network_mode: none
     cap_add: [NET_ADMIN, NET_RAW, SYS_ADMIN]
-    # ns-3 runs in real time, so it goes ahead of whatever else wants the CPU.
+    # Both run in real time, so they go ahead of whatever else wants the CPU.
     cpu_shares: 8192
     pid: service:server
     depends_on: [server]

@@ -4,7 +4,7 @@ ARG RUNTIME_IMAGE=quicrig/runtime
 
 FROM ${BUILDER_IMAGE} AS binary
 COPY . /src
-RUN bash cargo-step.sh binary "$(cat PACKAGE)"
+RUN bash cargo-step.sh binary "$(cat PACKAGE)" endpoint
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=binary /out/ /

@@ -3,7 +3,9 @@
 #
 #   cargo-step.sh shared PACKAGE        fetch all crates, do the next step, and put it all in /shared
 #   cargo-step.sh dependencies PACKAGE  compile what PACKAGE depends on, from the manifests alone
-#   cargo-step.sh binary PACKAGE        compile PACKAGE, and lay out its image's files in /out
+#   cargo-step.sh binary PACKAGE NAME [FLAG...]
+#                                       compile PACKAGE with these further flags for rustc, and lay
+#                                       out its image's files in /out, with the program as NAME
 #   cargo-step.sh library PACKAGE       compile PACKAGE, and add its crates' licences to /notices
 set -euo pipefail
 package=$2
@@ -58,9 +60,9 @@ case $1 in
     compile_dependencies
     ;;
   binary)
-    cargo build --release --frozen --package "$package"
+    cargo rustc --release --frozen --package "$package" --bin "$package" -- "${@:4}"
     add_notices
-    install -D "$CARGO_TARGET_DIR/release/$package" /out/usr/local/bin/endpoint
+    install -D "$CARGO_TARGET_DIR/release/$package" "/out/usr/local/bin/$3"
     mkdir -p /out/usr/share/doc
     cp -r /notices /out/usr/share/doc/quicrig
     ;;

@@ -110,6 +110,8 @@
  * @property {boolean} flaky
  * @property {string} knownFailure
  * @property {string} link
+ * @property {Shape | null} shape
+ * @property {TimeSeries | null} series That of its median sample.
  * @property {string} profile
  * @property {Host} host
  * @property {Record<Role, Card> | null} hardware
@@ -127,12 +129,16 @@
  *   interval?: [number, number], confidence?: number}} Figure As reports/shown.py works it out.
  */
 
+/** @typedef {{delay_ms: number, bandwidth_mbps: number, queue_bytes: number, loss?: number, aqm?: string, competitor?: string}} Shape */
+/** @typedef {{step_s: number, values: Record<string, (number | null)[]>}} TimeSeries */
+
 /** @typedef {Cell & {command: string, duration_s: number, attempts: Attempt[], warmups: Sample[], set_aside: Sample[]}} OpenCell */
 
 /**
  * @typedef {object} Sample Until its cell is opened, it lacks whatever has its default.
  * @property {number} [goodput_mbps]
  * @property {Record<string, number>} [metrics]
+ * @property {TimeSeries} [series]
  * @property {string[]} [marks]
  * @property {string} [limit]
  * @property {string[]} [checks]

@@ -6,4 +6,4 @@ datapaths: [udp, xdp, dpdk]
 http: ["0.9"]
 abilities: [perf, repeat]
 settings: [gso, gro, ecn, rcvbuf, sndbuf, hugepages, zerocopy, sink, cc, window, mtu, aes, cipher,
-  busy_poll, dpdk_burst, dpdk_mbufs, dpdk_mbuf_cache, dpdk_descriptors, dpdk_tx_ring]
+  pacer, busy_poll, dpdk_burst, dpdk_mbufs, dpdk_mbuf_cache, dpdk_descriptors, dpdk_tx_ring]

@@ -7,15 +7,17 @@ from bench.inputs import growth, refusals
 from bench.noise import bystanders, false_alarms, honest_clocks, planted_losses, steering
 from bench.placement import placement
 from bench.runner import cell_cost, diagnosis, judging, memory, parallel
-from bench.speed import speed
+from bench.speed import offloads, speed
 from bench.steadiness import back_to_back, large_file
+from bench.wide_area import against_ns3, wide_area
 from bench.workloads import leaks, workloads
 from quicrig.basics.errors import unknown
 
-OF_ENDPOINTS = (speed, workloads, leaks, placement, large_file, back_to_back)
+OF_ENDPOINTS = (speed, offloads, workloads, leaks, placement, large_file, back_to_back)
 OF_RUNNER = (cell_cost, judging, diagnosis, parallel, memory, refusals, growth, dashboard)
 OF_NOISE = (false_alarms, planted_losses, honest_clocks, bystanders, steering)
-PARTS = {part.__name__: part for part in (*OF_ENDPOINTS, *OF_NOISE, *OF_RUNNER)}
+OF_LINK = (wide_area, against_ns3)
+PARTS = {part.__name__: part for part in (*OF_ENDPOINTS, *OF_LINK, *OF_NOISE, *OF_RUNNER)}
 
 
 def main(names: list[str]) -> int:

@@ -25,11 +25,11 @@ class Target:
         return self.at_least <= self.ratio <= self.at_most
 
     def __str__(self) -> str:
-        bounds = [f"at least {self.at_least:g}"] if self.at_least else []
+        bounds = [f"at least {self.at_least:.3g}"] if self.at_least else []
         bounds += [f"at most {self.at_most:.3g}"] if self.at_most < float("inf") else []
         bound = " and ".join(bounds) or "no target"
-        verdict = "met   " if self.is_met else "MISSED"
-        return f"{verdict} {self.name}: {self.ratio:.2f} ({bound}); {self.figures}"
+        verdict = ("met" if self.is_met else "MISSED") if bounds else ""
+        return f"{verdict:6} {self.name}: {self.ratio:.2f} ({bound}); {self.figures}"
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ __all__ = [
     "Endpoint",
     "EndpointReport",
     "Evidence",
+    "History",
     "LinkCounters",
     "LinkReport",
     "Outage",
@@ -27,6 +28,7 @@ __all__ = [
     "Received",
     "ReportedFile",
     "Role",
+    "Step",
     "Transfer",
 ]
 
@@ -37,8 +39,28 @@ class Content:
     xxh3_128: str
 
 
+class Step(Record):
+    """A moment of a shaped link. Bytes count as they leave it, and packets as they enter."""
+
+    forwarded: int = 0
+    queue_drops: int = 0
+    aqm_drops: int = 0
+    dropped: int = 0
+    marked: int = 0
+    # In the queue, by all the forwarded packets together.
+    waited_ns: int = 0
+    # Of UDP's or TCP's payload: the endpoints', and the competing flow's.
+    bytes: int = 0
+    competitor_bytes: int = 0
+
+
+class History(Record):
+    step_ns: int = 1
+    steps: tuple[Step, ...] = ()
+
+
 class Direction(Record):
-    """UDP datagrams that entered the simulated link in one direction, by their fate."""
+    """What entered the link in one direction, by its fate. The simulator counts only UDP."""
 
     forwarded: int = 0
     queue_drops: int = 0
@@ -46,6 +68,11 @@ class Direction(Record):
     dropped: int = 0
     # These are also counted as forwarded.
     corrupted: int = 0
+    # The rest is a shaped link's.
+    aqm_drops: int = 0
+    marked: int = 0
+    peak_queue_bytes: int = 0
+    history: History = History()
 
 
 class Outage(Record):
@@ -55,7 +82,7 @@ class Outage(Record):
 
 
 class LinkReport(Record):
-    """The simulator's `link.json`."""
+    """The `link.json` of the simulator, or of a shaped link."""
 
     format: Literal[1] = 1
     scenario: str = ""
@@ -70,6 +97,9 @@ class LinkReport(Record):
     rebindings_unix_s: tuple[float, ...] = ()
     # The competing kernel TCP flow: Unix seconds, and the bytes received by then.
     tcp_flow: tuple[tuple[float, int], ...] = ()
+    # A shaped link's: the start of its histories, and how many of its packets came too late.
+    began_unix_s: float = 0
+    late_share: float = 0
 
 
 class ReportedFile(Record):
@@ -127,6 +157,9 @@ class EndpointReport(Record):
     gaps_ns: _Histogram | None = None
     # A server's: nanoseconds on its own clock, and the bytes that it had sent by then.
     sent: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] | None = None
+    # If that was asked for: nanoseconds from its launch, its congestion window in bytes, and its
+    # smoothed RTT in nanoseconds.
+    congestion: tuple[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -168,6 +201,8 @@ class Reading:
     # The endpoint's resident memory which no file backs.
     memory_bytes: int | None = None
     unix_s: float = 0
+    # Used by a shaped link and its competing flow, on whichever core.
+    link_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -214,6 +249,8 @@ class Endpoint:
     uncounted_drops: tuple[str, ...] = ()
     # It is on kernel sockets, and keeps its core busy all the same.
     busy_polls: bool = False
+    # A shaped link runs on one of its cores.
+    hosts_link: bool = False
 
 
 @dataclass(frozen=True)

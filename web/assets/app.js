@@ -101,6 +101,7 @@ function showDetail(cell) {
   const shown = `${cell.run.revision} ${addressOf(cell)}`;
   if (dialog.open && dialog.dataset.shown === shown) return;
   dialog.dataset.shown = shown;
+  disposeCharts(dialog);
   fill(dialog, detailView(cell, closeDetail));
   if (dialog.open) part("close-detail").focus({ preventScroll: true });
   else dialog.showModal();

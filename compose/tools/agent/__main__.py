@@ -8,11 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from agent import facts, files, network, processes, sampling, tcp, watch
+from agent import competitor, facts, files, network, processes, sampling, tcp, watch
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     operation.__name__: operation
     for operation in (
+        competitor.prepare_competitor,
+        competitor.start_competitor,
+        competitor.stop_competitor,
         facts.describe_host,
         files.embed_secrets,
         files.digest_downloads,

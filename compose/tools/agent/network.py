@@ -16,7 +16,7 @@ EXCHANGE_PORT = 57833
 PROBE = b"\xc0WAIT" + bytes(1202)
 
 # Sockets keep a namespace alive, so all of them are closed when it is replaced.
-_in_namespace = contextlib.ExitStack()
+until_renewal = contextlib.ExitStack()
 _exchanges: list[socket.socket] = []
 _gates: list[socket.socket] = []
 
@@ -29,16 +29,20 @@ def renew_namespace() -> int:
     """
     sampling.stop_all()
     watch.end_watch()
-    _in_namespace.close()
+    until_renewal.close()
     _exchanges.clear()
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.unshare(CLONE_NEWNET) != 0:
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    enter_new_namespace()
     # The gate's port is an ephemeral one. Unless it is taken from the start, a client that
     # knocks on its own loopback may be given that port, and connect to itself.
-    _gates[:] = [_in_namespace.enter_context(socket.socket())]
+    _gates[:] = [until_renewal.enter_context(socket.socket())]
     _gates[0].bind(("", GATE_PORT))
     return os.getpid()
+
+
+def enter_new_namespace() -> None:
+    """It moves the calling thread, and what that starts later."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
 
 
 def identify_namespace() -> list[str]:
@@ -50,7 +54,7 @@ def identify_namespace() -> list[str]:
 def exchange(address: str, size: int, timeout_s: float) -> bool:
     """Sends a datagram to the other holder, and tells whether one of that size has come from it."""
     if not _exchanges:
-        _exchanges.append(_in_namespace.enter_context(socket.socket(type=socket.SOCK_DGRAM)))
+        _exchanges.append(until_renewal.enter_context(socket.socket(type=socket.SOCK_DGRAM)))
         _exchanges[0].bind(("", EXCHANGE_PORT))
     _exchanges[0].settimeout(timeout_s)
     with contextlib.suppress(TimeoutError):

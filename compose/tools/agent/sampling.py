@@ -78,12 +78,13 @@ def start_metering(
     container: str,
     irq_shares: list[tuple[int, float]],
     irq_files: list[str],
+    link: str,
     reads_memory: bool,
 ) -> None:
     """Starts reading what these CPUs and the endpoint do, and the traffic beside it.
 
     `irq_shares` are further ones that take its interrupts, each with the endpoint's share of it.
-    `irq_files` say where the interrupts go.
+    `irq_files` say where the interrupts go. `link` is the container of a shaped link, if any.
     """
     opened = ExitStack()
     stat, ip, dev = (_table(f"/proc/{f}", opened) for f in ("stat", "net/netstat", "net/dev"))
@@ -106,6 +107,7 @@ def start_metering(
             "irq_cores_s": sum(share * _taskless_s([ticks_of(cpu)]) for cpu, share in irq_shares),
             "are_interrupts_astray": has_changed(),
             "used_s": cpu_time_s(container),
+            "link_s": cpu_time_s(link) if link else None,
             "memory_bytes": memory_bytes(container) if reads_memory else None,
             "unix_s": time.time(),
             "runnable": int(rows[b"procs_running"]),

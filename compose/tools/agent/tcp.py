@@ -18,7 +18,7 @@ def send_tcp_flow(cpus: list[int]) -> None:
     listener.settimeout(_PATIENCE_S)
 
     def send() -> None:
-        _pin_thread(cpus)
+        pin_thread(cpus)
         with suppress(OSError), listener, listener.accept()[0] as connection:
             connection.settimeout(_PATIENCE_S)
             chunk = bytes(_CHUNK_BYTES)
@@ -32,7 +32,7 @@ def receive_tcp_flow(address: str, cpus: list[int], duration_s: float) -> float:
     """Bits per second over the duration, after a fifth as long to gain speed."""
 
     def receive() -> float:
-        _pin_thread(cpus)
+        pin_thread(cpus)
         with socket.create_connection((address, PORT), _PATIENCE_S) as connection:
             _rate_bps(connection, duration_s / 5)
             return _rate_bps(connection, duration_s)
@@ -48,6 +48,6 @@ def _rate_bps(connection: socket.socket, duration_s: float) -> float:
     return 8 * received / elapsed_s
 
 
-def _pin_thread(cpus: list[int]) -> None:
+def pin_thread(cpus: list[int]) -> None:
     if cpus:
         os.sched_setaffinity(0, cpus)

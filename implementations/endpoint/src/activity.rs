@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::congestion::CongestionLog;
 use crate::timeline::Timeline;
 
 pub(crate) struct Activity {
@@ -10,15 +11,17 @@ pub(crate) struct Activity {
     /// The time of the turns that moved a datagram.
     pub busy: Duration,
     pub sent: Timeline,
+    pub congestion: Option<CongestionLog>,
     progress: u64,
     /// The time and `busy` at the first headway, and at the last.
     headway: Option<[(Instant, Duration); 2]>,
 }
 
 impl Activity {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(now: Instant, logs_congestion: bool) -> Self {
         let (launch, sent) = (SystemTime::now(), Timeline::new(now));
-        Self { launch, busy: Duration::ZERO, sent, progress: 0, headway: None }
+        let congestion = logs_congestion.then(|| CongestionLog::new(now));
+        Self { launch, busy: Duration::ZERO, sent, congestion, progress: 0, headway: None }
     }
 
     pub fn note_progress(&mut self, now: Instant, progress: u64) {
@@ -41,7 +44,7 @@ mod tests {
     #[test]
     fn the_span_leaves_out_what_came_before_and_after() {
         let (began, second) = (Instant::now(), Duration::from_secs(1));
-        let mut activity = Activity::new(began);
+        let mut activity = Activity::new(began, false);
         for (seconds, progress) in (0..).zip([0, 0, 1, 2, 2, 5, 5]) {
             activity.busy += second / 2;
             activity.note_progress(began + second * seconds, progress);

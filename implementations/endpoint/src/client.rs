@@ -32,7 +32,7 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     };
 
     let paths = if options.perf.is_some() { one_path() } else { Box::new(open_path) };
-    let mut client = Endpoint::new(stack, workload, paths);
+    let mut client = Endpoint::new(options, stack, workload, paths);
     let is_done = client.run(datapath.as_mut());
     report::write::<S>(options, datapath.as_ref(), &client.activity, &client.workload)?;
     ensure!(is_done?, "stopped before its work was complete");

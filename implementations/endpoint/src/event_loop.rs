@@ -12,7 +12,7 @@ use crate::activity::Activity;
 use crate::backlog::Backlog;
 use crate::request::Url;
 use crate::workloads::{Action, Command};
-use crate::{Dial, Path, Stack, Workload, observed};
+use crate::{Dial, Options, Path, Stack, Workload, observed};
 
 /// Bounds the delay for a signal that comes just before the loop goes to sleep.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
@@ -54,8 +54,9 @@ pub(crate) struct Turn {
 }
 
 impl<S: Stack> Endpoint<S> {
-    pub fn new(stack: S, workload: Workload, paths: Paths) -> Self {
-        let (activity, commands, postponed) = (Activity::new(Instant::now()), vec![], vec![]);
+    pub fn new(options: &Options, stack: S, workload: Workload, paths: Paths) -> Self {
+        let activity = Activity::new(Instant::now(), options.logs_congestion);
+        let (commands, postponed) = Default::default();
         Self { stack, workload, activity, paths, backlog: Backlog::default(), commands, postponed }
     }
 
@@ -78,6 +79,9 @@ impl<S: Stack> Endpoint<S> {
             }
             self.activity.note_progress(now, self.workload.progress());
             self.activity.sent.note(ended, datapath.sent_bytes());
+            if let Some(log) = &mut self.activity.congestion {
+                log.note(ended, || self.stack.congestion());
+            }
             began = ended;
         }
         Ok(false)

@@ -28,6 +28,7 @@ impl Knobs {
             ("initial_cwnd", self.initial_window_packets.to_string()),
             ("initial_rtt_ms", self.initial_rtt_ms.to_string()),
             ("pacing", self.pacing.to_owned()),
+            ("pacer", word(self.pacing != "none")),
             ("ack_frequency", word(self.has_ack_frequency)),
             ("largest_window", self.largest_window_bytes.to_string()),
             ("mtu_probes", word(self.probes_mtu)),

@@ -8,6 +8,7 @@ mod agenda;
 mod backlog;
 mod body;
 mod client;
+mod congestion;
 mod event_loop;
 mod knobs;
 mod link;
@@ -34,6 +35,7 @@ use std::time::Instant;
 pub use agenda::{Agenda, Routes};
 use anyhow::Result;
 pub use body::Body;
+pub use congestion::Congestion;
 pub use knobs::Knobs;
 pub use observed::{Fact, observe, observe_libcrypto};
 pub use options::{Cipher, CongestionControl, Options, Protocol, Role, TestCase, Version};
@@ -90,6 +92,11 @@ pub trait Stack: Sized {
 
     /// When there will be work even if nothing arrives.
     fn deadline(&self, now: Instant) -> Option<Instant>;
+
+    /// Of a connection that it has. It is asked only in a run with a single one.
+    fn congestion(&self) -> Option<Congestion> {
+        None
+    }
 
     /// A library that has sockets of its own may put those in place of a backend.
     fn open_datapath(&mut self, config: &Config) -> io::Result<Box<dyn Datapath>> {

@@ -29,7 +29,7 @@ pub(crate) fn run<S: Stack>(options: &Options) -> Result<()> {
     let workload = Workload::client(workloads::job_for(options, options.urls()?)?);
     let path = Path { local: (HOST, CLIENT_PORT).into(), peer: (HOST, SERVER_PORT).into() };
     let stack = S::new(&as_role(Role::Client), workload.clone(), &[])?;
-    let mut client = Endpoint::new(stack, workload, Box::new(move |_, _| Ok(path)));
+    let mut client = Endpoint::new(options, stack, workload, Box::new(move |_, _| Ok(path)));
     let (mut near, mut far) = End::pair(options.datapath.max_payload(false));
     while !client.workload.is_done() {
         ensure!(!event_loop::is_stop_requested(), "stopped before its work was complete");

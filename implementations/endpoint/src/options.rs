@@ -59,6 +59,8 @@ pub struct Options {
     /// The version of QUIC in which a connection starts.
     pub version: Version,
     pub congestion_control: CongestionControl,
+    /// Whether the library is to space its packets out, if it has a switch for that.
+    pub has_pacer: bool,
     /// The only cipher suite to offer or accept.
     pub cipher: Option<Cipher>,
     /// False if the CPU lacks them, or if the entry point has hidden them from the TLS library.
@@ -68,6 +70,7 @@ pub struct Options {
     pub keylog_file: Option<PathBuf>,
     pub qlog_dir: Option<PathBuf>,
     pub datapath: Config,
+    pub(crate) logs_congestion: bool,
     pub(crate) sink: Sink,
     pub(crate) www: PathBuf,
     /// What a client does in place of downloads.
@@ -153,6 +156,7 @@ impl Options {
             },
             version: variables.or("QUICRIG_VERSION", Version::V1)?,
             congestion_control: variables.or("QUICRIG_CC", CongestionControl::Cubic)?,
+            has_pacer: variables.or("QUICRIG_PACER", Switch::On)? != Switch::Off,
             cipher: match testcase {
                 TestCase::ChaCha20 => Some(Cipher::ChaCha20),
                 _ => variables.optional("QUICRIG_CIPHER")?,
@@ -163,6 +167,7 @@ impl Options {
             keylog_file: variables.optional("SSLKEYLOGFILE")?,
             qlog_dir: variables.optional("QLOGDIR")?,
             datapath: Config::from_variables(variables)?,
+            logs_congestion: variables.or("QUICRIG_CONGESTION", Switch::Off)? == Switch::On,
             sink: variables.or("QUICRIG_SINK", Sink::File)?,
             perf: Perf::from_variables(variables)?,
             requests: variables.or("REQUESTS", String::new())?,

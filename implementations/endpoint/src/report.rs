@@ -48,6 +48,7 @@ pub(crate) fn write<S: Stack>(
         "caveats": datapath.caveat().as_slice(),
         "gaps_ns": datapath.gaps().map(Vec::from_iter),
         "launch_unix_s": activity.launch.duration_since(std::time::UNIX_EPOCH)?.as_secs_f64(),
+        "congestion": activity.congestion.as_ref().map(|log| &log.readings),
         key: done,
         "sent": (options.role == Role::Server).then(|| activity.sent.readings()),
     });

@@ -35,7 +35,7 @@ pub(crate) fn endpoint<S: Stack>(
 ) -> Result<Endpoint<S>> {
     let workload = Workload::server(Service::new(options.protocol, Www::new(&options.www)?));
     let paths = Box::new(|_: &mut dyn Datapath, _: &_| unreachable!("a server never connects"));
-    Ok(Endpoint::new(S::new(options, workload.clone(), preferred)?, workload, paths))
+    Ok(Endpoint::new(options, S::new(options, workload.clone(), preferred)?, workload, paths))
 }
 
 fn preferred_addresses() -> Result<Vec<SocketAddr>> {

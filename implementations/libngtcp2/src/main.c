@@ -23,6 +23,14 @@ static void *start(quicrig_endpoint *endpoint, const quicrig_options *options)
     return start_tls(stack) ? stack : NULL;
 }
 
+static void tell_congestion(void *context, uint64_t *window_bytes, uint64_t *smoothed_rtt_ns)
+{
+    ngtcp2_conn_info info;
+    ngtcp2_conn_get_conn_info(((struct connection *)context)->quic, &info);
+    *window_bytes = info.cwnd;
+    *smoothed_rtt_ns = info.smoothed_rtt;
+}
+
 int main(void)
 {
     /* YOUR LIBRARY: add `supports` to decline the tests that it lacks. ngtcp2 has them all. */
@@ -37,6 +45,7 @@ int main(void)
         .receive = receive,
         .transmit = transmit,
         .abandon = free_connection,
+        .congestion = tell_congestion,
     };
     return quicrig_main(&table);
 }

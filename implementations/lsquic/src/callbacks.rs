@@ -36,7 +36,7 @@ pub struct Site {
     pub is_server: bool,
     pub is_http3: bool,
     pub ticks: Cell<u64>,
-    /// A client's connections, each live until it is taken out.
+    /// Each is live until it is taken out.
     pub connections: RefCell<SecondaryMap<ConnectionKey, *mut sys::lsquic_conn_t>>,
 }
 
@@ -94,6 +94,7 @@ unsafe extern "C" fn on_new_conn(
     };
     // A server hears of a connection when its handshake is complete.
     let key = site.workload.accept();
+    site.connections.borrow_mut().insert(key, raw);
     site.workload.on_connection(key, Event::Established { is_resumed: handshake::was_resumed() });
     Connection::context(site, key)
 }

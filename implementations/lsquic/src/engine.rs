@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
-    ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options, Protocol, Role, Stack, Stream,
-    StreamEvent, TestCase, Transmit, Workload, count_retransmissions,
+    Congestion, ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options, Protocol, Role,
+    Stack, Stream, StreamEvent, TestCase, Transmit, Workload, count_retransmissions,
 };
 use socket2::SockAddr;
 
@@ -212,6 +212,21 @@ impl Stack for Lsquic {
         let has_work = !self.has_sent_all()
             || unsafe { sys::lsquic_engine_earliest_adv_tick(self.raw, &mut delay_us) } != 0;
         has_work.then(|| now + Duration::from_micros(delay_us.try_into().unwrap_or(0)))
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        let raw = *self.site.connections.borrow().values().next()?;
+        let (mut info, off) = (sys::lsquic_conn_info::default(), c_int::from(false));
+        // SAFETY: the connection is live, and the parameter has this type.
+        let status = unsafe {
+            let status = sys::lsquic_conn_get_info(raw, &mut info);
+            // The question switches a bandwidth sampler on, which would cost time at every packet.
+            let sampler = sys::LSQCP_ENABLE_BW_SAMPLER;
+            sys::lsquic_conn_set_param(raw, sampler, (&raw const off).cast(), size_of_val(&off));
+            status
+        };
+        let smoothed_rtt = Duration::from_micros(info.lci_rtt.into());
+        (status == 0).then_some(Congestion { window_bytes: info.lci_cwnd.into(), smoothed_rtt })
     }
 }
 

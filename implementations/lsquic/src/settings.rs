@@ -36,6 +36,7 @@ pub fn new(options: &Options, preferred: &[SocketAddr]) -> Result<sys::lsquic_en
         CongestionControl::Bbr => 2,
         CongestionControl::Reno => bail!("LSQUIC has no Reno"),
     };
+    settings.es_pace_packets = options.has_pacer.into();
     settings.es_init_max_data = window;
     match options.role {
         Role::Client => {
@@ -67,7 +68,7 @@ pub fn knobs(options: &Options) -> Knobs {
         bbr_version: "bbr1",
         initial_window_packets: 32,
         initial_rtt_ms: 333,
-        pacing: "1ms-steps",
+        pacing: if options.has_pacer { "1ms-steps" } else { "none" },
         has_ack_frequency: true,
         largest_window_bytes: options.window_bytes,
         probes_mtu: options.datapath.mtu == ETHERNET_MTU,

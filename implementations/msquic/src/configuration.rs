@@ -152,6 +152,7 @@ fn settings(options: &Options) -> Result<sys::QUIC_SETTINGS> {
         set_CongestionControlAlgorithm: s.CongestionControlAlgorithm = algorithm as u16;
         set_MinimumMtu: s.MinimumMtu = MTU_RANGE.0 as u16;
         set_MaximumMtu: s.MaximumMtu = MTU_RANGE.1.min(options.datapath.mtu) as u16;
+        set_PacingEnabled: s.set_PacingEnabled(options.has_pacer.into());
         set_EcnEnabled: s.set_EcnEnabled(marks.into());
         set_ServerResumptionLevel: s.set_ServerResumptionLevel(resumption as u8);
         // Packets are then filled straight from the mapped file.

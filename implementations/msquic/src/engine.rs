@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use quicrig_datapath::{Backend, Config, Datapath};
 use quicrig_endpoint::{
-    CongestionControl, ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options, Protocol,
-    Role, Stack, Stream, TestCase, Transmit, Workload,
+    Congestion, CongestionControl, ConnectionKey, Datagram, Dial, Event, Knobs, Message, Options,
+    Protocol, Role, Stack, Stream, TestCase, Transmit, Workload,
 };
 
 use crate::api::{self, Handle, call, check};
@@ -73,7 +73,7 @@ impl Stack for MsQuic {
             bbr_version: "bbr1",
             initial_window_packets: 10,
             initial_rtt_ms: 333,
-            pacing: "above-1ms-rtt",
+            pacing: if options.has_pacer { "above-1ms-rtt" } else { "none" },
             has_ack_frequency: true,
             largest_window_bytes: options.window_bytes,
             probes_mtu: true,
@@ -185,6 +185,12 @@ impl Stack for MsQuic {
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
         Some(now + self.pause)
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        let handle = self.site.connections.borrow().values().next()?.handle;
+        // SAFETY: the connection is live.
+        Some(unsafe { facts::congestion_of(handle) })
     }
 }
 

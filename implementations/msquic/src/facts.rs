@@ -1,8 +1,9 @@
 //! What MsQuic says of a connection.
 
 use std::ffi::CStr;
+use std::time::Duration;
 
-use quicrig_endpoint::{Fact, count_retransmissions, observe, observe_libcrypto};
+use quicrig_endpoint::{Congestion, Fact, count_retransmissions, observe, observe_libcrypto};
 
 use crate::api::{self, Handle};
 use crate::sys;
@@ -38,4 +39,13 @@ pub unsafe fn observe_end(connection: Handle) {
             count_retransmissions(counts.SendSuspectedLostPackets);
         }
     }
+}
+
+/// # Safety
+/// The connection must be live.
+pub unsafe fn congestion_of(connection: Handle) -> Congestion {
+    // SAFETY: the caller vouches for it.
+    let facts = unsafe { sys::quicrig_facts_of(connection) };
+    let smoothed_rtt = Duration::from_micros(facts.smoothed_rtt_us);
+    Congestion { window_bytes: facts.congestion_window.into(), smoothed_rtt }
 }

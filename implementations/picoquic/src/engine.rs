@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
-    ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol, Role,
-    Stack, Stream, TestCase, Train, Transmit, Workload,
+    Congestion, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol,
+    Role, Stack, Stream, TestCase, Train, Transmit, Workload,
 };
 use socket2::{SockAddr, SockAddrStorage};
 
@@ -272,6 +272,17 @@ impl Stack for Picoquic {
         let delay =
             unsafe { sys::picoquic_get_next_wake_delay(self.quic, self.clock.set(now), 1_000_000) };
         Some(now + Duration::from_micros(delay.try_into().unwrap_or(0)))
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        // SAFETY: the context is live, and so is the connection that it names.
+        unsafe {
+            let raw = sys::picoquic_get_first_cnx(self.quic);
+            (!raw.is_null()).then(|| Congestion {
+                window_bytes: sys::picoquic_get_cwin(raw),
+                smoothed_rtt: Duration::from_micros(sys::picoquic_get_rtt(raw)),
+            })
+        }
     }
 }
 

@@ -54,6 +54,7 @@ pub fn new_config(options: &Options, version: u32) -> Result<quiche::Config> {
         crate::tls::offer_only_x25519(&mut config)?;
     }
     config.set_max_connection_window(largest_window_bytes(options));
+    config.enable_pacing(options.has_pacer);
     config.set_cc_algorithm_name(match options.congestion_control {
         CongestionControl::Cubic => "cubic",
         CongestionControl::Reno => "reno",
@@ -73,7 +74,7 @@ pub fn knobs(options: &Options) -> Knobs {
         bbr_version: "bbr2",
         initial_window_packets: 10,
         initial_rtt_ms: 333,
-        pacing: "departure-times",
+        pacing: if options.has_pacer { "departure-times" } else { "none" },
         has_ack_frequency: false,
         largest_window_bytes: largest_window_bytes(options),
         probes_mtu: false,

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use bytes::BytesMut;
 use quicrig_endpoint::{
-    Agenda, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol,
-    Role, Stack, Stream, TestCase, Train, Transmit, Workload,
+    Agenda, Congestion, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path,
+    Protocol, Role, Stack, Stream, TestCase, Train, Transmit, Workload,
 };
 use quinn_proto::{
     ClientConfig, Connection, ConnectionHandle, DatagramEvent, EcnCodepoint, Endpoint,
@@ -186,6 +186,14 @@ impl Stack for Quinn {
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
         if self.train.is_empty() { self.agenda.deadline(now) } else { Some(now) }
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        let quic = &self.sessions.values().next()?.quic;
+        Some(Congestion {
+            window_bytes: quic.congestion_state().window(),
+            smoothed_rtt: quic.rtt(),
+        })
     }
 }
 

@@ -93,6 +93,8 @@ typedef struct {
     uint64_t (*deadline)(void *stack, uint64_t now);
     /* Optional. Called at the end with each connection that is left, to close its logs. */
     void (*abandon)(void *context);
+    /* Optional. Tells a connection's state, for the time series of a shaped link. */
+    void (*congestion)(void *context, uint64_t *window_bytes, uint64_t *smoothed_rtt_ns);
 } quicrig_stack;
 
 /* Returns the program's exit status. */

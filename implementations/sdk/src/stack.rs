@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
-    Agenda, ConnectionKey, Datagram, Dial, Ecn, Knobs, Message, Options, Role, Routes, Stack,
-    Stream, Transmit, Workload,
+    Agenda, Congestion, ConnectionKey, Datagram, Dial, Ecn, Knobs, Message, Options, Role, Routes,
+    Stack, Stream, Transmit, Workload,
 };
 use slotmap::{Key, SecondaryMap};
 
@@ -44,6 +44,7 @@ pub struct Table {
     transmit: Option<Transmitter>,
     deadline: Option<extern "C" fn(Context, u64) -> u64>,
     abandon: Option<extern "C" fn(Context)>,
+    congestion: Option<extern "C" fn(Context, &mut u64, &mut u64)>,
 }
 
 #[repr(C)]
@@ -228,6 +229,13 @@ impl Stack for Foreign {
         let of_agenda =
             endpoint.agenda.borrow().deadline(now).filter(|_| endpoint.has_agenda.get());
         [own, of_agenda].into_iter().flatten().min()
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        let context = self.endpoint.contexts.borrow().values().copied().find(|it| !it.is_null())?;
+        let (mut window_bytes, mut rtt_ns) = (0, 0);
+        table().congestion?(context, &mut window_bytes, &mut rtt_ns);
+        Some(Congestion { window_bytes, smoothed_rtt: Duration::from_nanos(rtt_ns) })
     }
 }
 

@@ -14,6 +14,7 @@ from quicrig.planning.addresses import NODES, ROUTED_IPV4, ROUTED_IPV6, Addresse
 from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Attachment, Dpdk, Profile, VethDriver
 from quicrig.planning.settings import value_for
+from quicrig.planning.shaping import window_bytes
 from quicrig.results.model import HardwareInfo
 
 Place = Literal["server", "client", "sim", "capture"]
@@ -86,6 +87,8 @@ class Wiring:
         default_factory=lambda: dict.fromkeys(ROLES, Counting())
     )
     hardware: HardwareInfo | None = None
+    # Where a shaped link runs. With none it goes anywhere.
+    link_cores: tuple[int, ...] = ()
 
 
 def wire(
@@ -114,6 +117,13 @@ def placed(wiring: Wiring, cell: Cell, is_one_host: bool) -> Wiring:
     return dataclasses.replace(wiring, needs=needs)
 
 
+def with_link_placed(wiring: Wiring, cell: Cell, spare: Sequence[int]) -> Wiring:
+    """On the first of `spare` that no role has, or else beside the receiver, which does less."""
+    taken = {core for needs in wiring.needs.values() for core in needs.cores}
+    cores = (*(core for core in spare if core not in taken), *wiring.needs[cell.receiver].cores)
+    return dataclasses.replace(wiring, link_cores=cores[:1]) if cell.shape else wiring
+
+
 def _simulated(cell: Cell, scenario: str, pids: Mapping[Place, int]) -> Wiring:
     simulator: list[Command] = []
     for role, device in _SIMULATOR_DEVICES.items():
@@ -139,7 +149,7 @@ def _veth(
     cell: Cell, profile: Profile, pids: Mapping[Place, int], cores: Mapping[Role, tuple[int, ...]]
 ) -> Wiring:
     pair = _veth_pair("eth0", NODES["server"], pids["client"], NODES["client"], profile.mtu)
-    steps: list[Step] = [("server", [pair])]
+    steps = [_through_shaper(cell, pids, profile.mtu) if cell.shape else ("server", [pair])]
     after_setup: list[Step] = []
     needs, counting = {}, {}
     for role in ROLES:
@@ -149,8 +159,7 @@ def _veth(
             ("ip", "neighbour", "add", ip, "lladdr", NODES[peer].mac, "dev", "eth0")
             for ip in (gateway.ipv4, gateway.ipv6)
         ]
-        # A peer that sees raw frames needs them checksummed and cut to size.
-        offload = transmit_offload("eth0", "on" if cell.stack(peer).datapath == "udp" else "off")
+        offload = transmit_offload("eth0", "on" if cell.shape else _offload_towards(cell, peer))
         steps.append((role, [*_endpoint(role), *neighbours, offload]))
         if not cell.stack(role).is_tuned:
             after_setup.append((role, [offload]))
@@ -160,8 +169,13 @@ def _veth(
         variables = _direct_variables(role, profile)
         datapath, dpdk = cell.stack(role).datapath, profile.side(role).dpdk
         needs[role] = on_netdev(role, datapath, dpdk, variables, cores[role])
+        if cell.shape and cell.stack(role).entry.is_tcp:
+            # The kernel gives half of a buffer to its window.
+            sizes = f"4096 131072 {2 * window_bytes(cell.shape) - 1}"
+            options = tuple(f"--sysctl=net.ipv4.tcp_{way}mem={sizes}" for way in "rw")
+            needs[role] = dataclasses.replace(needs[role], options=options)
     return Wiring(
-        "veth",
+        "shaped veth" if cell.shape else "veth",
         steps,
         needs,
         dict.fromkeys(ROLES, "127.0.0.1"),
@@ -171,6 +185,24 @@ def _veth(
         counted_at="interface",
         counting=counting,
     )
+
+
+def _through_shaper(cell: Cell, pids: Mapping[Place, int], mtu: int) -> Step:
+    """The shaper's end of each veth bears the role's name. It has no address, and stays silent."""
+    commands: list[Command] = []
+    for role in ROLES:
+        commands += [
+            _veth_pair(role, NODES[role].gateway, pids[role], NODES[role], mtu),
+            ("ip", "link", "set", role, "addrgenmode", "none"),
+            ("ip", "link", "set", role, "up"),
+            transmit_offload(role, _offload_towards(cell, role)),
+        ]
+    return "sim", commands
+
+
+def _offload_towards(cell: Cell, role: Role) -> Literal["on", "off"]:
+    """An endpoint that sees raw frames needs them checksummed and cut to size."""
+    return "on" if cell.stack(role).datapath == "udp" else "off"
 
 
 def _memif(cell: Cell, profile: Profile, cores: Mapping[Role, tuple[int, ...]]) -> Wiring:

@@ -1,6 +1,6 @@
 """What carries a cell's packets, as the scheduler sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from quicrig.evidence import Role
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
-from quicrig.lanes.attach import Wiring, placed, wire
+from quicrig.lanes.attach import Wiring, placed, wire, with_link_placed
 from quicrig.lanes.lane import Lane, LaneSpec
 from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Profile
@@ -44,6 +44,8 @@ class VirtualLinks:
     spec: LaneSpec
     profile: Profile
     cores: Mapping[Role, tuple[int, ...]]
+    # Those that a shaped link could have to itself, the best first.
+    spare_cores: Sequence[int] = ()
 
     def borrowed(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -55,8 +57,8 @@ class VirtualLinks:
         """An endpoint that finds the kernel lacking says so, by its exit status."""
 
     def wired(self, cell: Cell, lane: Lane, logs: Path) -> AbstractContextManager[Wiring]:
-        wiring = wire(cell, self.profile, lane.reset(), self.cores)
-        return nullcontext(placed(wiring, cell, is_one_host=True))
+        wiring = placed(wire(cell, self.profile, lane.reset(), self.cores), cell, is_one_host=True)
+        return nullcontext(with_link_placed(wiring, cell, self.spare_cores))
 
     def remove_containers(self) -> None:
         remove_labelled(self.docker, RUN_LABEL, self.spec.run_id, ["container"])

@@ -42,6 +42,8 @@ def variables(
         return common
     if role == "client" and cell.test.perf:
         common["QUICRIG_WORKLOAD"] = cell.test.perf.workload
+    if cell.logs_congestion(role):
+        common["QUICRIG_CONGESTION"] = "on"
     return {
         **common,
         "QUICRIG_CONTRACT": CONTRACT,

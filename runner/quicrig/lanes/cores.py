@@ -1,15 +1,19 @@
 """Chooses the cores on which a measurement's roles run. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from quicrig.basics.errors import HostError, UsageError
 from quicrig.basics.notation import parse_cpus
 from quicrig.evidence import ROLES, Role
 from quicrig.lanes.machine import Machine
+from quicrig.planning.cell import Cell
+from quicrig.planning.link_units import format_bandwidth
 from quicrig.planning.profiles import Profile
 
 # The fast cores of one CPU differ by a few percent, and its efficient ones by a fifth or more.
 _FAST_SHARE = 0.88
+# Beyond this a shaped link and a receiver fill a core between them, and the figure would be its.
+_MOST_MBPS_ON_A_SHARED_CORE = 5000
 
 
 def choose_cores(profile: Profile, machine: Machine) -> dict[Role, tuple[int, ...]]:
@@ -24,6 +28,27 @@ def choose_cores(profile: Profile, machine: Machine) -> dict[Role, tuple[int, ..
     for role in (role for role in ROLES if not chosen[role]):
         chosen[role] = (_best(machine, [cpu for cores in chosen.values() for cpu in cores]),)
     return chosen
+
+
+def spare_cores(
+    profile: Profile, machine: Machine, chosen: Mapping[Role, tuple[int, ...]]
+) -> list[int]:
+    """The best three at most. One is then left wherever the setting `core` puts the roles."""
+    taken = [cpu for role in ROLES for cpu in (*chosen[role], *profile.side(role).tuning.irq_cores)]
+    spare: list[int] = []
+    for _ in range(min(len(ROLES) + 1, len({*machine.allowed_cpus} - {*taken}))):
+        spare.append(_best(machine, [*taken, *spare]))
+    return spare
+
+
+def require_core_for_link(cells: Iterable[Cell], spare: Sequence[int]) -> None:
+    fastest = max((cell.shape.bandwidth_mbps for cell in cells if cell.shape), default=0)
+    if fastest > _MOST_MBPS_ON_A_SHARED_CORE and not spare:
+        raise HostError(
+            f"a link of {format_bandwidth(fastest)} needs a core of its own, and the two roles "
+            f"leave none. Lower `bandwidth` to {format_bandwidth(_MOST_MBPS_ON_A_SHARED_CORE)}, or "
+            "give Docker another core."
+        )
 
 
 def _best(machine: Machine, taken: Sequence[int]) -> int:

@@ -19,8 +19,8 @@ from quicrig.planning.addresses import hosts_file
 from quicrig.planning.cell import Cell
 from quicrig.planning.limits import LOG_FOLDER_BYTES, MAX_LOG_BYTES
 
-# As in simulated.yml.
-SIMULATOR_CPU_SHARES = 8192
+# As in simulated.yml and shaped.yml.
+SIMULATOR_CPU_SHARES, _SHAPER_CPU_SHARES = 8192, 262_144
 CAPTURE_FILE = "/logs/trace.pcapng"
 _SLOWEST_FILE_BYTES_PER_S = 20e6
 _FURTHER_FILES: Mapping[Place, str] = {"sim": "simulated.yml", "capture": "capture.yml"}
@@ -31,7 +31,7 @@ class LaneSpec:
     run_id: str
     owner: str
     tools_image: str
-    # Without it, the lane is a direct one.
+    # The simulator's or the shaper's. Without it, nothing stands between the endpoints.
     sim_image: str | None
     # Room for the largest cell's files at least.
     files_bytes: int
@@ -39,6 +39,7 @@ class LaneSpec:
     perf_image: str = ""
     # Small pages cost a server a tenth of its time, in page faults.
     has_huge_files: bool = False
+    is_shaped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +63,13 @@ class Lane:
         self.engines = apart or dict.fromkeys(places, Engine(docker))
         self._files = ["lane.yml", *(["together.yml"] if apart is None else [])]
         self._files += [file for place, file in _FURTHER_FILES.items() if place in self.engines]
+        self._files += ["shaped.yml"] * spec.is_shaped
         self.name = f"quicrig-{spec.run_id}-{secrets.token_hex(3)}"
         self.labels = {RUN_LABEL: spec.run_id, OWNER_LABEL: spec.owner, LANE_LABEL: self.name}
         self.holders: dict[Place, Holder] = {}
         self.perf_image = spec.perf_image
+        # The ID of the container that the simulator or the shaper runs in.
+        self.link_id = ""
         self._spec = spec
         self._served: dict[tuple[int, ...], Mapping[str, Content]] = {}
         self._repeated: dict[tuple[str, int], Content] = {}
@@ -109,7 +113,9 @@ class Lane:
                 self.holders[place] = Holder(engine.docker, f"{self.name}-{place}")
         if "sim" in self.holders:
             simulator = self.engines["sim"].docker.container(self.holders["sim"].container)
-            require_kept(simulator, {"CpuShares": SIMULATOR_CPU_SHARES})
+            shares = _SHAPER_CPU_SHARES if spec.is_shaped else SIMULATOR_CPU_SHARES
+            require_kept(simulator, {"CpuShares": shares})
+            self.link_id = simulator["Id"]
 
     def grants_memlock(self, place: Place) -> bool:
         engine = self.engines[place]

@@ -9,6 +9,7 @@ from quicrig.basics.notation import format_cpus
 from quicrig.evidence import ROLES
 from quicrig.hosts.docker import Docker, label_options
 from quicrig.hosts.ownership import RUN_LABEL, remove_labelled
+from quicrig.planning import shaping
 from quicrig.planning.cell import Cell
 from quicrig.planning.limits import MAX_LOG_BYTES, writes_logs
 from quicrig.planning.settings import value_for
@@ -81,6 +82,12 @@ def require_room(
 ) -> None:
     """Files and logs live in memory, where no disk can set the pace. `roles` are the machine's."""
     for cell in cells:
+        if (held := _link_bytes(cell)) + _HEADROOM_BYTES > available_bytes and held:
+            raise HostError(
+                f"too little space for the shaped link: what is under way on it needs "
+                f"{held / GiB:,.1f} GiB of memory, and {available_bytes / GiB:,.1f} GiB are free. "
+                "Lower `bandwidth`, `delay` or `queue`."
+            )
         if (needed := _needed_bytes(cell, roles)) > available_bytes:
             is_saved = "client" in roles and cell.sink == "file"
             fix = "Lower the setting `size`" + (", or use sink=hash" if is_saved else "")
@@ -105,7 +112,12 @@ def room_to_grow(
 
 def _needed_bytes(cell: Cell, roles: Collection[str]) -> int:
     copies = ("server" in roles) + ("client" in roles and cell.sink == "file")
-    return copies * sum(cell.file_sizes) + _log_bytes(cell, roles) + _HEADROOM_BYTES
+    beside = _log_bytes(cell, roles) + _link_bytes(cell) + _HEADROOM_BYTES
+    return copies * sum(cell.file_sizes) + beside
+
+
+def _link_bytes(cell: Cell) -> int:
+    return shaping.memory_bytes(cell.shape) if cell.shape else 0
 
 
 def _log_bytes(cell: Cell, roles: Collection[str]) -> int:
@@ -116,7 +128,7 @@ def room_for_files(cells: Collection[Cell], available_bytes: int) -> int:
     """A sweep over sizes keeps a file of each if all fit, and otherwise makes each anew."""
     of_each_size = sum(map(sum, {cell.file_sizes for cell in cells}))
     saved = max((sum(cell.file_sizes) for cell in cells if cell.sink == "file"), default=0)
-    logs = max((_log_bytes(cell, ROLES) for cell in cells), default=0)
-    if of_each_size + saved + logs + _HEADROOM_BYTES <= available_bytes:
+    beside = max((_log_bytes(cell, ROLES) + _link_bytes(cell) for cell in cells), default=0)
+    if of_each_size + saved + beside + _HEADROOM_BYTES <= available_bytes:
         return of_each_size
     return max((sum(cell.file_sizes) for cell in cells), default=0)

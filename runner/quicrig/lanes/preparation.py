@@ -8,7 +8,7 @@ from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.ownership import RUN_LABEL, Owner, labels_of, remove_labelled, runs_in_docker
 from quicrig.lanes.carrier import Carriers, VirtualLinks
-from quicrig.lanes.cores import choose_cores
+from quicrig.lanes.cores import choose_cores, require_core_for_link, spare_cores
 from quicrig.lanes.hardware import Cards, Testbed, open_testbed
 from quicrig.lanes.lane import LaneSpec
 from quicrig.lanes.machine import (
@@ -21,7 +21,7 @@ from quicrig.lanes.machine import (
 )
 from quicrig.planning.plan import Plan
 from quicrig.planning.profiles import profile_file
-from quicrig.stacks.images import INFRASTRUCTURE
+from quicrig.stacks.images import INFRASTRUCTURE, shaper_recipe
 
 
 @contextmanager
@@ -79,5 +79,9 @@ def prepare_lanes(
     cores = choose_cores(profile, machine) if measured else {}
     free_bytes = machine.available_memory_bytes
     room = max(room_for_files(measured, free_bytes), room_to_grow(measured, free_bytes))
-    direct = VirtualLinks(docker, dataclasses.replace(spec, files_bytes=room), profile, cores)
-    return machine, Carriers(simulated, direct)
+    is_shaped = any(cell.shape for cell in measured)
+    spare = spare_cores(profile, machine, cores) if is_shaped else []
+    require_core_for_link(measured, spare)
+    shaper = shaper_recipe().reference if is_shaped else None
+    spec = dataclasses.replace(spec, files_bytes=room, sim_image=shaper, is_shaped=is_shaped)
+    return machine, Carriers(simulated, VirtualLinks(docker, spec, profile, cores, spare))

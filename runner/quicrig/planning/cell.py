@@ -1,24 +1,31 @@
 """A cell of the matrix: a server, a client, a test and its settings. No I/O."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from quicrig.basics.units import parse_size
+from quicrig.basics.units import format_size, parse_size
 from quicrig.evidence import Role
+from quicrig.planning import shaping
 from quicrig.planning.profiles import Dpdk
 from quicrig.planning.settings import OF_WORKLOADS, SETTINGS, Settings, as_told, for_role
 from quicrig.planning.workloads import parameters
 from quicrig.results.estimates import MIN_SAMPLES_FOR_INTERVAL
 from quicrig.results.keys import CellKey, cell_key
-from quicrig.results.model import Collector, Purpose
+from quicrig.results.model import Collector, Purpose, Shape
 from quicrig.stacks.entries import Stack
 from quicrig.testcase import TestCase
 
 # Large enough for 25 Gbit/s at 1 ms, and small enough that a window fits a socket's buffer.
 BULK_WINDOW = "3MiB"
+# What tuned endpoints give their sockets unless they are told.
+_USUAL_BUFFER_BYTES = 32 * 212_992
 _SLOWEST_EXPECTED_BPS = 100e6
 # Upstream's images log every packet, and some are built without optimisation.
 _SLOWEST_AWAITED_BPS = 5e6
 _USUAL_BULK_BPS = 4e9
+# On a shaped link, those two rates are at most these shares of what it should carry. Kernel BBR
+# leaves some controllers a few percent.
+_SLOWEST_EXPECTED_SHARE, _SLOWEST_AWAITED_SHARE = 0.1, 0.01
 # To fetch both endpoints' symbols, and read perf's samples.
 _PERF_S = 12
 _MAX_REPETITIONS = 50
@@ -61,11 +68,21 @@ class Cell:
     def is_direct(self) -> bool:
         return self.test.scenario is None
 
+    @cached_property
+    def shape(self) -> Shape | None:
+        return shaping.shape_of(self.settings)
+
+    @property
+    def is_seeded(self) -> bool:
+        return not self.is_direct or self.shape is not None
+
     @property
     def transfer_sizes(self) -> tuple[int, ...]:
         """Of the test's downloads, or of its upload."""
         if "size" in self.settings:
             return (parse_size(self.settings["size"]),)
+        if self.shape and self.test.is_bulk:
+            return (self.growth * shaping.transfer_bytes(self.shape),)
         return tuple(self.growth * size for size in self.test.files)
 
     @property
@@ -164,21 +181,28 @@ class Cell:
 
     @property
     def timeout_s(self) -> float:
-        transfer_s = 8 * sum(self.transfer_sizes) / _SLOWEST_EXPECTED_BPS if self.is_direct else 0
+        slowest_bps = self._rate_bps(_SLOWEST_EXPECTED_BPS, _SLOWEST_EXPECTED_SHARE)
+        transfer_s = 8 * sum(self.transfer_sizes) / slowest_bps if self.is_direct else 0
         perf_s = self.duration_s + (self.connections - 1) * _SLOWEST_HANDSHAKE_S
         return float(self.settings.get("timeout", self.test.timeout_s + transfer_s + perf_s))
 
     def overtime_s(self, waited_s: float, before_bytes: int, received_bytes: int) -> float:
         """How much longer a download is given, which has gone from one count to the other."""
-        is_moving = 8 * (received_bytes - before_bytes) >= _SLOWEST_AWAITED_BPS * waited_s
+        slowest_bps = self._rate_bps(_SLOWEST_AWAITED_BPS, _SLOWEST_AWAITED_SHARE)
+        is_moving = 8 * (received_bytes - before_bytes) >= slowest_bps * waited_s
         is_endless = received_bytes > 2 * sum(self.transfer_sizes)
         is_open = is_moving and not is_endless and "timeout" not in self.settings
         return self.test.timeout_s if is_open else 0
 
+    def _rate_bps(self, unshaped_bps: float, share_of_link: float = 1) -> float:
+        if self.shape is None:
+            return unshaped_bps
+        return min(unshaped_bps, share_of_link * shaping.expected_bps(self.shape))
+
     @property
     def expected_s(self) -> float:
         """For one repetition, start-up included."""
-        bulk_s = 8 * sum(self.transfer_sizes) / _USUAL_BULK_BPS
+        bulk_s = 8 * sum(self.transfer_sizes) / self._rate_bps(_USUAL_BULK_BPS)
         perf_s = self.duration_s + (self.connections - 1) * _USUAL_HANDSHAKE_S
         return 1 + (bulk_s + perf_s if self.is_direct else self.test.expected_s)
 
@@ -195,13 +219,25 @@ class Cell:
     def told(self, role: Role) -> dict[str, str]:
         """The settings that an endpoint is given, by bare name."""
         stack = self.stack(role)
-        defaults = {"window": BULK_WINDOW, "sink": self.sink} if self.is_direct else {}
+        defaults = {**self._room_for_flight, "sink": self.sink} if self.is_direct else {}
         return {
             name: value
             for name, value in for_role({**defaults, **self.settings, **self.perf}, role).items()
             if (stack.can("perf") if name in OF_WORKLOADS else stack.understands(name))
             and SETTINGS[name].datapath in (None, stack.datapath)
         }
+
+    @property
+    def _room_for_flight(self) -> dict[str, str]:
+        window = max(parse_size(BULK_WINDOW), shaping.window_bytes(self.shape) if self.shape else 0)
+        buffer = shaping.buffer_bytes(self.shape) if self.shape else 0
+        buffers = ("rcvbuf", "sndbuf") if buffer > _USUAL_BUFFER_BYTES else ()
+        return {"window": format_size(window), **dict.fromkeys(buffers, format_size(buffer))}
+
+    def logs_congestion(self, role: Role) -> bool:
+        """A series is that of the sender's one connection."""
+        has_many = self.connections > 1 or "resume" in self.perf
+        return self.shape is not None and role != self.receiver and not has_many
 
     def presumed_off(self, role: Role) -> list[str]:
         """Offloads that are to be off, and that a tuned image has no switch for. It may well lack

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from quicrig.basics.units import parse_size
 from quicrig.evidence import Role
 from quicrig.planning.cell import Cell
+from quicrig.planning.shaping import window_bytes
 from quicrig.testcase import GiB, KiB, MiB
 
 # Logs lie in memory. While an endpoint runs they are cut back to this much, again and again.
@@ -29,6 +30,7 @@ def limits_of(cell: Cell) -> Limits:
     usual, settings = Limits(), cell.settings
     roomy = usual.memory_bytes + _COPIES_OF_FILES * sum(cell.file_sizes) // MiB * MiB
     roomy += _CONNECTION_BYTES * (cell.connections - 1) // MiB * MiB
+    roomy += _COPIES_OF_FILES * window_bytes(cell.shape) if cell.shape else 0
     return Limits(
         parse_size(settings["max_memory"]) if "max_memory" in settings else roomy,
         int(settings.get("max_processes", usual.processes)),

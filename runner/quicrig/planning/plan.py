@@ -12,6 +12,7 @@ from quicrig.planning.cell import Cell
 from quicrig.planning.profiles import Attachment, Profile
 from quicrig.planning.selection import Choice
 from quicrig.planning.settings import SETTINGS, Choices, Settings, combinations, for_role, for_test
+from quicrig.planning.shaping import DEFAULT_BANDWIDTH
 from quicrig.planning.shards import cells_of
 from quicrig.results.keys import CellKey
 from quicrig.results.model import Collector
@@ -85,7 +86,7 @@ def cells_for(
     for (server, client), pair_folder in zip(pairs, _pair_folders(pairs), strict=True):
         for test, settings, test_folder in variants:
             cell = Cell(server, client, test, settings, f"{pair_folder}/{test_folder}")
-            cell = _with_repeated_file(_in_common_http(cell))
+            cell = _with_repeated_file(_in_common_http(_with_implied_by_shape(cell)))
             reason = _protocol_obstacle(cell) or _ability_obstacle(cell)
             reason = reason or _link_obstacle(cell, profile) or _setting_obstacle(cell)
             is_at_rest = test.perf and test.perf.workload == "idle"
@@ -143,6 +144,17 @@ def _in_common_http(cell: Cell) -> Cell:
     return cell
 
 
+def _with_implied_by_shape(cell: Cell) -> Cell:
+    """Every link has a rate, and a queue that marks needs endpoints that let it."""
+    if cell.shape is None:
+        return cell
+    implied = {"bandwidth": DEFAULT_BANDWIDTH}
+    is_ecn_open = not any("ecn" in for_role(cell.settings, role) for role in ROLES)
+    if cell.shape.aqm == "ecn" and is_ecn_open:
+        implied |= {"ecn": "on"} if all(cell.stack(r).understands("ecn") for r in ROLES) else {}
+    return dataclasses.replace(cell, settings={**cell.settings, **implied, **cell.settings})
+
+
 def _with_repeated_file(cell: Cell) -> Cell:
     is_large = sum(cell.file_sizes) > _LARGEST_FILE_BYTES and cell.sink != "file"
     if is_large and cell.can_repeat and "file_size" not in cell.settings:
@@ -180,6 +192,9 @@ def _protocol_obstacle(cell: Cell) -> str:
 
 
 def _link_obstacle(cell: Cell, profile: Profile) -> str:
+    if cell.shape and profile.server.attachment != Attachment.VETH:
+        kind = "cards" if profile.is_on_cards else "a memif"
+        return f"only a veth can be shaped, and this profile joins the endpoints by {kind}"
     for role in ROLES:
         stack = cell.stack(role)
         offered = stack.entry.declared("datapaths") if stack.is_tuned else []

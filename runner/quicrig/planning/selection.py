@@ -14,6 +14,7 @@ from quicrig.planning.cell import Cell
 from quicrig.planning.known_failures import KnownFailure, load_known_failures, misspelt_names
 from quicrig.planning.profiles import Profile, load_profile
 from quicrig.planning.settings import Choices, for_test, read_choices
+from quicrig.planning.shaping import require_queues
 from quicrig.planning.workloads import require_sensible
 from quicrig.results.keys import Shard, parse_shard
 from quicrig.results.model import Selection, StackInfo
@@ -79,6 +80,8 @@ def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> 
     lineup, tests = _line_up(selection, entries), select_tests(selection.tests, every_test)
     settings = read_choices(selection.settings, selection.sweeps)
     require_sensible(settings, tests)
+    profile = load_profile(selection.profile)
+    require_queues(settings, tests, profile.mtu)
     _require_within_limit(len(lineup.pairs) * sum(_attempts(test, settings) for test in tests))
     if selection.baselines and (unused := {"precision", "retakes"} & settings.keys()):
         raise UsageError(
@@ -91,7 +94,7 @@ def choose(selection: Selection, entries: Mapping[str, Entry] | None = None) -> 
         lineup,
         tests,
         settings,
-        load_profile(selection.profile),
+        profile,
         parse_shard(selection.shard) if selection.shard else Shard(),
         known,
         load_pins(selection, entries),
@@ -214,7 +217,7 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
     words = ["quicrig", "run", "-s", server, "-c", client, "-t", cell.test.name]
     earlier = (cell.server.entry, cell.client.entry)
     swaps = {f"{entry.baseline_of}={entry.image}": "" for entry in earlier if entry.baseline_of}
-    settings = cell.settings if cell.is_direct else {**cell.settings, "seed": str(seed)}
+    settings = {**cell.settings, "seed": str(seed)} if cell.is_seeded else cell.settings
     options = {
         "--set": [f"{key}={value}" for key, value in settings.items()],
         "--profile": [selection.profile] if cell.is_direct else [],

@@ -12,6 +12,7 @@ from quicrig.basics.errors import UsageError, did_you_mean, unknown
 from quicrig.basics.typed_files import Mistake, split_list
 from quicrig.basics.units import as_switch, format_size, parse_seconds, parse_size, split_unit
 from quicrig.evidence import ROLES, Role
+from quicrig.planning import link_units
 from quicrig.planning.profiles import Dpdk
 from quicrig.testcase import GiB, MiB, TestCase
 
@@ -159,12 +160,22 @@ OF_WORKLOADS: Mapping[str, Callable[[str], str]] = {
     "load": _whole_number(1, 10_000_000),
     "resume": _ON_OR_OFF,
 }
+# Any of them makes a direct link a shaped one.
+OF_SHAPE: Mapping[str, Callable[[str], str]] = {
+    "delay": link_units.read_delay,
+    "bandwidth": link_units.read_bandwidth,
+    "queue": link_units.read_queue,
+    "loss": link_units.read_loss,
+    "aqm": _one_of("taildrop", "codel", "ecn"),
+    "competitor": _one_of("none", "cubic", "bbr", "reno"),
+}
 _FOR_BOTH_ALIKE = ("http", "version", "mtu", *OF_WORKLOADS)
 
 SETTINGS: Mapping[str, Setting] = {
     "size": Setting(_transfer_size, lambda test: _on_direct_link(test) and len(test.files) == 1),
     "file_size": Setting(_file_size, lambda test: test.is_bulk and _downloads(test)),
     **{name: _of_workload(name, read) for name, read in OF_WORKLOADS.items()},
+    **{name: Setting(read, _on_direct_link) for name, read in OF_SHAPE.items()},
     "repetitions": Setting(_whole_number(1, 10_000), lambda test: test.is_measurement),
     "warmup": Setting(_whole_number(0, 100), _on_direct_link),
     "precision": Setting(_percentage, _on_direct_link),
@@ -183,6 +194,7 @@ SETTINGS: Mapping[str, Setting] = {
     "cipher": Setting(_one_of("aes128", "aes256", "chacha20"), _on_direct_link, ROLES),
     "aes": Setting(_ON_OR_OFF, _on_direct_link, ROLES),
     "cc": Setting(_one_of("cubic", "reno", "bbr"), roles=ROLES),
+    "pacer": Setting(_ON_OR_OFF, roles=ROLES),
     "window": Setting(_size, roles=ROLES, is_size=True),
     "ecn": Setting(_SWITCH, roles=ROLES),
     "gso": Setting(_SWITCH, roles=ROLES, datapath="udp"),
@@ -286,7 +298,13 @@ def _require_own_units(texts: Iterable[str]) -> None:
 
 
 def for_test(settings: Mapping[str, _T], test: TestCase) -> dict[str, _T]:
-    return {key: value for key, value in settings.items() if SETTINGS[name_of(key)].concerns(test)}
+    # A shaped link draws random numbers too.
+    further = () if OF_SHAPE.keys().isdisjoint(settings) else ("seed",)
+    return {
+        key: value
+        for key, value in settings.items()
+        if key in further or SETTINGS[name_of(key)].concerns(test)
+    }
 
 
 def for_role(settings: Settings, role: Role) -> dict[str, str]:

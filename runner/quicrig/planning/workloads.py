@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from quicrig.basics.errors import UsageError
-from quicrig.planning.settings import OF_WORKLOADS, Choices, Settings, as_told, for_test
+from quicrig.planning.settings import OF_SHAPE, OF_WORKLOADS, Choices, Settings, as_told, for_test
 from quicrig.testcase import Perf, TestCase
 
 MAX_REQUESTS_IN_FLIGHT = 100_000
@@ -28,11 +28,11 @@ def in_bytes(chosen: Settings) -> dict[str, str]:
 
 
 def require_sensible(choices: Choices, tests: Sequence[TestCase]) -> None:
-    """A figure of requests must not stand under a setting that had no effect on it."""
+    """A figure must not stand under a setting that had no effect on it."""
     has_perf = any(test.perf for test in tests)
     concerning = {key for test in tests for key in for_test(choices, test)}
     for key in choices:
-        if key not in concerning and (has_perf or key in OF_WORKLOADS):
+        if key not in concerning and (has_perf or key in OF_WORKLOADS or key in OF_SHAPE):
             raise UsageError(f"the setting {key} makes no sense for {_named(tests)}. Leave it out.")
     for test in tests:
         if test.perf:

@@ -7,11 +7,29 @@ from collections.abc import Iterator
 from quicrig.evidence import ROLES
 from quicrig.reports.shown import cost_values
 from quicrig.results.estimates import CONFIDENCE, estimate
-from quicrig.results.metrics import GOODPUT, LATENCIES, REQUEST_RATE, Metric, format_value
+from quicrig.results.metrics import (
+    FLOW_SHARE,
+    GOODPUT,
+    LATENCIES,
+    QUEUE_DELAY,
+    QUEUE_DROPS,
+    REQUEST_RATE,
+    TCP_GOODPUT,
+    Metric,
+    format_value,
+)
 from quicrig.results.model import CellResult, Outcome, Role, Run
 from quicrig.results.summary import is_slow_link
 
 _NONE = "-"
+_OF_QUEUE = {QUEUE_DELAY: "queue ms", QUEUE_DROPS: "drops %"}
+_OF_COMPETITOR = {TCP_GOODPUT: "TCP Mbit/s", FLOW_SHARE: "share %"}
+_HEADINGS = {
+    REQUEST_RATE: REQUEST_RATE.unit,
+    **{metric: f"p{percent} {metric.unit}" for percent, metric in LATENCIES.items()},
+    **_OF_QUEUE,
+    **_OF_COMPETITOR,
+}
 
 
 def figure_tables(run: Run) -> Iterator[tuple[str, list[list[str]]]]:
@@ -21,12 +39,17 @@ def figure_tables(run: Run) -> Iterator[tuple[str, list[list[str]]]]:
         headline = run.headline_of(cell)
         # Such goodput is the link's, and the matrix says all of it.
         if cell.values(headline) and not (headline == GOODPUT and is_slow_link(cell)):
-            measured[run.metrics_of(cell)].append(cell)
+            of_link = (
+                (*_OF_QUEUE, *(_OF_COMPETITOR if cell.shape.competitor else ()))
+                if cell.shape
+                else ()
+            )
+            measured[(*run.metrics_of(cell), *of_link)].append(cell)
     for (headline, *further), cells in measured.items():
         has_costs = any(sample.duration_s for cell in cells for sample in cell.samples)
         title = f"{headline.label} in {headline.unit}"
         title += ", and the cost to server / client" * has_costs
-        if headline == GOODPUT and run.tcp_ceiling_mbps:
+        if headline == GOODPUT and run.tcp_ceiling_mbps and not cells[0].shape:
             title += f". TCP reaches {run.tcp_ceiling_mbps:,.0f} on this link"
         yield title, _rows(cells, headline, further, has_costs)
 
@@ -52,10 +75,7 @@ def _rows(
 
 
 def _heading(metric: Metric) -> str:
-    percent = next((percent for percent, each in LATENCIES.items() if each == metric), None)
-    if percent:
-        return f"p{percent} {metric.unit}"
-    return metric.unit if metric == REQUEST_RATE else f"{metric.label} in {metric.unit}"
+    return _HEADINGS.get(metric, f"{metric.label} in {metric.unit}")
 
 
 def _figures(cell: CellResult, metric: Metric, further: list[Metric]) -> Iterator[str]:

@@ -49,7 +49,7 @@ def _csv(rows: Sequence[Mapping[str, object]], leading: Sequence[str]) -> str:
 def _rows(name: str, run: Run, every_cell: bool) -> Iterator[dict[str, object]]:
     for cell, shared in zip((*run.cells, *run.unfinished), _shared(name, run), strict=True):
         for number, sample in enumerate(cell.samples, 1):
-            values = sample.model_dump(exclude={"latencies_us"})
+            values = sample.model_dump(exclude={"latencies_us", "series"})
             # A role's own report must not take the column of the stack's name.
             values["report"] = {role: values.pop(role) for role in ROLES}
             yield flattened(values) | shared | {"sample": number}
@@ -99,7 +99,7 @@ def _circumstances(run: Run, cell: CellResult) -> dict[str, object]:
     own = {"server", "client", "test", "outcome", "reason", "settings", "link", "hardware"}
     stacks = zip(ROLES, (cell.server, cell.client), strict=True)
     return {
-        **cell.model_dump(include={*own, "cores", "average", "figure", "known_failure"}),
+        **cell.model_dump(include={*own, "shape", "cores", "average", "figure", "known_failure"}),
         "set_aside": len(cell.set_aside) or None,
         "start_time": run.start_time,
         "profile": run.profile,

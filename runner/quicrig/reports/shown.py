@@ -10,8 +10,8 @@ from functools import cached_property
 from quicrig.results.conditions import conditions_of
 from quicrig.results.estimates import Estimate, estimate
 from quicrig.results.histograms import merged, tail
-from quicrig.results.metrics import GOODPUT, Metric
-from quicrig.results.model import ROLES, CellResult, Outcome, Role, Run, StackInfo, TestInfo
+from quicrig.results.metrics import GOODPUT, OF_SHAPED_LINK, Metric
+from quicrig.results.model import ROLES, CellResult, Outcome, Role, Run, Series, StackInfo, TestInfo
 
 _UPSTREAM_MEASUREMENTS = ("goodput", "crosstraffic")
 _UPSTREAM_LINK_MBPS = 10
@@ -65,7 +65,8 @@ class Shown:
         cell = self.cell
         if cell.outcome != Outcome.PASSED or not (cell.samples or cell.average):
             return {}
-        found = {metric.name: cell.values(metric) for metric in self.test.metrics}
+        metrics = (*self.test.metrics, *(OF_SHAPED_LINK if cell.shape else ()))
+        found = {metric.name: cell.values(metric) for metric in metrics}
         found |= {m.name: cost_values(cell, *key) for key, m in COST_METRICS.items()}
         return {name: values for name, values in found.items() if values}
 
@@ -79,6 +80,13 @@ class Shown:
         samples = self.cell.samples if self.values else ()
         unanswered = sum((each.failed or 0) + (each.unfinished or 0) for each in samples)
         return tail(merged(each.latencies_us for each in samples), unanswered)
+
+    @property
+    def series(self) -> Series | None:
+        """That of the sample in the middle. An average would smooth away what they are to show."""
+        samples = [each for each in self.cell.samples if each.series and self.values]
+        samples.sort(key=lambda sample: sample.value(self.headline) or 0)
+        return samples[(len(samples) - 1) // 2].series if samples else None
 
     @property
     def marks(self) -> list[str]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from quicrig.basics.errors import UsageError
 from quicrig.basics.inputs import load_json, validated
-from quicrig.results.metrics import GOODPUT, Metric
+from quicrig.results.metrics import GOODPUT, TCP_GOODPUT, Metric
 
 FORMAT = 1
 RUN_FILE = "run.json"
@@ -71,6 +71,28 @@ class Cost(Record):
     drops: dict[str, int | None] = {}
 
 
+class Shape(Record):
+    """A shaped direct link. Each direction has a bottleneck like this."""
+
+    # One way.
+    delay_ms: float
+    bandwidth_mbps: float
+    queue_bytes: int
+    # The share of the packets that are lost at random.
+    loss: float = 0
+    aqm: str = "taildrop"
+    # The congestion controller of a kernel TCP flow that shares the link, if there is one.
+    competitor: str = ""
+
+
+class Series(Record):
+    """A sample on a shaped link, in equal steps from the start of its clock."""
+
+    step_s: float
+    # By the name of a metric. None stands for a step that gave no value.
+    values: dict[str, tuple[float | None, ...]]
+
+
 class Sample(Record):
     goodput_mbps: float | None = None
     # Every other figure, by the name of its metric.
@@ -94,8 +116,9 @@ class Sample(Record):
     # What the runner could confirm by itself, such as "digest", "lifetime" and "link-bytes".
     checks: tuple[str, ...] = ()
     sampling_period_ms: float | None = None
-    # The competing TCP flow of `crosstraffic`.
+    # The competing TCP flow of `crosstraffic`, or of the setting `competitor`.
     tcp_goodput_mbps: float | None = None
+    series: Series | None = None
     server: EndpointSample | None = None
     client: EndpointSample | None = None
     # By role.
@@ -106,7 +129,8 @@ class Sample(Record):
     columns: dict[str, str] = {}
 
     def value(self, metric: Metric) -> float | None:
-        return self.goodput_mbps if metric.name == GOODPUT.name else self.metrics.get(metric.name)
+        own = {GOODPUT.name: self.goodput_mbps, TCP_GOODPUT.name: self.tcp_goodput_mbps}
+        return self.metrics.get(metric.name, own.get(metric.name))
 
 
 class CpuProfile(Record):
@@ -153,7 +177,7 @@ class Attempt(Record):
     purpose: Purpose = "result"
     repetition: int = 1
     seed: int | None = None
-    # The simulator fell behind, so the attempt says nothing about the endpoints.
+    # The simulated or shaped link fell behind, so the attempt says nothing about the endpoints.
     unfaithful: bool = False
     duration_s: float = 0
     # The part of that time spent dissecting the captures and checking them.
@@ -246,8 +270,10 @@ class CellResult(Record):
     attempts: tuple[Attempt, ...] = ()
     # It passed only after an attempt that failed.
     flaky: bool = False
-    # What carried the packets: a scenario string, "veth", "memif", or words for a link of cards.
+    # What carried the packets: a scenario string, "veth", "shaped veth", "memif", or words for a
+    # link of cards.
     link: str = ""
+    shape: Shape | None = None
     hardware: HardwareInfo | None = None
     # By role, the CPUs to which it was pinned.
     cores: dict[str, tuple[int, ...]] = {}

@@ -81,11 +81,12 @@ class Endpoints:
         self._lane.require_holders()
         if any(container.status is not None for container in self.containers.values()):
             return True
-        if self._cell.is_direct or time.monotonic() < self._next_look:
+        if not self._cell.is_seeded or time.monotonic() < self._next_look:
             return False
         if (simulator := self._lane.holders["sim"]).call("has_service_ended"):
-            raise HostError(f"the simulator has stopped: {simulator.call('stop_service')}")
-        if any(map(self._was_refused_a_process, ROLES)):
+            link = "shaped link" if self._cell.shape else "simulator"
+            raise HostError(f"the {link} has stopped: {simulator.call('stop_service')}")
+        if not self._cell.is_direct and any(map(self._was_refused_a_process, ROLES)):
             return True
         self._next_look = time.monotonic() + _LIMIT_PERIOD_S
         return False

@@ -14,6 +14,7 @@ from quicrig.lanes import collect
 from quicrig.lanes.attach import Wiring
 from quicrig.lanes.carrier import Carrier
 from quicrig.lanes.lane import Lane
+from quicrig.lanes.shaper import Shaper
 from quicrig.planning.workloads import in_bytes
 from quicrig.results.model import Cause, HardwareInfo, Outcome
 from quicrig.running.endpoints import Endpoints, received_by, with_logs
@@ -27,6 +28,7 @@ from quicrig.running.judge import (
 )
 from quicrig.running.measuring.costs import with_costs
 from quicrig.running.measuring.instruments import Collected, Instruments, period_s
+from quicrig.running.measuring.passage import with_passage
 from quicrig.running.tally import Trial
 from quicrig.testcase import Verdict
 from quicrig.trace.keylog import logged_secrets
@@ -36,6 +38,7 @@ LAST_PACKETS_S = 3
 STOCK_SETUP_TIMEOUT_S = 10
 # A stock client's clock is these readings; a tuned client's report is only checked against them.
 SAMPLING_PERIOD_S = {True: 0.005, False: 0.002}
+_SIMULATOR_FELL_BEHIND = "the simulator could not emulate the link"
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Result:
     judging_s: float = 0
     diagnosing_s: float = 0
     cause: Cause | None = None
-    # The simulator fell behind, so the attempt says nothing about the endpoints.
+    # The simulated or shaped link fell behind, so the attempt says nothing about the endpoints.
     is_unfaithful: bool = False
     hardware: HardwareInfo | None = None
     cores: Mapping[Role, tuple[int, ...]] = dataclasses.field(default_factory=dict)
@@ -72,6 +75,7 @@ class Execution:
         self._ended_unix_s = 0.0
         self._endpoints = Endpoints(lane, trial.cell, self._exited)
         self._containers = self._endpoints.containers
+        self._shaper: Shaper | None = None
 
     def run(self, carrier: Carrier) -> Result:
         cell, lane = self._cell, self._lane
@@ -118,7 +122,10 @@ class Execution:
 
     def _prepare_link(self, wiring: Wiring) -> None:
         self._lane.take(wiring.steps)
-        if not self._cell.is_direct:
+        if shape := self._cell.shape:
+            self._shaper = Shaper(self._lane.holders["sim"], self._cell, shape, wiring)
+            self._shaper.let_through()
+        elif not self._cell.is_direct:
             command = [
                 "quicrig-sim",
                 f"--scenario={wiring.link}",
@@ -156,6 +163,8 @@ class Execution:
                 unless=are_done,
             )
         self._lane.take(wiring.after_setup)
+        if self._shaper:
+            self._shaper.shape(self._seed)
         if cell.is_direct:
             irq_files = wiring.attendant.steer_interrupts() if wiring.attendant else {}
             instruments.start({role: each.id for role, each in self._containers.items()}, irq_files)
@@ -250,13 +259,10 @@ class Execution:
         output = "".join(f"===== {role} =====\n{endings[role].output}\n" for role in ROLES)
         (folder / "output.txt").write_text(output, encoding="utf-8")
         keylog = collect.read_keylog(folder)
-        link = (
-            LinkReport()
-            if cell.is_direct
-            else collect.stop_simulator(holders["sim"], keylog, folder / "sim")
-        )
+        link = self._stop_link(keylog)
         if link.unfaithful and not (settled and settled.outcome == Outcome.UNSUPPORTED):
-            reason = f"the simulator could not emulate the link: {link.unfaithful}"
+            what = "the shaped link could not keep up" if cell.shape else _SIMULATOR_FELL_BEHIND
+            reason = f"{what}: {link.unfaithful}"
             return Result(Verdict(Outcome.ERROR, reason), wiring.link, is_unfaithful=True)
 
         began = time.monotonic()
@@ -285,7 +291,8 @@ class Execution:
                 duration_s, logs = verdict.sample.duration_s or 0, self._trial.folder
                 collected = instruments.collected(evidence, duration_s, self._directory, logs)
                 if self._trial.purpose not in cell.collect:
-                    verdict = with_costs(verdict, evidence, wiring.hardware)
+                    verdict = with_passage(verdict, evidence, cell)
+                    verdict = with_costs(verdict, evidence, wiring.hardware, cell.shape)
         told = explained(
             cell, verdict, endings, evidence, self._ended_unix_s, holders.get("sim"), folder
         )
@@ -309,6 +316,13 @@ class Execution:
             collected=collected,
         )
 
+    def _stop_link(self, keylog: str) -> LinkReport:
+        if self._shaper:
+            return self._shaper.stop(self._folder / "sim")
+        if self._cell.is_direct:
+            return LinkReport()
+        return collect.stop_simulator(self._lane.holders["sim"], keylog, self._folder / "sim")
+
     def _endpoint(self, role: Role, wiring: Wiring, instruments: Instruments) -> Endpoint:
         stack, counting = self._cell.stack(role), wiring.counting[role]
         is_counted = {"ring": counting.counts_ring_drops, "nic": counting.drops_lag_s is not None}
@@ -328,6 +342,7 @@ class Execution:
             tcp_retransmissions=counters["TcpRetransSegs"] if stack.entry.is_tcp else None,
             polls=stack.datapath != "udp",
             busy_polls=self._cell.told(role).get("busy_poll") == "on",
+            hosts_link=not {*wiring.link_cores}.isdisjoint(wiring.needs[role].cores),
             own_cores=len(instruments.own_cores(role)),
             readings=instruments.readings[role],
             is_steered=bool(counting.irq_cores),

@@ -9,7 +9,14 @@ from quicrig.hosts.docker import Docker
 from quicrig.planning.plan import Plan
 from quicrig.planning.selection import Choice
 from quicrig.stacks.entries import Entry
-from quicrig.stacks.images import INFRASTRUCTURE, Builder, Recipe, prover_recipe, recipe_of
+from quicrig.stacks.images import (
+    INFRASTRUCTURE,
+    Builder,
+    Recipe,
+    prover_recipe,
+    recipe_of,
+    shaper_recipe,
+)
 from quicrig.stacks.pinning import pinned
 from quicrig.stacks.pulling import inspected
 
@@ -45,6 +52,7 @@ def with_our_images(plan: Plan, docker: Docker, progress: Progress) -> Plan:
     names += ["perf"] if any("perf" in cell.collect for cell in cells) else []
     is_on_cards = plan.choice.profile.is_on_cards and any(cell.is_direct for cell in cells)
     infrastructure = [INFRASTRUCTURE[name] for name in names] + [prover_recipe()] * is_on_cards
+    infrastructure += [shaper_recipe()] if any(cell.shape for cell in cells) else []
     return plan.with_images(_built(ours, infrastructure, docker, progress))
 
 

@@ -20,7 +20,7 @@ from quicrig.results.recorder import Recorder
 from quicrig.results.summary import notes
 from quicrig.running.tally import blank_result
 from quicrig.stacks.entries import Stack
-from quicrig.stacks.images import INFRASTRUCTURE
+from quicrig.stacks.images import INFRASTRUCTURE, shaper_recipe
 from quicrig.stacks.libraries import libraries_in
 from quicrig.stacks.pinning import registry_digests
 from quicrig.testcase import TestCase
@@ -73,6 +73,8 @@ def header(begun: Run, plan: Plan, machine: Machine, engine: str) -> Run:
     """Adds to the outline what the images and the machine have told."""
     lineup = plan.choice.lineup
     tools = {f"{name} image": INFRASTRUCTURE[name].reference for name in ("sim", "tools")}
+    if any(cell.shape for cell in plan.cells):
+        tools["shaper image"] = shaper_recipe().reference
     told = {
         "start_time": time.time(),
         "planned_cells": len(plan.cells),

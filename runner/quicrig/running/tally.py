@@ -55,6 +55,7 @@ def blank_result(cell: Cell, outcome: Outcome = Outcome.PASSED, reason: str = ""
         client=cell.client.name,
         test=cell.test.name,
         settings=dict(cell.settings),
+        shape=cell.shape,
         outcome=outcome,
         reason=reason,
     )
@@ -192,7 +193,8 @@ class Tally:
         if made and (made[-1].outcome == Outcome.UNSUPPORTED or is_spent):
             self._final.append(made[-1])
             return []
-        self._open[key] = Trial(self.cell, purpose, repetition, len(made), was_unfaithful)
+        needs_quiet = was_unfaithful and not self.cell.is_direct
+        self._open[key] = Trial(self.cell, purpose, repetition, len(made), needs_quiet)
         return [self._open[key]]
 
     def _consider_more(self) -> list[Trial]:

@@ -11,7 +11,8 @@ from support.cli import docker, try_docker
 from support.stacks import IS_FULL
 
 # The adapter's few tests take a minute to compile, and the interop tests cover what they do.
-CRATES = ["quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", *["quiche-endpoint"] * IS_FULL]
+CRATES = ["quicrig-datapath", "quicrig-endpoint", "quicrig-sdk", "quicrig-shaper"]
+CRATES += ["quiche-endpoint"] * IS_FULL
 CONTAINER = [
     *("--detach", "--rm", "--init", "--network=none"),
     *(f"--cap-add={name}" for name in ("NET_ADMIN", "SYS_ADMIN", "IPC_LOCK")),

@@ -32,6 +32,19 @@ const COSTS = new Map([
   ["packets_per_burst", { label: "Packets", unit: "per burst", format: formatFigure }],
   ["retransmissions", { label: "Retransmissions", unit: "per transfer", format: formatCount }],
 ]);
+/** What a shaped link tells of each sample, as in quicrig.results.metrics. */
+const LINK_METRICS = [
+  ["tcp_goodput_mbps", "Competing TCP", "Mbit/s"],
+  ["flow_share_percent", "Share against TCP", "%"],
+  ["queue_delay_ms", "Queueing delay", "ms"],
+  ["queue_peak_bytes", "Longest queue", "bytes"],
+  ["queue_drops_percent", "Drops at the queue", "%"],
+  ["random_loss_percent", "Random loss", "%"],
+  ["ecn_marks_percent", "ECN marks", "%"],
+  ["link_late_percent", "Packets that the link delivered late", "%"],
+  ["link_max_lag_ms", "The link's worst lateness", "ms"],
+  ["link_busy_percent", "The link's own work", "% of a core"],
+].map(([name, label, unit]) => ({ name, label, unit, higher_is_better: ["tcp_goodput_mbps", "flow_share_percent"].includes(name) }));
 
 /** @param {Cell} cell */
 const isSimulated = (cell) => cell.capacity !== null;
@@ -45,7 +58,7 @@ const marksOf = (cell) => (hasFigure(cell) ? [...cell.marks, ...(hasEarlierImage
 /** @param {Cell} cell */
 const headlineOf = (cell) => cell.test.metrics[0];
 /** @param {Sample} sample @param {TestMetric} metric @returns {number | undefined} */
-const valueIn = (sample, { name }) => (name === GOODPUT.name ? sample.goodput_mbps : sample.metrics?.[name]);
+const valueIn = (sample, { name }) => sample.metrics?.[name] ?? ([GOODPUT.name, "tcp_goodput_mbps"].includes(name) ? sample[name] : undefined);
 /** @param {Cell} cell @param {TestMetric} metric */
 function metricValues(cell, metric) {
   if (cell.average) return metric.name === GOODPUT.name ? [cell.average.mean_mbps] : [];
@@ -130,6 +143,18 @@ function describeLink(link, simulatedMbps = null) {
   return joinKnown(["simulated", `${bandwidth[1]} ${bandwidth[2]}bit/s`, delay && `${delay[1]} ${delay[2]} each way`, harm], ", ");
 }
 
+/** @param {Shape} shape */
+function describeShape({ delay_ms, bandwidth_mbps, queue_bytes, loss, aqm, competitor }) {
+  return joinKnown([
+    `${formatFigure(bandwidth_mbps)} Mbit/s`,
+    `${delay_ms} ms each way`,
+    `a queue of ${formatBytes(queue_bytes)}`,
+    loss && `${formatFigure(100 * loss)}% lost`,
+    aqm,
+    competitor && `against kernel TCP with ${competitor}`,
+  ], ", ");
+}
+
 /** @param {Cell} cell */
 const linkOf = (cell) => describeLink(cell.link, cell.capacity);
 
@@ -168,7 +193,7 @@ function comparableGroups(cells, keysOf = (cell) => cell.run.key) {
 function conditionsOf(cells) {
   const all = (valueOf) => joinKnown(distinct(cells.map(valueOf)), "; ");
   const isDirect = (cell) => cell.test.is_measurement && !isSimulated(cell);
-  const ceiling = (cell) => isDirect(cell) && headlineOf(cell).name === GOODPUT.name && cell.run.tcp_ceiling_mbps;
+  const ceiling = (cell) => isDirect(cell) && !cell.shape && headlineOf(cell).name === GOODPUT.name && cell.run.tcp_ceiling_mbps;
   const [links, runs] = [distinct(cells.map(linkOf)).filter(Boolean), distinct(cells.map((cell) => cell.run))];
   return [
     ["Profile", all((cell) => isDirect(cell) && cell.profile)],

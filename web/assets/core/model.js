@@ -69,6 +69,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
     warnings: cell.warnings ?? NONE,
     flaky: cell.flaky ?? false,
     link: cell.link ?? "",
+    shape: cell.shape ?? null,
     hardware: cell.hardware ?? null,
     profile: profileOf({ profile: cell.hardware?.profile || outline.profile, variant }),
     samples: cell.samples ?? NONE,
@@ -82,6 +83,7 @@ function prepareRun({ key, name, revision, variant = "", labels = {} }, outline)
     marks: cell.marks ?? NONE,
     cpuProfiles: cell.cpu_profiles ?? null,
     gaps: cell.gaps ?? null,
+    series: cell.series ?? null,
     latencyTail: cell.latency_tail ?? NONE,
   }));
   run.cellsById = new Map(run.cells.map((cell) => [cell.id, cell]));

@@ -24,7 +24,7 @@ for (const [name, cost] of COSTS) {
  */
 function chooseMetric(cells, state) {
   const declared = distinct(cells.map((cell) => cell.test)).flatMap((test) => test.metrics);
-  const all = new Map([GOODPUT, ...declared].map((metric) => [metric.name, plottable(metric)]));
+  const all = new Map([GOODPUT, ...declared, ...LINK_METRICS].map((metric) => [metric.name, plottable(metric)]));
   for (const [name, cost] of COST_METRICS) all.set(name, cost);
   const offered = new Map([...all].filter(([name]) => cells.some((cell) => cell.figures.has(name))));
   const name = chosenKey(offered, state, "metric");

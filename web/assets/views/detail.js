@@ -32,6 +32,8 @@ function detailView(cell, close) {
     packetsSection(cell, section),
     cell.command && section("Run it again", commandBlock(cell.command)),
     cell.samples.length > 0 && section("Samples", samplesTable(cell)),
+    linkSection(cell, section),
+    seriesSection(cell, section),
     rolesTable("Cost, median of the samples", costRows(cell), section),
     cell.attempts.length > 0 && section("Attempts and files",
       !runEntry(run.key).has_logs && notice("Pruned", "this run's files have been removed from the site."),
@@ -40,6 +42,7 @@ function detailView(cell, close) {
     section("Conditions", factList([
       ["Settings", formatSettings(cell.settings)],
       ...conditionsOf([cell]),
+      ["Shape", cell.shape && describeShape(cell.shape)],
       ["Scenario", cell.link !== linkOf(cell) && cell.link],
       ...ROLES.map((role) => [capitalise(role), describeImage(cell[role])]),
       ...ROLES.map((role) => [`${capitalise(role)}'s card`, cell.hardware && describeCard(cell.hardware[role])]),
@@ -135,6 +138,13 @@ function samplesTable(cell) {
   ];
 }
 
+/** @param {Cell} cell */
+function linkSection(cell, section) {
+  const known = LINK_METRICS.filter(({ name }) => cell.shape && cell.figures.has(name));
+  const facts = known.map(({ name, label, unit }) => [label, `${formatFigure(cell.figures.get(name).median)} ${unit}`]);
+  return facts.length > 0 && section("On the link, median of the samples", factList(facts));
+}
+
 /** Rows are [name, the server's text, the client's text]. */
 function rolesTable(title, rows, section) {
   const columns = ["name", ...ROLES].map((name, place) =>
@@ -182,7 +192,7 @@ function attemptItem({ run, test }, attempt) {
     test.is_measurement && (PURPOSES.get(attempt.purpose) ?? `repetition ${attempt.repetition}`),
     formatSeconds(attempt.duration_s),
     attempt.seed !== null && `seed ${attempt.seed}`,
-    attempt.unfaithful && "the simulator fell behind",
+    attempt.unfaithful && "the link fell behind",
   ]);
   const byKind = groupBy(attempt.files.filter((file) => !isLadder(file)), (file) => [...FILE_KINDS].find(([, pattern]) => pattern.test(file.name))[0]);
   const list = (files) => el("ul", { class: "files" }, files.map((file) => el("li", {}, fileLink(run, file))));

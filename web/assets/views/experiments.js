@@ -34,6 +34,13 @@ const EXPERIMENTS = new Map(/** @type {[string, Experiment][]} */ ([
     lack: "No requests were timed here",
     command: "quicrig run -s quiche -c quiche -t latency -l DIR",
   }],
+  ["series", {
+    label: "Over time",
+    select: (cells) => cells.filter((cell) => cell.series),
+    draw: seriesCharts,
+    lack: "Nothing here crossed a shaped link",
+    command: `${EXAMPLE_RUN} --set delay=10ms --set bandwidth=1Gbps -l DIR`,
+  }],
   ["costs", {
     label: "CPU cost",
     select: (cells) => cells.filter((cell) => hasFigure(cell) && costNames([cell]).length > 0),

@@ -30,6 +30,9 @@ struct quicrig_connection_facts quicrig_facts_of(HQUIC handle) {
     return (struct quicrig_connection_facts){
         .controller = connection->CongestionControl.Name,
         .peer_window = connection->PeerTransportParams.InitialMaxData,
+        .congestion_window =
+            QuicCongestionControlGetCongestionWindow(&connection->CongestionControl),
+        .smoothed_rtt_us = connection->Paths[0].SmoothedRtt,
         .version = CxPlatByteSwapUint32(connection->Stats.QuicVersion),
         .largest_payload = QuicPathGetDatagramPayloadSize(&connection->Paths[0]),
     };

@@ -23,6 +23,8 @@ void quicrig_keep_port(HQUIC connection);
 struct quicrig_connection_facts {
     const char *controller;
     uint64_t peer_window;
+    uint32_t congestion_window;
+    uint64_t smoothed_rtt_us;
     uint32_t version;
     uint16_t largest_payload;
 };

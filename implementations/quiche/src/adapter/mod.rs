@@ -12,8 +12,8 @@ use std::time::Instant;
 use anyhow::Result;
 use quiche::ConnectionId;
 use quicrig_endpoint::{
-    Agenda, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Role, Routes,
-    Stack, Stream, TestCase, Transmit, Workload,
+    Agenda, Congestion, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path,
+    Role, Routes, Stack, Stream, TestCase, Transmit, Workload,
 };
 use slotmap::SecondaryMap;
 
@@ -141,6 +141,11 @@ impl Stack for Quiche {
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
         self.agenda.deadline(now)
+    }
+
+    fn congestion(&self) -> Option<Congestion> {
+        let path = self.sessions.values().next()?.quic.path_stats().find(|path| path.active)?;
+        Some(Congestion { window_bytes: path.cwnd as u64, smoothed_rtt: path.rtt })
     }
 }
 

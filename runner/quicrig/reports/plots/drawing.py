@@ -1,6 +1,7 @@
 """Draws panels with matplotlib: in grey alone, and with type that is legible at the true size."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFormatter
 
@@ -24,6 +25,7 @@ from quicrig.reports.plots.panels import (
     Rows,
     Shares,
     Style,
+    Timelines,
 )
 
 _FONT_PT = 7
@@ -69,19 +71,20 @@ def drawn(panels: Sequence[Panel], width_in: float, form: str) -> bytes:
         for panel, part in zip(panels, parts.flat, strict=True):
             if panels[1:]:
                 part.suptitle(_wrapped(panel.title, width_in), size=_FONT_PT, weight="bold")
-            axes, content = part.subplots(), panel.content
-            match content:
+            match content := panel.content:
                 case Rows():
-                    _draw_rows(axes, content, width_in)
+                    _draw_rows(part.subplots(), content, width_in)
                     part.supxlabel(_wrapped(content.axis, width_in), size=_FONT_PT)
                 case Grid():
-                    _draw_grid(axes, content, width_in)
+                    _draw_grid(part.subplots(), content, width_in)
                 case Shares():
-                    _draw_shares(axes, content)
+                    _draw_shares(part.subplots(), content)
                 case Curves():
-                    _draw_curves(axes, content, width_in)
+                    _draw_curves(part.subplots(), content, width_in)
                 case Lines():
-                    _draw_lines(axes, content, width_in)
+                    _draw_lines(part.subplots(), content, width_in)
+                case Timelines():
+                    _draw_timelines(part, content, width_in)
         file = io.BytesIO()
         figure.savefig(file, format=form, dpi=_PNG_DPI, metadata=_METADATA.get(form))
     return file.getvalue()
@@ -98,6 +101,8 @@ def _height_in(panel: Panel, width_in: float) -> float:
             return 0.5 + 0.2 * len(content.clients) + slanted_in * _is_slanted(content, width_in)
         case Curves() | Lines():
             return 1.6 + _ROW_IN * len(content.curves)
+        case Timelines():
+            return 0.45 + 0.9 * len(content.charts) + _ROW_IN * len(content.names)
 
 
 def _label(text: str, most: int = _MAX_LABEL_CHARACTERS) -> str:
@@ -238,6 +243,21 @@ def _draw_lines(axes: Axes, content: Lines, width_in: float) -> None:
     _finish_curves(axes, lines, content.curves, width_in)
 
 
+def _draw_timelines(part: SubFigure, content: Timelines, width_in: float) -> None:
+    stacked = part.subplots(len(content.charts), sharex=True, squeeze=False).flat
+    for axes, (label, curves) in zip(stacked, content.charts.items(), strict=True):
+        lines = []
+        for n, points in enumerate(curves):
+            values = [math.nan if value is None else value for _, value in points]
+            lines += axes.plot([time_s for time_s, _ in points], values, **_line_look(n))
+        axes.set_title(label, loc="left", pad=2)
+        axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], 1))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axes.grid(visible=True)
+    axes.set(xlabel="Time (s)", xlim=(0, None))
+    _finish_curves(axes, lines, content.names, width_in)
+
+
 def _line_look(n: int) -> dict[str, Any]:
     colour = "0.55" if n >= len(_DASHES) else "black"
     return {"color": colour, "linestyle": _DASHES[n % len(_DASHES)], "linewidth": 1}
@@ -246,6 +266,6 @@ def _line_look(n: int) -> dict[str, Any]:
 def _finish_curves(
     axes: Axes, lines: Sequence[Line2D], names: Iterable[str], width_in: float
 ) -> None:
-    axes.grid()
+    axes.grid(visible=True)
     labels = [_label(name, int(width_in / _CHARACTER_IN) - 10) for name in names]
     axes.figure.legend(lines, labels, loc="outside lower center")

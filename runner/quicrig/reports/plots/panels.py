@@ -9,7 +9,7 @@ from quicrig.basics.errors import UsageError, unknown
 from quicrig.reports.datapaths import Bar, datapath_charts
 from quicrig.reports.shown import COST_METRICS, Shown, latest_cells, settings_text
 from quicrig.results.estimates import MIN_SAMPLES_FOR_INTERVAL, Estimate
-from quicrig.results.metrics import Metric, format_value
+from quicrig.results.metrics import OF_SHAPED_LINK, OVER_TIME, Metric, format_value
 from quicrig.results.model import ROLES, Outcome, Role, Run
 
 MAX_PANELS = 8
@@ -35,6 +35,7 @@ class Kind(StrEnum):
     CPU = "cpu"
     SPACING = "spacing"
     LATENCY = "latency"
+    SERIES = "series"
 
 
 class Style(StrEnum):
@@ -98,7 +99,16 @@ class Lines:
     are_shares: bool = False
 
 
-Content = Rows | Grid | Shares | Curves | Lines
+@dataclass(frozen=True)
+class Timelines:
+    """A chart for each quantity, on one axis of time."""
+
+    names: Sequence[str]
+    # By the quantity's label, for each name: seconds and values, of which None is a gap.
+    charts: dict[str, list[list[tuple[float, float | None]]]]
+
+
+Content = Rows | Grid | Shares | Curves | Lines | Timelines
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,8 @@ def panels_for(runs: Sequence[Run], request: Request) -> tuple[Kind, list[Panel]
         folded = {name.casefold() for name in wanted} or known.keys()
         cells = [each for each in cells if getattr(each.cell, field).casefold() in folded]
     offered = {name: None for each in cells for name in each.figures}
+    if request.kind is Kind.SERIES:
+        offered = {metric.name: None for metric in OVER_TIME}
     if request.metric and request.metric not in offered:
         raise unknown("metric", request.metric, offered)
     for kind in [request.kind] if request.kind else Kind:
@@ -266,12 +278,43 @@ def _latencies(cells: Sequence[Shown], _: Request) -> Iterator[Panel]:
         yield _panel(lines, group, "The requests of all samples, the unanswered ones too")
 
 
+def _over_time(cells: Sequence[Shown], request: Request) -> Iterator[Panel]:
+    for group in _grouped((each for each in cells if each.series), _footing):
+        if group[1:]:
+            _require_room(len(group), MAX_CURVES, "curves")
+            named, reading = (
+                {_label(e, group): e.series for e in group},
+                "Each cell's median sample",
+            )
+        else:
+            samples = enumerate(group[0].cell.samples[:MAX_CURVES], 1)
+            named = {f"{_pair(group[0])}, sample {n}": sample.series for n, sample in samples}
+            reading = f"{len(named)} of them are drawn"
+        charts = {
+            f"{metric.label} ({metric.unit})": [
+                [
+                    ((n + 0.5) * own.step_s, value)
+                    for n, value in enumerate(own.values.get(metric.name, ()))
+                ]
+                if own
+                else []
+                for own in named.values()
+            ]
+            for metric in OVER_TIME
+            if request.metric in ("", metric.name)
+        }
+        if charts := {label: curves for label, curves in charts.items() if any(curves)}:
+            reading += ". Goodput here is the payload that the link delivered"
+            yield _panel(Timelines([*named], charts), group, reading)
+
+
 _KINDS: dict[Kind, tuple[Callable[[Sequence[Shown], Request], Iterator[Panel]], str]] = {
     Kind.LOAD: (_against_load, "no latency was measured at two loads (--sweep load=...)"),
     Kind.LATENCY: (_latencies, "no test here times requests (-t latency)"),
     Kind.DATAPATHS: (_by_datapath, "no stack was measured with itself on two datapaths"),
     Kind.SETTINGS: (_by_setting, "no pair was measured with two values of a setting (--sweep)"),
     Kind.MATRIX: (_matrices, "the runs have no results"),
+    Kind.SERIES: (_over_time, "no sample from a shaped link has that (--set delay=10ms)"),
     Kind.CPU: (_cpu_profiles, "no endpoint was profiled (--collect perf)"),
     Kind.SPACING: (_spacings, "the gaps between packets were not collected (--collect gaps)"),
 }
@@ -312,7 +355,7 @@ def _grouped(cells: Iterable[Shown], key_of: Callable[[Shown], Hashable]) -> lis
 
 
 def _metric(shown: Shown, name: str) -> Metric:
-    known = (*shown.test.metrics, *COST_METRICS.values())
+    known = (*shown.test.metrics, *OF_SHAPED_LINK, *COST_METRICS.values())
     absent = Metric(name=name, label=name, unit="")
     return next((each for each in known if each.name == name), absent) if name else shown.headline
 

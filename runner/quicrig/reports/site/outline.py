@@ -39,6 +39,7 @@ _ONLY_IN_DETAIL: Data = {
             "bytes",
             "duration_s",
             "latencies_us",
+            "series",
             "columns",
             "repetition",
             "warnings",
@@ -119,6 +120,7 @@ def _row(name: str, shown: Shown, usual_mbps: float | None) -> Data:
             "figures": {metric: _figure(found) for metric, found in shown.figures.items()},
             "marks": shown.marks,
             "latency_tail": [(us, float(f"{share:.3g}")) for us, share in shown.latency_tail],
+            "series": shown.series and shown.series.model_dump(),
             "way": (way := way_of(shown)) and way._asdict(),
         }
     recorded = cell.model_dump(exclude=_ONLY_IN_DETAIL, exclude_defaults=True)

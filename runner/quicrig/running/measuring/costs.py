@@ -8,7 +8,16 @@ from dataclasses import dataclass
 
 from quicrig.evidence import ROLES, Endpoint, Evidence, PerfReport, Reading, Role
 from quicrig.results.histograms import percentile
-from quicrig.results.model import CLIENT_LIMITED, DISTURBED, SHORT, Cost, HardwareInfo, Sample
+from quicrig.results.metrics import LINK_BUSY
+from quicrig.results.model import (
+    CLIENT_LIMITED,
+    DISTURBED,
+    SHORT,
+    Cost,
+    HardwareInfo,
+    Sample,
+    Shape,
+)
 from quicrig.testcase import GiB, KiB, MiB, Verdict
 
 PERIOD_S = 0.05
@@ -34,7 +43,9 @@ _MOST_BYSTANDERS = 0.2
 _MOST_LOG_SHARE = 0.001
 
 
-def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | None) -> Verdict:
+def with_costs(
+    verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | None, shape: Shape | None = None
+) -> Verdict:
     sample = verdict.sample
     if sample is None or not (sample.duration_s and (sample.bytes or sample.requests)):
         return verdict
@@ -48,16 +59,23 @@ def with_costs(verdict: Verdict, evidence: Evidence, hardware: HardwareInfo | No
     costs = {role: cost_of(role, endpoints[role], sample, stretches[role]) for role in ROLES}
     # Traffic that stays inside a card need not keep to its port's speed.
     cards = (hardware.server, hardware.client) if hardware and hardware.crosses_wire else ()
-    speeds = [card.speed_mbps for card in cards]
-    limit = limit_of(costs, sample.goodput_mbps or 0, min(filter(None, speeds), default=None))
+    speeds = [shape.bandwidth_mbps] if shape else [card.speed_mbps or 0 for card in cards]
+    carried_mbps = (sample.goodput_mbps or 0) + (sample.tcp_goodput_mbps or 0)
+    limit = limit_of(costs, carried_mbps, min(filter(None, speeds), default=None))
     marked = dict(_marks(sample, endpoints, stretches))
+    metrics, doubts = dict(sample.metrics), []
+    for role, endpoint in endpoints.items() if shape else ():
+        if load := _load_of(endpoint, stretches[role]):
+            metrics[LINK_BUSY.name] = 100 * load.link
+            doubts += _beside_link(role, endpoint, load, costs[role]) if limit != "link" else []
     if perf and (cause := _clients_limit(perf, limit)):
         marked[f"{cause}, so the figure tells little of the server"] = CLIENT_LIMITED
-    told = {"costs": costs, "limit": limit, "warnings": (*marked,)}
+    told = {"costs": costs, "limit": limit, "metrics": metrics, "warnings": (*marked, *doubts)}
+    warnings = (*verdict.warnings, *marked, *doubts, *_doubts(sample, endpoints))
     return dataclasses.replace(
         verdict,
         sample=sample.model_copy(update={**told, "marks": (*dict.fromkeys(marked.values()),)}),
-        warnings=tuple(dict.fromkeys((*verdict.warnings, *marked, *_doubts(sample, endpoints)))),
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 
@@ -71,6 +89,8 @@ class _Load:
     bystanders: float = 0
     # The kernel's work for it on other cores.
     elsewhere: float = 0
+    # A shaped link's, wherever it runs.
+    link: float = 0
 
 
 def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
@@ -81,12 +101,16 @@ def _load_of(endpoint: Endpoint, stretch: Sequence[Reading]) -> _Load | None:
     own = (stretch[-1].used_s - stretch[0].used_s) / span_s
     unused_s = last.idle_s - first.idle_s + last.stolen_s - first.stolen_s
     rest = max(0, endpoint.own_cores - unused_s / span_s - own) if endpoint.own_cores else 0
+    link = ((last.link_s or 0) - (first.link_s or 0)) / span_s
+    if endpoint.hosts_link:
+        # The interrupts there are its timers, and the deliveries that it makes.
+        return _Load(own, bystanders=max(0, rest - link), link=link)
     interrupted_s = last.interrupted_s - first.interrupted_s
     if endpoint.is_steered:
         interrupted_s = max(interrupted_s, last.taskless_s - first.taskless_s)
     interrupts = min(rest, interrupted_s / span_s)
     elsewhere = max(0, last.irq_cores_s - first.irq_cores_s) / span_s
-    return _Load(own, interrupts, rest - interrupts, elsewhere)
+    return _Load(own, interrupts, rest - interrupts, elsewhere, link)
 
 
 def cost_of(role: Role, endpoint: Endpoint, sample: Sample, stretch: Sequence[Reading]) -> Cost:
@@ -102,7 +126,8 @@ def cost_of(role: Role, endpoint: Endpoint, sample: Sample, stretch: Sequence[Re
         busy_cores = on_own_cores + load.elsewhere
         first, last = stretch[0], stretch[-1]
         # The counter is the core's.
-        if endpoint.own_cores and is_alone and first.cycles is not None and last.cycles is not None:
+        has_core = endpoint.own_cores and is_alone and not endpoint.hosts_link
+        if has_core and first.cycles is not None and last.cycles is not None:
             cycles_per_s = (last.cycles - first.cycles) / (last.time_s - first.time_s)
             # Other cores are taken to run at the same speed.
             of_all = busy_cores / on_own_cores if on_own_cores else 1
@@ -157,7 +182,7 @@ def _clients_limit(perf: PerfReport, limit: str) -> str:
     return ""
 
 
-def limit_of(costs: Mapping[Role, Cost], goodput_mbps: float, link_mbps: int | None) -> str:
+def limit_of(costs: Mapping[Role, Cost], goodput_mbps: float, link_mbps: float | None) -> str:
     if link_mbps and goodput_mbps >= _FULL_LINK * link_mbps:
         return "link"
     server, client = (costs[role].busy_share for role in ROLES)
@@ -233,7 +258,8 @@ def _marks(
         if not (stretch := stretches[role]):
             continue
         load, runnable = _load_of(endpoint, stretch), [reading.runnable for reading in stretch]
-        if statistics.mean(runnable) > _MOST_RUNNABLE or (
+        most_runnable = _MOST_RUNNABLE + (stretch[0].link_s is not None)
+        if statistics.mean(runnable) > most_runnable or (
             load and load.bystanders > _MOST_BYSTANDERS
         ):
             yield "the host was busy with other work during a transfer", DISTURBED
@@ -246,6 +272,16 @@ def _marks(
                 f"the hypervisor took the {role}'s core for over {_MOST_STOLEN:.0%} of a transfer"
             )
             yield said, DISTURBED
+
+
+def _beside_link(role: Role, endpoint: Endpoint, load: _Load, cost: Cost) -> Iterator[str]:
+    """What may have kept a flow from filling a shaped link, and is not of that link's shape."""
+    is_polling = endpoint.polls or endpoint.busy_polls
+    working = (cost.busy_share or 0) * (load.own if is_polling else 1)
+    if endpoint.hosts_link and load.link + working > _SATURATED:
+        yield f"the {role} and the shaped link filled the core that they share"
+    if dropped := cost.drops.get("socket") or cost.drops.get("ring"):
+        yield f"the {role} lost {dropped:,} packets in its own receive buffer, behind the link"
 
 
 def _doubts(sample: Sample, endpoints: Mapping[Role, Endpoint]) -> Iterator[str]:

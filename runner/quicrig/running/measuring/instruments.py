@@ -72,6 +72,7 @@ class Instruments(ExitStack):
                 container=endpoints[role],
                 irq_shares=self._interrupt_shares(role),
                 irq_files=irq_files.get(role, ()),
+                link=lane.link_id if self._cell.shape else "",
                 reads_memory=self._cell.test.perf is not None,
             )
 

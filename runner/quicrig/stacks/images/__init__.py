@@ -6,7 +6,7 @@ takes an image with that tag from the engine, or else from the user's registry, 
 
 from quicrig.stacks.images.builder import Builder
 from quicrig.stacks.images.checkup import examine_images
-from quicrig.stacks.images.folders import all_recipes, prover_recipe, recipe_of
+from quicrig.stacks.images.folders import all_recipes, prover_recipe, recipe_of, shaper_recipe
 from quicrig.stacks.images.publishing import publish, to_publish
 from quicrig.stacks.images.recipes import INFRASTRUCTURE, LOCAL_PREFIX, Recipe
 from quicrig.stacks.images.registry import REGISTRY_VARIABLE, repository_in
@@ -23,5 +23,6 @@ __all__ = [
     "publish",
     "recipe_of",
     "repository_in",
+    "shaper_recipe",
     "to_publish",
 ]

@@ -49,11 +49,23 @@ def prover_recipe() -> Recipe:
     return Recipe("prover", folder, _parents(folder), expected_s=5)
 
 
+def shaper_recipe() -> Recipe:
+    return Recipe(
+        "shaper",
+        resources.IMPLEMENTATIONS,
+        {"CRATES_IMAGE": _crates(), **_parents(resources.IMPLEMENTATIONS / "shaper")},
+        (*_WORKSPACE, "shaper/**/*"),
+        "shaper/Dockerfile",
+        _licence(),
+    )
+
+
 def all_recipes(entries: Mapping[str, Entry]) -> dict[str, Recipe]:
     """Every image that quicrig can build, by name."""
     found = dict(INFRASTRUCTURE)
     unvisited = [
         prover_recipe(),
+        shaper_recipe(),
         *(recipe_of(entry) for entry in entries.values() if entry.is_built_in),
     ]
     while unvisited:

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from quicrig.evidence import Endpoint, EndpointReport, Evidence, PerfReport, Reading
 from quicrig.results.estimates import estimate
-from quicrig.results.model import CardInfo, Cost, HardwareInfo, Sample
+from quicrig.results.model import CardInfo, Cost, HardwareInfo, Sample, Shape
 from quicrig.running.measuring.costs import PERIOD_S, limit_of, with_costs
 from quicrig.testcase import GiB, Verdict
 
@@ -238,3 +238,30 @@ def test_only_a_wire_can_be_the_limit(crosses_wire, limit):
     card = CardInfo(speed_mbps=1000)
     hardware = HardwareInfo(crosses_wire=crosses_wire, server=card, client=card)
     assert judged(Endpoint(own_cores=1, readings=readings(0.4)), hardware).limit == limit
+
+
+def beside_link(link_share, goodput_mbps, **more):
+    """The link has so much of the client's core, and the client 40%."""
+    own = readings(0.4, others=link_share, interrupts=0.1)
+    taken = tuple(replace(each, link_s=link_share * each.time_s) for each in own)
+    client = Endpoint(own_cores=1, readings=taken, hosts_link=True, **more)
+    verdict = Verdict(sample=Sample(duration_s=2, bytes=GiB, goodput_mbps=goodput_mbps))
+    shape = Shape(delay_ms=10, bandwidth_mbps=1000, queue_bytes=9000)
+    return with_costs(verdict, Evidence({}, {}, server=at(0.3), client=client), None, shape).sample
+
+
+def test_a_shaped_links_work_is_neither_the_endpoints_nor_a_disturbance():
+    sample = beside_link(0.5, 930)
+    assert sample.costs["client"].cpu_s_per_gib == pytest.approx(0.8)
+    assert sample.metrics["link_busy_percent"] == pytest.approx(50)
+    assert (sample.limit, sample.marks, sample.warnings) == ("link", (), ())
+    assert sample.costs["client"].cycles_per_byte is None
+
+
+def test_a_shaped_link_that_stays_empty_names_the_causes_that_are_not_of_its_shape():
+    assert beside_link(0.3, 600).warnings == ()
+    [crowded], [overrun] = (
+        beside_link(0.5, 600).warnings,
+        beside_link(0.3, 600, socket_drops=7).warnings,
+    )
+    assert "filled the core that they share" in crowded and "lost 7 packets in its own" in overrun

@@ -30,8 +30,9 @@ ON_THE_SDK = {"sdk", "prover", "libngtcp2"}
         ("picoquic/library.sh", {"picoquic", "picoquic-builder", "picoquic-library"}),
         (
             "Cargo.lock",
-            {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", *ON_THE_SDK},
+            {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "shaper", *ON_THE_SDK},
         ),
+        ("shaper/src/line.rs", {"shaper"}),
         ("datapath/conformance.sh", set()),
     ],
 )
