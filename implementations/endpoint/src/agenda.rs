@@ -117,6 +117,8 @@ impl Agenda {
 pub struct Routes {
     keys: HashMap<Box<[u8]>, Option<ConnectionKey>>,
     ids: SecondaryMap<ConnectionKey, Vec<Box<[u8]>>>,
+    /// The ID that was found last. A burst mostly has one, and strangers' IDs need a slow hash.
+    last: (Vec<u8>, Option<ConnectionKey>),
 }
 
 impl Routes {
@@ -124,21 +126,28 @@ impl Routes {
         if let Some(ids) = self.ids.entry(key) {
             ids.or_default().push(id.into());
             self.keys.insert(id.into(), Some(key));
+            self.last.1 = None;
         }
     }
 
     pub fn retire(&mut self, id: &[u8]) {
+        self.last.1 = None;
         if let Some(key) = self.keys.get_mut(id) {
             *key = None;
         }
     }
 
     /// `Some(None)` for a retired ID.
-    pub fn find(&self, id: &[u8]) -> Option<Option<ConnectionKey>> {
-        self.keys.get(id).copied()
+    pub fn find(&mut self, id: &[u8]) -> Option<Option<ConnectionKey>> {
+        if self.last.1.is_none() || self.last.0 != id {
+            self.last.1 = *self.keys.get(id)?;
+            id.clone_into(&mut self.last.0);
+        }
+        Some(self.last.1)
     }
 
     pub fn remove(&mut self, key: ConnectionKey) {
+        self.last.1 = None;
         for id in self.ids.remove(key).into_iter().flatten() {
             self.keys.remove(&id);
         }
@@ -197,12 +206,13 @@ mod tests {
         let (mut routes, [key]) = (Routes::default(), keys());
         routes.add(key, b"old");
         routes.add(key, b"new");
+        assert_eq!(routes.find(b"old"), Some(Some(key)));
         routes.retire(b"old");
         assert_eq!(
             [b"old", b"new", b"odd"].map(|id| routes.find(id)),
             [Some(None), Some(Some(key)), None]
         );
         routes.remove(key);
-        assert!(routes.keys.is_empty());
+        assert!(routes.keys.is_empty() && routes.find(b"new").is_none());
     }
 }

@@ -17,6 +17,8 @@ struct stack {
     SSL_CTX *tls;
     FILE *keylog;
     uint8_t retry_secret[32];
+    quicrig_path last_path;
+    ngtcp2_path_storage last_converted;
 };
 
 struct stream {

@@ -15,6 +15,16 @@ ngtcp2_path *path_for_ngtcp2(const quicrig_path *path, ngtcp2_path_storage *stor
     return &storage->path;
 }
 
+/* Most datagrams take the same path as the one before. */
+static const ngtcp2_path *path_of_datagram(struct stack *stack, const quicrig_path *from)
+{
+    if (memcmp(from, &stack->last_path, offsetof(quicrig_path, ecn)) != 0) {
+        stack->last_path = *from;
+        path_for_ngtcp2(from, &stack->last_converted);
+    }
+    return &stack->last_converted.path;
+}
+
 static void negotiate_version(struct stack *stack, const quicrig_path *path,
                               const ngtcp2_version_cid *ids)
 {
@@ -72,8 +82,7 @@ void receive(void *context, const quicrig_path *from, uint8_t *payload, size_t l
         negotiate_version(stack, from, &ids);
     if (error)
         return;
-    ngtcp2_path_storage storage;
-    ngtcp2_path *path = path_for_ngtcp2(from, &storage);
+    const ngtcp2_path *path = path_of_datagram(stack, from);
     struct connection *connection = quicrig_find(stack->endpoint, ids.dcid, ids.dcidlen);
     if (!connection && stack->options->is_server)
         connection = admit(stack, from, path, payload, len, now);

@@ -15,6 +15,11 @@ struct gcm {
     aes_gcm_enc_dec_t apply;
 };
 
+/* The library exports these, and its header leaves them out. */
+__typeof__(*(aes_gcm_pre_t)0) aes_gcm_pre_128_vaes_avx2, aes_gcm_pre_256_vaes_avx2;
+__typeof__(*(aes_gcm_enc_dec_t)0) aes_gcm_enc_128_vaes_avx2, aes_gcm_dec_128_vaes_avx2,
+    aes_gcm_enc_256_vaes_avx2, aes_gcm_dec_256_vaes_avx2;
+
 /* Nothing, if OpenSSL is to do it all. */
 static IMB_MGR *manager;
 
@@ -25,6 +30,16 @@ void start_protection(bool has_aes_instructions)
     init_mb_mgr_auto(manager, NULL);
     if (imb_get_errno(manager) != 0)
         manager = NULL;
+    /* The manager takes its wide code only with GFNI, which GCM does not use and Zen 3 lacks. */
+    uint64_t wide = IMB_FEATURE_AVX2 | IMB_FEATURE_VAES | IMB_FEATURE_VPCLMULQDQ;
+    if (manager && manager->used_arch == IMB_ARCH_AVX2 && (manager->features & wide) == wide) {
+        manager->gcm128_pre = aes_gcm_pre_128_vaes_avx2;
+        manager->gcm128_enc = aes_gcm_enc_128_vaes_avx2;
+        manager->gcm128_dec = aes_gcm_dec_128_vaes_avx2;
+        manager->gcm256_pre = aes_gcm_pre_256_vaes_avx2;
+        manager->gcm256_enc = aes_gcm_enc_256_vaes_avx2;
+        manager->gcm256_dec = aes_gcm_dec_256_vaes_avx2;
+    }
 }
 
 const char *protection_for(uint16_t cipher_suite)

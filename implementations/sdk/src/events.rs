@@ -148,7 +148,7 @@ pub unsafe extern "C" fn quicrig_find(
 ) -> Context {
     let endpoint = given(endpoint, "the endpoint");
     // SAFETY: the caller vouches for the bytes.
-    let key = endpoint.routes.borrow().find(unsafe { bytes_at(id, len) }).flatten();
+    let key = endpoint.routes.borrow_mut().find(unsafe { bytes_at(id, len) }).flatten();
     key.map_or(null_mut(), |key| endpoint.stirred(key))
 }
 

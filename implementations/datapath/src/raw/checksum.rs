@@ -9,11 +9,18 @@ pub(super) struct Sum(u64);
 impl Sum {
     pub fn pseudo_header(source: IpAddr, destination: IpAddr, protocol: u8, len: usize) -> Self {
         let add = |sum: Self, address| match address {
-            IpAddr::V4(v4) => Self(sum.0 + sum_words(&v4.octets())),
-            IpAddr::V6(v6) => Self(sum.0 + sum_words(&v6.octets())),
+            IpAddr::V4(v4) => sum.with_header(&v4.octets()),
+            IpAddr::V6(v6) => sum.with_header(&v6.octets()),
         };
         let rest = u64::from(u16::from(protocol).to_be()) + u64::from((len as u16).to_be());
         add(add(Self(rest), source), destination)
+    }
+
+    /// For a header, which is too short for vectors to pay. Its length is a multiple of four.
+    #[inline]
+    pub fn with_header(self, header: &[u8]) -> Self {
+        let words = header.as_chunks().0.iter().map(|word| u64::from(u32::from_ne_bytes(*word)));
+        Self(self.0 + words.sum::<u64>())
     }
 
     /// Only the last piece may have an odd length.
@@ -71,6 +78,7 @@ mod tests {
     fn sums_the_example_of_rfc_1071() {
         let bytes = [0x00, 0x01, 0xf2, 0x03, 0xf4, 0xf5, 0xf6, 0xf7];
         assert_eq!(Sum::default().with(&bytes).folded(), [0xdd, 0xf2]);
+        assert_eq!(Sum::default().with_header(&bytes).folded(), [0xdd, 0xf2]);
     }
 
     #[test]

@@ -93,7 +93,7 @@ fn parse_ipv4(frame: &[u8], verified: bool) -> Result<IpPacket, Rejection> {
     let header: [u8; IPV4_LEN] = array(frame, ETHERNET_LEN)?;
     let body_start = ETHERNET_LEN + usize::from(header[0] & 0xf) * 4;
     let with_options = frame.get(ETHERNET_LEN..body_start).ok_or(Damaged)?;
-    let is_intact = || verified || Sum::default().with(with_options).is_intact();
+    let is_intact = || verified || Sum::default().with_header(with_options).is_intact();
     if header[0] >> 4 != 4 || with_options.len() < IPV4_LEN || !is_intact() {
         return Err(Damaged);
     }
@@ -281,24 +281,16 @@ fn write_ip(frame: &mut [u8], from: Neighbour, to: Neighbour, protocol: u8, ecn:
     ethernet[12..].copy_from_slice(&IPV4);
     let [high, low] = (packet.len() as u16).to_be_bytes();
     let (header, body) = packet.split_at_mut(IPV4_LEN);
-    header[..12].copy_from_slice(&[
-        0x45,
-        ecn as u8,
-        high,
-        low,
-        0,
-        0,
-        DONT_FRAGMENT,
-        0,
-        64,
-        protocol,
-        0,
-        0,
-    ]);
-    header[12..16].copy_from_slice(&ipv4(from.ip).octets());
-    header[16..].copy_from_slice(&ipv4(to.ip).octets());
-    let checksum = Sum::default().with(header).checksum();
-    header[10..12].copy_from_slice(&checksum);
+    // It is summed before it is stored, since reading back single bytes as words stalls the CPU.
+    let mut words = [
+        [0x45, ecn as u8, high, low],
+        [0, 0, DONT_FRAGMENT, 0],
+        [64, protocol, 0, 0],
+        ipv4(from.ip).octets(),
+        ipv4(to.ip).octets(),
+    ];
+    [words[2][2], words[2][3]] = Sum::default().with_header(words.as_flattened()).checksum();
+    header.copy_from_slice(words.as_flattened());
     body
 }
 
