@@ -15,7 +15,7 @@ from quicrig.cli.common import KnownFailures, new_console
 from quicrig.cli.words import read_percent
 from quicrig.planning.known_failures import load_known_failures
 from quicrig.reports.compare import comparison
-from quicrig.reports.compare.baselines import has_baselines
+from quicrig.reports.compare.baselines import BASELINE_FOLDER, has_baselines
 from quicrig.reports.compare.comparison_report import as_markdown, as_text
 from quicrig.reports.convert import merging
 from quicrig.reports.convert.derived_runs import write_run
@@ -87,7 +87,8 @@ def _sides(base: Path, new: Path) -> Iterator[tuple[str, tuple[Run | None, Run]]
         before, after = (
             load_run(own[part]) if part in own else Run(cells=()) for own in (old, now)
         )
-        if base.resolve() == new.resolve() and has_baselines(after):
+        own_sides = (new.resolve(), new.resolve() / BASELINE_FOLDER)
+        if base.resolve() in own_sides and has_baselines(after):
             yield part, (None, after)
         elif base is new:
             raise UsageError(f"{now[part]} was made without --baseline. Name a base run before it.")

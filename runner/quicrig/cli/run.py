@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from quicrig.basics.errors import HostError, UsageError, unknown
-from quicrig.basics.outputs import claimed, contents, require_unused
+from quicrig.basics.outputs import claimed, contents, require_unused, write_whole
 from quicrig.basics.progress import Progress
 from quicrig.basics.units import as_switch, format_duration
 from quicrig.cli.common import (
@@ -36,6 +36,7 @@ from quicrig.planning.experiments import experiment_file, load_selections
 from quicrig.planning.plan import duration_s, make_plan
 from quicrig.planning.profiles import lasting_name
 from quicrig.planning.selection import choose
+from quicrig.reports.compare.baselines import BASELINE_FOLDER, baseline_run
 from quicrig.reports.tables import attempt_line, print_run
 from quicrig.results.destinations import STANDARD_OUTPUT, require_writable
 from quicrig.results.model import RUN_FILE, Collector, Options, Selection
@@ -188,6 +189,8 @@ def run(
             print_run(recorded, new_console(stderr=is_json_printed), markdown)
             progress.say(f"Recorded in {request.directory}")
             if request.selection.baselines:
+                (folder := request.directory / BASELINE_FOLDER).mkdir(exist_ok=True)
+                write_whole(folder / RUN_FILE, baseline_run(recorded).model_dump_json())
                 progress.say(f"To judge it: quicrig compare {shlex.quote(str(directory))}")
             statuses.append(run_status(recorded))
     raise typer.Exit(max(statuses))

@@ -42,6 +42,11 @@ def test_an_image_that_has_lost_its_offloads_is_caught_against_its_baseline(imag
     compared = cli.quicrig("compare", tmp_path / "run")
     assert compared.status == 1 and "1 regression in 2 cells" in compared.stdout
     assert "95% interval -" in compared.stdout
+    assert (
+        cli.invoke("compare", tmp_path / "run/baseline", tmp_path / "run").stdout == compared.stdout
+    )
+    apart = cli.recorded(tmp_path / "run/baseline")
+    assert (apart["servers"], apart["cells"][-1]["samples"]) == (["quiche"], old["samples"])
 
 
 def test_a_metric_of_the_users_reaches_the_tables_and_the_csv(tmp_path):

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 from quicrig.results.model import CellResult, Run
 
+# Within the directory of a run that has baselines.
+BASELINE_FOLDER = "baseline"
+
 
 def has_baselines(run: Run) -> bool:
     return any(stack.baseline_of for stack in run.stacks.values())
@@ -30,6 +33,24 @@ def baseline_side(run: Run) -> Run:
     )
     stacks = run.stacks | {name: run.stacks[baseline] for baseline, name in names.items()}
     return _with_cells(run, cells).model_copy(update={"stacks": stacks})
+
+
+def baseline_run(run: Run) -> Run:
+    """That side as a run of its own. The logs stay with the run that it was part of."""
+    side, added = baseline_side(run), _judged_names(run)
+    without_logs: dict[str, object] = {"attempts": (), "cpu_profiles": {}}
+    own = {
+        "stacks": {
+            name: stack.model_copy(update={"baseline_of": ""})
+            for name, stack in side.stacks.items()
+            if name not in added
+        },
+        "servers": tuple(name for name in run.servers if name not in added),
+        "clients": tuple(name for name in run.clients if name not in added),
+        "cells": tuple(cell.model_copy(update=without_logs) for cell in side.cells),
+        "selection": None,
+    }
+    return side.model_copy(update=own)
 
 
 def baseline_cells(run: Run) -> list[CellResult]:
