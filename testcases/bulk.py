@@ -1,6 +1,13 @@
 """`bulkgoodput`: one large file over one connection on a direct link."""
 
-from quicrig.checks import Witness, described, inside_transfer, require_files, require_witnessed
+from quicrig.checks import (
+    MOST_BYTES_PER_BYTE,
+    Witness,
+    described,
+    inside_transfer,
+    require_files,
+    require_witnessed,
+)
 from quicrig.evidence import Content, Endpoint, Evidence, LinkCounters, Transfer
 from quicrig.results import Sample
 from quicrig.testcase import Failed, GiB, Inconclusive, KiB, MiB, TestCase, Verdict
@@ -16,8 +23,6 @@ UNWITNESSED = (
 IMPOSSIBLE_BPS = 400e9
 # The most that the kernel merges into what it counts as one packet.
 LARGEST_PACKET_BYTES = 64 * KiB
-# Headers add a tenth at most. The rest is for packets that were dropped and sent again.
-MOST_BYTES_PER_BYTE = 1.75
 # A client may knock on TCP's port, or learn there of HTTP/3.
 STRAY_TCP_SEGMENTS = 32
 
@@ -30,7 +35,7 @@ def check(evidence: Evidence) -> Verdict:
         require_files(evidence)
         checks.append("file")
     if counters is not None:
-        _require_bytes_on_link(counters, content)
+        warnings += _require_bytes_on_link(counters, content, evidence.link.has_dropped)
         checks.append("link-bytes")
     _require_udp(evidence.client, content)
 
@@ -66,17 +71,19 @@ def check(evidence: Evidence) -> Verdict:
     return Verdict(sample=sample, warnings=tuple(warnings))
 
 
-def _require_bytes_on_link(counters: LinkCounters, content: Content) -> None:
+def _require_bytes_on_link(counters: LinkCounters, content: Content, is_lossy: bool) -> list[str]:
     received = counters.readings[-1][1] - counters.readings[0][1]
     if received < content.size:
         raise Failed(
             f"client's interface received {received:,} bytes, less than the file's {content.size:,}"
         )
-    if received > MOST_BYTES_PER_BYTE * content.size + LARGEST_PACKET_BYTES:
-        raise Failed(
-            f"client's interface received {received:,} bytes for a file of {content.size:,}, so "
-            "the time is not that of one download"
-        )
+    if received <= MOST_BYTES_PER_BYTE * content.size + LARGEST_PACKET_BYTES:
+        return []
+    surplus = f"client's interface received {received:,} bytes for a file of {content.size:,}"
+    if not is_lossy:
+        raise Failed(f"{surplus}, so the time is not that of one download")
+    # MsQuic repeats all that lies between two losses. What that costs is part of the figure.
+    return [f"{surplus}, so the server repeated much that was not lost"]
 
 
 def _require_udp(client: Endpoint, content: Content) -> None:

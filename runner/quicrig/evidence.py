@@ -101,6 +101,11 @@ class LinkReport(Record):
     began_unix_s: float = 0
     late_share: float = 0
 
+    @property
+    def has_dropped(self) -> bool:
+        ways = self.to_client, self.to_server
+        return any(way.queue_drops or way.aqm_drops or way.dropped for way in ways)
+
 
 class ReportedFile(Record):
     name: str

@@ -41,9 +41,10 @@ from quicrig.checks.limits import require_flow_control, require_stream_limit
 from quicrig.checks.pairing import Connection, connections_of, established
 from quicrig.checks.paths import Path, path_of, require_validated_paths, server_paths
 from quicrig.checks.protection import require_excuse, unread
-from quicrig.checks.requests import described, judge_requests, totals_of
+from quicrig.checks.requests import MOST_BYTES_PER_BYTE, described, judge_requests, totals_of
 
 __all__ = [
+    "MOST_BYTES_PER_BYTE",
     "Connection",
     "Load",
     "Path",

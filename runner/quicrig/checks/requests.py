@@ -8,8 +8,10 @@ from quicrig.testcase import Failed, KiB, Verdict
 
 # Beyond this share of failures a rate is that of a server which does not work.
 _MOST_FAILED = 0.01
-# On the link: for headers and repeated packets, and for all else of a request and of a connection.
-_MOST_BYTES_PER_BYTE, _MOST_PER_REQUEST, _MOST_PER_HANDSHAKE = 1.75, 1 * KiB, 64 * KiB
+# On the link. Headers add a tenth at most, and the rest is for packets that were sent again.
+MOST_BYTES_PER_BYTE = 1.75
+# For all else of a request, and of a connection.
+_MOST_PER_REQUEST, _MOST_PER_HANDSHAKE = 1 * KiB, 64 * KiB
 _CLOCK_SHARE, _CLOCK_S = 0.03, 0.05
 # What may arrive after the client's clock has stopped, in closes.
 _MOST_LATE_SHARE = 0.05
@@ -125,10 +127,11 @@ def _require_on_link(evidence: Evidence, perf: PerfReport, counters: LinkCounter
     role = "server" if effective.get("workload") == "upload" else "client"
     least = perf.request_bytes if role == "server" else perf.response_bytes
     asked = _asked(perf)
-    most = asked * (_MOST_BYTES_PER_BYTE * sum(_sizes(evidence)) + _MOST_PER_REQUEST)
+    most = asked * (MOST_BYTES_PER_BYTE * sum(_sizes(evidence)) + _MOST_PER_REQUEST)
     most += (perf.handshakes + perf.failed + perf.unfinished + 1) * _MOST_PER_HANDSHAKE
     first, last = counters.readings[0][1], counters.readings[-1][1]
-    if not least <= last - first <= most:
+    # Behind a link that drops, a sender may repeat any amount that was not lost.
+    if last - first < least or (last - first > most and not evidence.link.has_dropped):
         raise Failed(
             f"the {role}'s interface received {last - first:,} bytes, which does not fit "
             f"{perf.requests:,} requests that brought it {least:,}"

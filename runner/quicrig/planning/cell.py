@@ -73,7 +73,7 @@ class Cell:
         return shaping.shape_of(self.settings)
 
     @property
-    def is_seeded(self) -> bool:
+    def has_emulated_link(self) -> bool:
         return not self.is_direct or self.shape is not None
 
     @property

@@ -217,7 +217,7 @@ def command_for(selection: Selection, cell: Cell, seed: int) -> str:
     words = ["quicrig", "run", "-s", server, "-c", client, "-t", cell.test.name]
     earlier = (cell.server.entry, cell.client.entry)
     swaps = {f"{entry.baseline_of}={entry.image}": "" for entry in earlier if entry.baseline_of}
-    settings = {**cell.settings, "seed": str(seed)} if cell.is_seeded else cell.settings
+    settings = {**cell.settings, "seed": str(seed)} if cell.has_emulated_link else cell.settings
     options = {
         "--set": [f"{key}={value}" for key, value in settings.items()],
         "--profile": [selection.profile] if cell.is_direct else [],

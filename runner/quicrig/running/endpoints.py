@@ -81,7 +81,7 @@ class Endpoints:
         self._lane.require_holders()
         if any(container.status is not None for container in self.containers.values()):
             return True
-        if not self._cell.is_seeded or time.monotonic() < self._next_look:
+        if not self._cell.has_emulated_link or time.monotonic() < self._next_look:
             return False
         if (simulator := self._lane.holders["sim"]).call("has_service_ended"):
             link = "shaped link" if self._cell.shape else "simulator"

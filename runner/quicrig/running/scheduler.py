@@ -237,7 +237,7 @@ class Scheduler:
             cause=result.cause,
             purpose=trial.purpose,
             repetition=trial.repetition,
-            seed=seed if cell.is_seeded else None,
+            seed=seed if cell.has_emulated_link else None,
             unfaithful=result.is_unfaithful,
             duration_s=round(time.monotonic() - began, 3),
             judging_s=round(result.judging_s, 3),

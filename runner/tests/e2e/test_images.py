@@ -16,7 +16,7 @@ from support import cli
 from support.stacks import TUNED
 
 
-@pytest.mark.parametrize("name", ["base", "tools", "sim", *TUNED])
+@pytest.mark.parametrize("name", ["base", "tools", "sim", "shaper", *TUNED])
 def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
     script = """
         command -v cc gcc g++ clang rustc cargo

@@ -155,7 +155,7 @@ def test_the_meter_keeps_readings_that_are_all_alike(tools_image):
             content = kernel_table(path, opened)()
             return lambda: content
         sampling._table = frozen_table
-        sampling.start_metering(0.01, [], "none", [], [], False)
+        sampling.start_metering(0.01, [], "none", [], [], "", False)
         sampling.start_sampling(0.01, "ip")
         time.sleep(1)
         print(len(sampling.stop_metering()), len(sampling.stop_sampling()))"""

@@ -63,7 +63,8 @@ def with_costs(
     carried_mbps = (sample.goodput_mbps or 0) + (sample.tcp_goodput_mbps or 0)
     limit = limit_of(costs, carried_mbps, min(filter(None, speeds), default=None))
     marked = dict(_marks(sample, endpoints, stretches))
-    metrics, doubts = dict(sample.metrics), []
+    metrics = dict(sample.metrics)
+    doubts: list[str] = []
     for role, endpoint in endpoints.items() if shape else ():
         if load := _load_of(endpoint, stretches[role]):
             metrics[LINK_BUSY.name] = 100 * load.link

@@ -2,7 +2,16 @@
 
 import pytest
 
-from quicrig.evidence import Content, Endpoint, EndpointReport, Evidence, LinkCounters, Received
+from quicrig.evidence import (
+    Content,
+    Direction,
+    Endpoint,
+    EndpointReport,
+    Evidence,
+    LinkCounters,
+    LinkReport,
+    Received,
+)
 from quicrig.running.judge import judge_evidence
 from support.cells import one_cell
 
@@ -49,6 +58,16 @@ def stock(link, downloads=FILES, datagrams=2000, segments=0):
 def test_both_clocks_give_the_rate():
     assert tuned(counters()).sample.goodput_mbps == pytest.approx(1000)
     assert stock(counters()).sample.goodput_mbps == pytest.approx(1000)
+
+
+def test_what_a_server_repeats_behind_a_link_that_drops_is_part_of_its_figure():
+    link = LinkReport(to_client=Direction(queue_drops=1))
+    evidence = Evidence(
+        FILES, FILES, link=link, link_counters=counters(total=2 * SIZE), settings={"sink": "file"}
+    )
+    verdict = judge_evidence(one_cell("stock", "stock"), evidence)
+    assert verdict.sample.goodput_mbps == pytest.approx(1000)
+    assert "the server repeated much that was not lost" in verdict.warnings[0]
 
 
 def test_a_client_may_try_tcp_first():
