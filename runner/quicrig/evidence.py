@@ -39,14 +39,25 @@ class Content:
     xxh3_128: str
 
 
-class Step(Record):
-    """A moment of a shaped link. Bytes count as they leave it, and packets as they enter."""
+class _Fates(Record):
+    """Packets that entered a link, by what became of them."""
 
     forwarded: int = 0
     queue_drops: int = 0
-    aqm_drops: int = 0
+    # By random loss, or by the scenario's drop list, outage or stale NAT binding.
     dropped: int = 0
+    # These two are a shaped link's.
+    aqm_drops: int = 0
     marked: int = 0
+
+    @property
+    def all_drops(self) -> int:
+        return self.queue_drops + self.aqm_drops + self.dropped
+
+
+class Step(_Fates):
+    """A moment of a shaped link. Bytes count as they leave it, and packets as they enter."""
+
     # In the queue, by all the forwarded packets together.
     waited_ns: int = 0
     # Of UDP's or TCP's payload: the endpoints', and the competing flow's.
@@ -59,18 +70,12 @@ class History(Record):
     steps: tuple[Step, ...] = ()
 
 
-class Direction(Record):
-    """What entered the link in one direction, by its fate. The simulator counts only UDP."""
+class Direction(_Fates):
+    """What entered the link in one direction. The simulator counts only UDP."""
 
-    forwarded: int = 0
-    queue_drops: int = 0
-    # By the scenario: random loss, a drop list, an outage or a stale NAT binding.
-    dropped: int = 0
     # These are also counted as forwarded.
     corrupted: int = 0
     # The rest is a shaped link's.
-    aqm_drops: int = 0
-    marked: int = 0
     peak_queue_bytes: int = 0
     history: History = History()
 
@@ -103,8 +108,7 @@ class LinkReport(Record):
 
     @property
     def has_dropped(self) -> bool:
-        ways = self.to_client, self.to_server
-        return any(way.queue_drops or way.aqm_drops or way.dropped for way in ways)
+        return self.to_client.all_drops + self.to_server.all_drops > 0
 
 
 class ReportedFile(Record):

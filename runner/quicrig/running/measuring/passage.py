@@ -92,7 +92,7 @@ def _of_link(steps: Sequence[Step], joined: int, step_s: float) -> _Values:
             (metrics.GOODPUT, _mbps(step.bytes, span_s)),
             (metrics.TCP_GOODPUT, _mbps(step.competitor_bytes, span_s)),
             (metrics.QUEUE_DELAY, _queue_delay_ms(step)),
-            (metrics.DROP_RATE, (step.queue_drops + step.aqm_drops + step.dropped) / span_s),
+            (metrics.DROP_RATE, step.all_drops / span_s),
             (metrics.MARK_RATE, step.marked / span_s),
         ):
             values[metric.name].append(value)
