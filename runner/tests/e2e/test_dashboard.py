@@ -65,8 +65,12 @@ def site(runs, tmp_path_factory):
     return site
 
 
+def rates(cell):
+    return [sample["goodput_mbps"] for sample in cell["samples"]]
+
+
 def rate(cell):
-    return statistics.median(sample["goodput_mbps"] for sample in cell["samples"])
+    return statistics.median(rates(cell))
 
 
 def rows(scope):
@@ -123,7 +127,8 @@ def test_the_heat_map_shows_the_recorded_figures(browser, site, runs):
         expect(tile).to_contain_text(speed_up)
         tile.click()
         dialog = page.get_by_role("dialog")
-        assert [row["goodput_mbps"] for row in rows(dialog)] == [rate(dpdk)]
+        # A disturbed sample is taken again, and both count if the second is no better.
+        assert [row["goodput_mbps"] for row in rows(dialog)] == rates(dpdk)
         sent = dpdk["samples"][0]["server"]["counters"]["tx_datagrams"]
         expect(dialog).to_contain_text(f"tx_datagrams{sent:,}")
 

@@ -152,11 +152,11 @@ def test_the_workflow_fans_out_merges_and_makes_the_site(runner, tmp_path):
     runner.job("publish", tmp_path / "publish", inputs)
 
     run = load_run(runner.artifacts / "merged")
-    assert sorted((c.test, c.client, c.outcome, len(c.samples)) for c in run.cells) == [
-        ("bulkgoodput", "picoquic", "passed", 5),
-        ("handshake", "picoquic", "passed", 0),
-        ("retry", "picoquic", "passed", 0),
+    assert sorted((c.test, c.client, c.outcome) for c in run.cells) == [
+        (test, "picoquic", "passed") for test in ("bulkgoodput", "handshake", "retry")
     ]
+    # Each disturbed one is taken again.
+    assert 5 <= sum(len(cell.samples + cell.set_aside) for cell in run.cells) <= 10
     assert run.notes == () and "3 of 3 passed" in runner.summary.read_text()
     site = runner.artifacts / "pages"
     assert (site / "index.html").exists() and not [*site.rglob("*.pcap")]
