@@ -34,5 +34,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for library in ["static=lsquic", "static=ssl", "static=crypto", "stdc++", "z"] {
         println!("cargo:rustc-link-lib={library}");
     }
+    // See src/clock.rs.
+    println!("cargo:rustc-link-arg=-Wl,--wrap=clock_gettime");
+    // See endpoint/src/evp_aead.rs.
+    for function in ["new", "init", "init_with_direction", "seal", "seal_scatter", "open"] {
+        println!("cargo:rustc-link-arg=-Wl,--wrap=EVP_AEAD_CTX_{function}");
+    }
     Ok(())
 }

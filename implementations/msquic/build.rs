@@ -3,9 +3,11 @@ use std::path::PathBuf;
 
 const PREFIX: &str = "/opt/msquic";
 const SEAM: [&str; 4] = ["bypass.c", "core.c", "execution.c", "sockets.c"];
+const PROTECTION: &str = "src/protection.rs";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=src/seam");
+    println!("cargo:rerun-if-changed={PROTECTION}");
     let flags = std::fs::read_to_string(format!("{PREFIX}/flags"))?;
     let sources = SEAM.map(|name| format!("src/seam/{name}"));
     let includes =
@@ -32,7 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .warnings_into_errors(true)
         .link_lib_modifier("+whole-archive")
         .compile("seam");
-    for file in &sources {
+    for file in sources.iter().map(String::as_str).chain([PROTECTION]) {
         for function in wrapped_functions(&std::fs::read_to_string(file)?) {
             println!("cargo:rustc-link-arg=-Wl,--wrap={function}");
         }

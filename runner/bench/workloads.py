@@ -21,6 +21,8 @@ LOADS = {
 }
 # Closed connections linger for a time, so their number varies with the rate.
 MOST_GROWTH = 1.25
+# LSQUIC's server remembers a closed connection's IDs for 30 s.
+FILLING_S = 35
 
 # A load, a way and the server's stack.
 Key = tuple[str, str, str]
@@ -94,16 +96,15 @@ def _targets(
 
 
 def leaks() -> Iterator[Target]:
-    """A minute of handshakes against a quarter of one, which fills whatever is only a cache."""
+    """What a further minute of handshakes adds, once whatever is only a cache has filled."""
     line = f"{_same_stack()} -t handshakerate --set repetitions=1 --set retakes=0"
-    cells = quicrig_run(f"{line} --sweep duration=15,60").run.cells
+    durations = (str(FILLING_S), str(FILLING_S + 60))
+    cells = quicrig_run(f"{line} --sweep duration={','.join(durations)}").run.cells
     samples = {(cell.server, cell.settings["duration"]): cell.samples[0] for cell in cells}
     for stack in STACKS:
+        before, after = (samples[stack, duration] for duration in durations)
         for counter, most in (("descriptors", 1), ("private_memory_bytes", MOST_GROWTH)):
             for role in ROLES:
-                short, long = (
-                    getattr(samples[stack, s], role).counters[counter] for s in ("15", "60")
-                )
-                count = samples[stack, "60"].requests
-                figures = f"{long:,} after {count:,} handshakes, against {short:,}"
+                short, long = (getattr(each, role).counters[counter] for each in (before, after))
+                figures = f"{long:,} after {after.requests:,} handshakes, against {short:,}"
                 yield Target(f"{counter} of {stack}'s {role}", long / short, figures, at_most=most)

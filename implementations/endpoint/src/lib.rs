@@ -10,6 +10,7 @@ mod body;
 mod client;
 mod congestion;
 mod event_loop;
+pub mod gcm;
 mod knobs;
 mod link;
 mod memory;
@@ -136,6 +137,7 @@ fn run<S: Stack>() -> Result<u8> {
         return Ok(UNSUPPORTED);
     };
     event_loop::prepare_process()?;
+    gcm::allow(options.has_aes_instructions);
     if let Some(folder) = &options.qlog_dir {
         std::fs::create_dir_all(folder)?;
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quicrig_datapath::Effective;
 
-use crate::{Cipher, CongestionControl, Protocol, Version};
+use crate::{Cipher, CongestionControl, Protocol, Version, gcm};
 
 const VERSION_2: u32 = 0x6b33_43cf;
 const VREVERSO: u32 = 0x0079_1097;
@@ -76,8 +76,12 @@ pub(crate) fn observe_outgoing(datagram: &[u8]) {
 
 /// Nothing, unless a handshake was complete.
 pub(crate) fn of_connection() -> Option<Effective> {
-    let observed = OBSERVED.lock().expect("a panic aborts");
-    observed.contains_key("cipher").then(|| observed.clone())
+    let mut observed = OBSERVED.lock().expect("a panic aborts").clone();
+    // A library does not know that its AES-GCM has been replaced.
+    if gcm::is_in_use() {
+        observed.extend([describe(Fact::CipherCode(gcm::NAME))]);
+    }
+    observed.contains_key("cipher").then_some(observed)
 }
 
 /// Says that the linked libcrypto encrypts. OpenSSL, BoringSSL and AWS-LC all name themselves so.

@@ -19,7 +19,7 @@ use crate::callbacks::{self, Connection, Site};
 use crate::outbox::{self, Outbox};
 use crate::statistics::Statistics;
 use crate::tls::Tls;
-use crate::{settings, sys};
+use crate::{clock, settings, sys};
 
 /// Decrypted packets wait for a tick to be read. So few of them stay in the CPU's cache, and
 /// LSQUIC does not start copying them, as it does with a long queue.
@@ -46,6 +46,7 @@ impl Lsquic {
 
     fn tick(&mut self) {
         (self.datagrams_since_tick, self.has_commands) = (0, false);
+        clock::move_on();
         self.site.ticks.update(|ticks| ticks + 1);
         // SAFETY: the engine is live, and this is not one of its callbacks.
         unsafe { sys::lsquic_engine_process_conns(self.raw) };
@@ -172,13 +173,13 @@ impl Stack for Lsquic {
         true
     }
 
-    fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, _now: Instant) {
+    fn receive(&mut self, Datagram { path, ecn, payload }: Datagram<'_>, now: Instant) {
         if payload.is_empty() {
             return;
         }
         // SAFETY: the engine is live, and keeps only the TLS context, which outlives it.
         // An error concerns this datagram alone.
-        unsafe {
+        clock::held_at(now, || unsafe {
             sys::lsquic_engine_packet_in(
                 self.raw,
                 payload.as_ptr(),
@@ -188,7 +189,7 @@ impl Stack for Lsquic {
                 self.tls.context.cast(),
                 ecn as c_int,
             );
-        }
+        });
         self.datagrams_since_tick += 1;
         if self.datagrams_since_tick == MAX_DATAGRAMS_PER_TICK {
             self.tick();

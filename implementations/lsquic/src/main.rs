@@ -1,7 +1,10 @@
 //! LiteSpeed's LSQUIC as an interop endpoint.
 
 mod callbacks;
+mod clock;
 mod engine;
+#[path = "../../endpoint/src/evp_aead.rs"]
+mod evp_aead;
 mod exchange;
 mod handshake;
 mod outbox;

@@ -10,6 +10,7 @@ mod connection;
 mod engine;
 mod facts;
 mod keylog;
+mod protection;
 mod socket_buffers;
 mod sockets;
 mod stream;

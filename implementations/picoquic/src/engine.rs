@@ -16,7 +16,7 @@ use socket2::{SockAddr, SockAddrStorage};
 
 use crate::clock::Clock;
 use crate::connection::{self, Connection, Raw, Site};
-use crate::{configuration, http3, sys};
+use crate::{configuration, http3, protection, sys};
 
 /// picoquic keeps session tickets, in memory, only if it is given a file to load them from.
 const TICKET_FILE: &CStr = c"/dev/null";
@@ -126,10 +126,8 @@ impl Stack for Picoquic {
         let authority = CString::new(Options::AUTHORITY_FILE)?;
         let only_as =
             |role, file: &CString| if options.role == role { file.as_ptr() } else { null() };
-        if !options.has_aes_instructions {
-            // SAFETY: no context exists yet. This cipher of picotls's asks the CPU itself.
-            unsafe { sys::picoquic_tls_api_reset(sys::TLS_API_INIT_FLAGS_NO_FUSION.into()) };
-        }
+        // SAFETY: a process makes one context, and that is yet to come.
+        unsafe { protection::choose(options) };
         let clock = Clock::new();
         // SAFETY: picoquic copies the strings. The site and the clock outlive the context.
         let quic = unsafe {

@@ -6,6 +6,7 @@ mod connection;
 mod engine;
 mod handshake;
 mod http3;
+mod protection;
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod sys {

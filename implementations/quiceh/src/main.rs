@@ -4,6 +4,8 @@
 #[allow(clippy::unnecessary_mut_passed)]
 #[path = "../../quiche/src/adapter/mod.rs"]
 mod adapter;
+#[path = "../../endpoint/src/evp_aead.rs"]
+mod evp_aead;
 mod library;
 mod reader;
 mod tls;

@@ -1,6 +1,8 @@
 //! Cloudflare's quiche as an interop endpoint.
 
 mod adapter;
+#[path = "../../endpoint/src/evp_aead.rs"]
+mod evp_aead;
 mod library;
 
 fn main() -> std::process::ExitCode {

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod engine;
+mod protection;
 mod session;
 mod tls;
 

@@ -19,6 +19,8 @@ use rustls::{
     DigitallySignedStruct, Error, KeyLogFile, NamedGroup, RootCertStore, SignatureScheme,
 };
 
+use crate::protection;
+
 type Signed = Result<HandshakeSignatureValid, Error>;
 
 /// quinn does not tell which suite a connection has, so there is one only. rustls insists on this
@@ -30,6 +32,7 @@ fn provider(options: &Options) -> Arc<CryptoProvider> {
     let mut provider = ring::default_provider();
     let suites = [CIPHER, options.cipher.unwrap_or(CIPHER)].map(Cipher::suite);
     provider.cipher_suites.retain(|suite| suites.contains(&suite.suite().into()));
+    provider.cipher_suites.iter_mut().for_each(|suite| *suite = protection::hastened(*suite));
     // A client sends a share for the first, and rustls would begin with the slow P-384.
     provider.kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
     Arc::new(provider)

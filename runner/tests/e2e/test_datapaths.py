@@ -10,6 +10,7 @@ from support import cli
 from support.stacks import PAPER, REFERENCE, TUNED, among, meet
 
 SMALL = "-t bulkgoodput --set size=16MiB --set repetitions=1 --set retakes=0"
+HAS_VAES = "vaes" in Path("/proc/cpuinfo").read_text().split()
 IN_EFFECT = {
     "udp": {"gso": "on", "gro": "on"},
     "xdp": {"driver": "veth", "xdp_mode": "native", "zerocopy": "off"},
@@ -90,11 +91,23 @@ def test_the_manuals_table_of_differences_is_what_the_stacks_report(on_xdp):
         re.findall(r"\w[\w-]*", line) for line in table.splitlines() if " " in line
     )
     assert set(names) == set(TUNED) and len(rows) == 8
+    if HAS_VAES:
+        rows[-1][1:] = ["intel-ipsec-mb"] * len(names)
     for column, name in enumerate(names, 1):
         cell = on_xdp[0].cell(server=f"{name}-xdp", client=f"{name}-xdp")
         effective = cell["samples"][0]["server"]["effective"]
         assert [effective[row[0]].split()[0] for row in rows] == [row[column] for row in rows], name
         assert 1200 <= int(effective["largest_packet"]) <= 1472
+
+
+def test_a_librarys_own_cipher_understands_the_one_that_replaces_it(tmp_path):
+    line = f"{among(['msquic', 'picoquic'])} --same-stack {SMALL} --sweep cipher=aes128,aes256"
+    finished = cli.run(tmp_path / "run", f"{line} --set server.aes=off")
+    assert_verified_on_a_veth(finished, 4)
+    is_replaced = [
+        side["effective"]["cipher_code"] == "intel-ipsec-mb" for _, side in sides(finished)
+    ]
+    assert is_replaced == [False, HAS_VAES] * 4
 
 
 def test_zero_copy_that_the_driver_lacks_is_an_error(tmp_path):

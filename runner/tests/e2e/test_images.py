@@ -38,12 +38,13 @@ def test_a_runtime_image_holds_no_compiler_proxy_or_private_ca(image, name):
         ("picoquic", ["Private Octopus", "DeNA"]),
         ("lsquic", ["LiteSpeed", "Apache License"]),
         ("msquic", ["Microsoft", "Apache License"]),
-        ("libngtcp2", ["ngtcp2 contributors", "nghttp3 contributors", "ipsec"]),
+        ("libngtcp2", ["ngtcp2 contributors", "nghttp3 contributors"]),
         ("quinn-proto", ["quinn Developers", "Brian Smith"]),
     ],
 )
 def test_an_image_carries_the_notices_of_what_it_holds(image, name, holders):
-    script = "cd /usr/share/doc; cat librte-eal25/copyright; find quicrig -type f -exec cat {} +"
+    script = "cd /usr/share/doc; cat {librte-eal25,libipsec-mb2}/copyright"
+    script += "; find quicrig -type f -exec cat {} +"
     options = ("--rm", "--network=none", "--entrypoint=bash")
     notices = cli.docker("run", *options, image(name), "-ec", script)
     assert [h for h in [*holders, "quicrig", "twox-hash", "Intel"] if h not in notices] == []

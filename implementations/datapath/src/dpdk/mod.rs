@@ -16,6 +16,9 @@ use crate::{Backend, Config, Counters, DpdkConfig, Effective, Idle, Pause};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_SLEEP: Duration = Duration::from_micros(250);
+/// How many other buffers are filled while the cache lines of one are on their way.
+const CLAIMED_AHEAD: usize = 2;
+const CACHE_LINE_BYTES: usize = 64;
 
 pub(crate) struct Port {
     inner: shim::Port,
@@ -136,6 +139,16 @@ fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> io::Re
     Ok(true)
 }
 
+/// A buffer was last read by a card or by a memif's peer, so a write to it would have to wait.
+fn claim_cache_lines(start: *mut u8, len: usize) {
+    for line in (0..len).step_by(CACHE_LINE_BYTES).map(|offset| start.wrapping_add(offset)) {
+        // SAFETY: it changes nothing, and a CPU that runs DPDK has it or skips it.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags))
+        };
+    }
+}
+
 impl FramePort for Port {
     fn mac(&self) -> Mac {
         self.inner.mac
@@ -197,6 +210,9 @@ impl FramePort for Port {
         assert!(range.start <= range.end && range.end <= self.buffer_len);
         let lent = self.spare.pop().expect("a buffer is lent before it is committed");
         let data = lent.data.wrapping_add(range.start);
+        if let Some(later) = self.spare.iter().rev().nth(CLAIMED_AHEAD) {
+            claim_cache_lines(later.data, range.end);
+        }
         self.queued.push(Frame { data, len: range.len() as u16, checksums: offload as u8, ..lent });
         self.queued.len().is_multiple_of(self.config.burst.into())
     }
