@@ -3,6 +3,8 @@
 //! It is no module of this crate, which links no libcrypto. An adapter includes it, and its build
 //! script has the linker send the library's calls to the functions here.
 
+#![expect(improper_ctypes, reason = "the library never looks at our key")]
+
 use std::ffi::{c_int, c_void};
 use std::ptr::slice_from_raw_parts as bytes;
 use std::slice::from_raw_parts;

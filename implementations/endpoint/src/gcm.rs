@@ -62,8 +62,8 @@ macro_rules! routines {
             fn $decrypt();
         }
         type Any = unsafe extern "C" fn();
-        // SAFETY: these are the types that the library's header gives its other such routines.
         &const {
+            // SAFETY: these are the types that the library's header gives its other such routines.
             unsafe {
                 Routines {
                     expand: std::mem::transmute::<Any, Expand>($expand),
@@ -89,20 +89,27 @@ impl Width {
         has_vaes && (has_avx512 || matches!(self, Self::Avx2))
     }
 
-    #[rustfmt::skip]
     fn routines(self, key_bytes: usize) -> Option<&'static Routines> {
         Some(match (self, key_bytes) {
             (Self::Avx2, 16) => routines!(
-                aes_gcm_pre_128_vaes_avx2, aes_gcm_enc_128_vaes_avx2, aes_gcm_dec_128_vaes_avx2
+                aes_gcm_pre_128_vaes_avx2,
+                aes_gcm_enc_128_vaes_avx2,
+                aes_gcm_dec_128_vaes_avx2
             ),
             (Self::Avx2, 32) => routines!(
-                aes_gcm_pre_256_vaes_avx2, aes_gcm_enc_256_vaes_avx2, aes_gcm_dec_256_vaes_avx2
+                aes_gcm_pre_256_vaes_avx2,
+                aes_gcm_enc_256_vaes_avx2,
+                aes_gcm_dec_256_vaes_avx2
             ),
             (Self::Avx512, 16) => routines!(
-                aes_gcm_pre_128_vaes_avx512, aes_gcm_enc_128_vaes_avx512, aes_gcm_dec_128_vaes_avx512
+                aes_gcm_pre_128_vaes_avx512,
+                aes_gcm_enc_128_vaes_avx512,
+                aes_gcm_dec_128_vaes_avx512
             ),
             (Self::Avx512, 32) => routines!(
-                aes_gcm_pre_256_vaes_avx512, aes_gcm_enc_256_vaes_avx512, aes_gcm_dec_256_vaes_avx512
+                aes_gcm_pre_256_vaes_avx512,
+                aes_gcm_enc_256_vaes_avx512,
+                aes_gcm_dec_256_vaes_avx512
             ),
             _ => return None,
         })
@@ -153,7 +160,7 @@ impl Key {
     /// Encrypts, and returns the tag.
     ///
     /// # Safety
-    /// Header and text must be readable, and `to` must have room for it, at the same place or apart.
+    /// Header and text must be readable. `to` must have room for the text, in its place or apart.
     pub unsafe fn seal(
         &self,
         nonce: &[u8; NONCE_BYTES],
@@ -165,7 +172,7 @@ impl Key {
         unsafe { self.apply(self.routines.encrypt, nonce, header, text, to) }
     }
 
-    /// Decrypts a text that ends in its tag. Returns the length without it, unless it is forged.
+    /// Decrypts a text that ends in its tag. Returns the length without that, unless it is forged.
     ///
     /// # Safety
     /// As for `seal`.

@@ -50,7 +50,7 @@ unsafe extern "C" fn set_up(
     secret: *const c_void,
     iv: *const c_void,
 ) -> c_int {
-    // SAFETY: picotls gives room of `context_size`, and a secret and an IV of the algorithm's sizes.
+    // SAFETY: the room, the secret and the IV have the sizes that the algorithm names.
     unsafe {
         let algo = (*raw).algo;
         let Some(key) = Key::new(&*bytes(secret.cast(), (*algo).key_size)) else { return -1 };
