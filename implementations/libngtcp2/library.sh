@@ -13,10 +13,13 @@ apt-get install -y --no-install-recommends -t trixie-backports \
 # Debian's source, compiled again so that it is optimised as a whole, is faster.
 apt-get source --download-only "ngtcp2=$(dpkg-query --show --showformat '${Version}' libngtcp2-dev)"
 dpkg-source --extract ngtcp2_*.dsc source
-cmake -S source -B source -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS=-flto -DENABLE_LIB_ONLY=ON \
-  -DENABLE_SHARED_LIB=OFF -DENABLE_OPENSSL=OFF -DBUILD_TESTING=OFF
+# Across files, the compiler would otherwise draw conclusions that the authors never met.
+whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
+cmake -S source -B source -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS="${whole_program[*]}" \
+  -DENABLE_LIB_ONLY=ON -DENABLE_SHARED_LIB=OFF -DENABLE_OPENSSL=OFF -DBUILD_TESTING=OFF
 cmake --build source --parallel "$(nproc)"
-cc -r -flto=auto -flinker-output=nolto-rel -o /usr/local/lib/ngtcp2.o -Wl,--whole-archive source/lib/libngtcp2.a
+cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o /usr/local/lib/ngtcp2.o \
+  -Wl,--whole-archive source/lib/libngtcp2.a
 rm -r source ngtcp2_*
 
 # src/protection.c takes the place of these functions of that helper.

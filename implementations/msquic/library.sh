@@ -43,9 +43,11 @@ build_msquic() (
       cc -c -O3 -fPIE "@$prefix/flags" -I../src/inc -I"$quictls/include" "$@"
   }
   # The core is optimised as a whole. What the adapter replaces at its link must stay outside.
+  # Across files, the compiler would otherwise draw conclusions that the authors never met.
+  whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
   replaced=../src/core/stream_set.c
-  printf '%s\n' ../src/core/*.c | grep -vxF "$replaced" | compile -flto
-  cc -r -flto=auto -flinker-output=nolto-rel -o whole ./*.o
+  printf '%s\n' ../src/core/*.c | grep -vxF "$replaced" | compile "${whole_program[@]}"
+  cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o whole ./*.o
   rm ./*.o
   { echo "$replaced"; printf '../src/platform/%s.c\n' "${platform[@]}"; } | compile
   ar rcs "$prefix/lib/libmsquic.a" whole ./*.o

@@ -22,7 +22,9 @@ cmake --build picotls --parallel "$(nproc)" \
   --target picotls-core picotls-fusion picotls-minicrypto picotls-openssl
 
 # Only the copy of the core that the adapter links is optimised as a whole.
-CFLAGS+=' -flto -ffat-lto-objects'
+# picoquic_frames_cid_decode gives memcpy a null pointer, and its callers' checks for one must stay.
+whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
+CFLAGS+=" ${whole_program[*]} -ffat-lto-objects"
 LDFLAGS=-fno-lto cmake -S "$tree" -B "$tree" -DCMAKE_BUILD_TYPE=Release -DPTLS_WITH_FUSION=ON \
   -DCMAKE_POSITION_INDEPENDENT_CODE=ON -Dpicoquic_BUILD_TESTS=OFF -DBUILD_PICO_SIM=OFF
 cmake --build "$tree" --parallel "$(nproc)" --target picoquicdemo
@@ -30,7 +32,8 @@ cmake --build "$tree" --parallel "$(nproc)" --target picoquicdemo
 # The benchmark's baseline. It reaches no stack's image.
 install -D -s -t /opt/picoquic/bin "$tree/picoquicdemo"
 install -D -m 644 -t /opt/picoquic/lib picotls/lib*.a "$tree"/lib*.a
-cc -r -flto=auto -flinker-output=nolto-rel -o whole -Wl,--whole-archive "$tree/libpicoquic-core.a"
+cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o whole \
+  -Wl,--whole-archive "$tree/libpicoquic-core.a"
 rm /opt/picoquic/lib/libpicoquic-core.a
 ar rcs /opt/picoquic/lib/libpicoquic-core.a whole
 strip --wildcard --remove-section='.gnu.*lto_*' --strip-debug /opt/picoquic/lib/*.a

@@ -209,9 +209,9 @@ impl Key {
             unsafe {
                 if std::mem::replace(&mut expansion.serial, self.serial) != self.serial {
                     (self.routines.expand)(self.secret.as_ptr(), expansion);
-                    if let Some([0..0x80, ..]) = header.as_ref() {
-                        IS_IN_USE.store(true, Ordering::Relaxed);
-                    }
+                }
+                if let Some([0..0x80, ..]) = header.as_ref() {
+                    IS_IN_USE.store(true, Ordering::Relaxed);
                 }
                 routine(
                     expansion,

@@ -123,7 +123,7 @@ impl Stack for Lsquic {
     ) -> Result<()> {
         let name = CString::new(host)?;
         self.tls.expect_name(host)?;
-        // SAFETY: the engine is live, and keeps only the two contexts, which outlive the connection.
+        // SAFETY: the engine is live, and keeps only two contexts, which outlive the connection.
         let connection = unsafe {
             sys::lsquic_engine_connect(
                 self.raw,
