@@ -33,13 +33,14 @@ _KERNEL_RULES = {
 }
 _USER_RULES = {
     "crypto": r"(?i:aes|gcm|ghash|chacha|poly1305)|^(EVP|CRYPTO|OPENSSL|SSL|ossl|ptls|gnutls)_"
-    r"|lib(crypto|ssl|gnutls|nettle)|::crypto::|(en|de)crypt|CxPlatHp|_hp_mask|header_protection",
-    "io": r"twox_hash|quicrig_endpoint::(fetch|www)|ngx_(read|write)_file"
+    r"|lib(crypto|ssl|gnutls|nettle|IPSec)|::crypto::|(en|de)crypt|CxPlatHp|_hp_mask"
+    r"|header_protection|\b(ring|rustls)::|^ring_core_",
+    "io": r"twox_hash|quicrig_endpoint::(body|www)|ngx_(read|write)_file"
     r"|^(__libc_)?p?(read|write)",
     "packet_io": r"quicrig_(datapath|dpdk|xdp|bypass|sockets)|^(rte|eth|xsk|memif)_|librte_|libxdp"
     r"|(send|recv)m?msg|epoll_|ppoll|CxPlat(Socket|SendData|RecvData|DataPath|Datapath)|outbox",
     "connection_management": r"(?i:quic(?!rig))|^(ngtcp2|nghttp3|h3zero|picosplay)_|libngtcp2"
-    r"|ietf_|send_ctl|CxPlat|Cubic|Bbr",
+    r"|quinn_proto|ietf_|send_ctl|CxPlat|Cubic|Bbr",
 }
 # These serve whoever calls them. Under the library they are general work, and not its own.
 _SERVANTS = re.compile(r"mem(cpy|move|set|cmp)|alloc|free|clock_gettime|gettimeofday|vdso|Instant")
