@@ -6,9 +6,9 @@ failures:
     test: rebind-port, rebind-addr
     # The transfer stalls. A client then waits, or gives up in a way of its own, but does not crash.
     # The server's rare probes may go to an address that the NAT has changed once more.
-    when: ^(?!.*; client exited with 13\d)(server (did not resend|probed without end|stalled|fell silent|sent datagrams too large)|cannot tell .* (still under way|what the server owed))
+    when: ^(?!.*; client exited with 13\d)(server (did not resend|probed without end|stalled|fell silent)|cannot tell .* (still under way|what the server owed|the server closed with transport error 0xa,))
     sometimes: true
-    reason: "the peer's fault: a quiche server never resends what was in flight to the old address, and may send too large datagrams to the new one"
+    reason: "the peer's fault: a quiche server never resends what was in flight to the old address, and may close if a challenge to the new one is lost"
   - server: quiche
     test: amplificationlimit
     when: ^server sent [\d,]+ bytes after receiving

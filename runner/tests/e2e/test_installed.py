@@ -120,6 +120,7 @@ def test_a_default_peers_own_fault_leaves_the_job_green(runner, image, tmp_path)
     assert [(cell.server, cell.test, cell.outcome) for cell in failed] == [
         ("quiche", "rebind-port", "failed")
     ]
+    assert "too large" not in failed[0].reason, "the adapter keeps to quic-go's limit"
 
 
 def test_the_action_gates_a_stack_against_its_base_image(runner, image, tmp_path):

@@ -120,7 +120,10 @@ fn observe_handshake(connection: &mut Connection) {
 }
 
 pub fn transmit(connection: &mut Connection, buffer: &mut [u8]) -> Option<Transmit> {
-    match connection.send(buffer) {
+    // On a new path, quiche forgets how large a datagram its peer takes.
+    let limit = connection.peer_transport_params().map(|peer| peer.max_udp_payload_size as usize);
+    let room = limit.unwrap_or(usize::MAX).min(buffer.len());
+    match connection.send(&mut buffer[..room]) {
         Ok((len, info)) => {
             let path = Path { local: info.from, peer: info.to };
             Some(Transmit { due: Some(info.at), ..Transmit::single(path, len) })
