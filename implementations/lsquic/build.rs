@@ -36,9 +36,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     // See src/clock.rs.
     println!("cargo:rustc-link-arg=-Wl,--wrap=clock_gettime");
-    // See endpoint/src/evp_aead.rs.
-    for function in ["new", "init", "init_with_direction", "seal", "seal_scatter", "open"] {
-        println!("cargo:rustc-link-arg=-Wl,--wrap=EVP_AEAD_CTX_{function}");
-    }
+    println!(
+        "cargo:rustc-link-arg=-Wl,@{}/../endpoint/src/evp_aead.link",
+        env!("CARGO_MANIFEST_DIR")
+    );
     Ok(())
 }

@@ -117,6 +117,8 @@ pub struct Config {
     pub times_departures: bool,
     /// On a card, which may reset when a datapath takes it: how long its link may need.
     pub link_timeout: Option<Duration>,
+    /// Ends a wait for the link. A signal alone does so only if it comes during a sleep.
+    pub is_stop_requested: fn() -> bool,
 }
 
 #[derive(Clone, Debug)]
@@ -184,6 +186,7 @@ impl Config {
             ecn: variables.or("QUICRIG_ECN", Switch::Auto)?,
             times_departures: variables.or("QUICRIG_GAPS", Switch::Off)? == Switch::On,
             link_timeout: variables.optional("QUICRIG_LINK_TIMEOUT")?.map(Duration::from_secs),
+            is_stop_requested: || false,
         })
     }
 

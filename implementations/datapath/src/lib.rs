@@ -2,6 +2,7 @@
 //!
 //! A stack is written once against [`Datapath`]; [`open`] picks the backend at run time.
 
+pub mod cache;
 mod config;
 #[cfg(feature = "dpdk")]
 mod dpdk;

@@ -1,8 +1,7 @@
 //! The bytes that a stream is to send. An adapter pulls from them when its library has room.
 
-use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-
 use bytes::{Buf, Bytes};
+use quicrig_datapath::cache;
 
 /// Zeros that are never written, so that all of them lie in the kernel's one page of zeros.
 const FILLER_BYTES: usize = 16 << 20;
@@ -11,7 +10,6 @@ const JOINED_BYTES: u64 = 1 << 16;
 /// A served file is larger than any cache, and the CPU does not foresee reads of a packet's length.
 /// What lies this far ahead has come from memory by the time that it is wanted.
 const LEAD_BYTES: usize = 4096;
-const CACHE_LINE_BYTES: usize = 64;
 
 /// A block of shared bytes, again and again until the length is reached.
 #[derive(Clone, Debug, Default)]
@@ -66,10 +64,7 @@ impl Body {
     /// Has the CPU fetch as many bytes as were just taken.
     fn read_ahead(&self, len: usize) {
         let ahead = self.piece.get(LEAD_BYTES..).unwrap_or_default();
-        for line in ahead[..len.min(LEAD_BYTES).min(ahead.len())].chunks(CACHE_LINE_BYTES) {
-            // SAFETY: every x86-64 CPU has the instruction, and it changes nothing.
-            unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T1) };
-        }
+        cache::fetch(&ahead[..len.min(LEAD_BYTES).min(ahead.len())]);
     }
 
     fn consumed(&mut self, len: usize) {

@@ -1,7 +1,7 @@
 //! Puts `gcm` beneath the `EVP_AEAD` interface of BoringSSL and AWS-LC.
 //!
 //! It is no module of this crate, which links no libcrypto. An adapter includes it, and its build
-//! script has the linker send the library's calls to the functions here.
+//! script gives the linker `evp_aead.link`, which sends the library's calls to the functions here.
 
 #![expect(improper_ctypes, reason = "the library never looks at our key")]
 

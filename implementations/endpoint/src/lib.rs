@@ -21,7 +21,9 @@ mod report;
 mod request;
 mod seam;
 mod server;
+mod sockaddr;
 mod store;
+mod stream_map;
 mod timeline;
 mod train;
 mod trust;
@@ -41,12 +43,14 @@ pub use knobs::Knobs;
 pub use observed::{Fact, observe, observe_libcrypto};
 pub use options::{Cipher, CongestionControl, Options, Protocol, Role, TestCase, Version};
 pub use pacer::Pacer;
-use quicrig_datapath::{Config, Datapath, Switch, Variables};
+use quicrig_datapath::{Config, Datapath, Variables};
 pub use quicrig_datapath::{Datagram, Ecn, Path, Transmit};
 pub use report::count_retransmissions;
 pub use request::RequestLine;
 pub use seam::{Answer, ConnectionKey, Dial, Event, Head, Message, Stream, StreamEvent, Workload};
 pub use server::SERVER_PORT;
+pub use sockaddr::read_sockaddr;
+pub use stream_map::StreamMap;
 pub use train::Train;
 pub use trust::CRYPTO_ERROR;
 
@@ -141,9 +145,8 @@ fn run<S: Stack>() -> Result<u8> {
     if let Some(folder) = &options.qlog_dir {
         std::fs::create_dir_all(folder)?;
     }
-    let is_in_memory = variables.or("QUICRIG_IN_MEMORY", Switch::Off)? == Switch::On;
     match options.role {
-        _ if is_in_memory => memory::run::<S>(&options)?,
+        _ if options.is_in_memory => memory::run::<S>(&options)?,
         Role::Client => client::run::<S>(&options)?,
         Role::Server => server::run::<S>(&options)?,
     }

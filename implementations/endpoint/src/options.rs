@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use quicrig_datapath::{Config, Ecn, Effective, Switch, Variables, keywords};
 
+use crate::event_loop::is_stop_requested;
 use crate::request::Url;
 
 keywords! { Role { Client = "client", Server = "server" } }
@@ -70,6 +71,8 @@ pub struct Options {
     pub keylog_file: Option<PathBuf>,
     pub qlog_dir: Option<PathBuf>,
     pub datapath: Config,
+    /// Both roles take turns in this process, and no datapath is opened.
+    pub is_in_memory: bool,
     pub(crate) logs_congestion: bool,
     pub(crate) sink: Sink,
     pub(crate) www: PathBuf,
@@ -166,7 +169,8 @@ impl Options {
             window_bytes: variables.or("QUICRIG_WINDOW", INTEROP_WINDOW_BYTES)?,
             keylog_file: variables.optional("SSLKEYLOGFILE")?,
             qlog_dir: variables.optional("QLOGDIR")?,
-            datapath: Config::from_variables(variables)?,
+            datapath: Config { is_stop_requested, ..Config::from_variables(variables)? },
+            is_in_memory: variables.or("QUICRIG_IN_MEMORY", Switch::Off)? == Switch::On,
             logs_congestion: variables.or("QUICRIG_CONGESTION", Switch::Off)? == Switch::On,
             sink: variables.or("QUICRIG_SINK", Sink::File)?,
             perf: Perf::from_variables(variables)?,

@@ -21,15 +21,20 @@ impl Train {
         buffer: &mut [u8],
         prepare: impl FnOnce(&mut Vec<u8>) -> Option<Transmit>,
     ) -> Option<Transmit> {
-        let (train, rest) = (self.waiting.take())
-            .or_else(|| prepare(&mut self.bytes).map(|train| (train, 0..train.len)))?;
+        if self.waiting.is_none() {
+            self.waiting = prepare(&mut self.bytes).map(|train| (train, 0..train.len));
+        }
+        let (train, rest) = self.waiting.as_mut()?;
         let len =
             if rest.len() <= buffer.len() { rest.len() } else { train.segment_len.min(rest.len()) };
-        if len < rest.len() {
-            self.waiting = Some((train, rest.start + len..rest.end));
+        let (start, next) =
+            (rest.start, Transmit { len, segment_len: train.segment_len.min(len), ..*train });
+        rest.start += len;
+        if rest.start == rest.end {
+            self.waiting = None;
         }
         // A probe for a larger MTU may not fit, and is lost as it would be on the link.
-        buffer.get_mut(..len)?.copy_from_slice(&self.bytes[rest][..len]);
-        Some(Transmit { len, segment_len: train.segment_len.min(len), ..train })
+        buffer.get_mut(..len)?.copy_from_slice(&self.bytes[start..][..len]);
+        Some(next)
     }
 }

@@ -6,10 +6,8 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::{c_char, c_int, c_uint, c_ushort, c_void};
-use std::net::SocketAddr;
 
-use quicrig_endpoint::{Ecn, Path, Transmit};
-use socket2::{SockAddr, SockAddrStorage};
+use quicrig_endpoint::{Ecn, Path, Transmit, read_sockaddr};
 
 use crate::sys;
 
@@ -69,7 +67,7 @@ impl Outbox {
         // SAFETY: LSQUIC passes two addresses and at least one packet.
         let (local, peer, packets) = unsafe {
             let packets = std::slice::from_raw_parts(datagram.iov, datagram.iovlen);
-            (read_address(datagram.local_sa), read_address(datagram.dest_sa), packets)
+            (read_sockaddr(datagram.local_sa), read_sockaddr(datagram.dest_sa), packets)
         };
         let (Some(local), Some(peer)) = (local, peer) else { return };
         let len = packets.iter().map(|packet| packet.iov_len).sum();
@@ -89,22 +87,6 @@ impl Outbox {
         let ecn = Ecn::from_traffic_class(datagram.ecn as u8);
         self.queue
             .push_back((start, Transmit { ecn, ..Transmit::single(Path { local, peer }, len) }));
-    }
-}
-
-/// # Safety
-/// `from` must point to a whole address of its family.
-unsafe fn read_address(from: *const sys::sockaddr) -> Option<SocketAddr> {
-    let mut storage = SockAddrStorage::zeroed();
-    // SAFETY: no more is read than the family has, and the storage has room for either.
-    unsafe {
-        let len = match from.cast::<libc::sa_family_t>().read_unaligned().into() {
-            libc::AF_INET => size_of::<libc::sockaddr_in>(),
-            libc::AF_INET6 => size_of::<libc::sockaddr_in6>(),
-            _ => return None,
-        };
-        (&raw mut storage).cast::<u8>().copy_from(from.cast(), len);
-        SockAddr::new(storage, len as _).as_socket()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs MsQuic from the endpoint's loop, in place of the threads that it would start.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
@@ -24,7 +24,9 @@ use crate::{bypass, facts, stream, sys};
 /// A poll serves one connection. Each that is ready gets its turn before the next burst is read.
 const MAX_POLLS_PER_BURST: usize = 64;
 
-/// A process has one, and MsQuic is not shut down before the process ends.
+type Execution = (*mut sys::QUIC_EXECUTION, RawFd);
+
+/// MsQuic is not shut down before the process ends.
 pub struct MsQuic {
     site: &'static Site,
     sends_early: bool,
@@ -60,6 +62,26 @@ impl MsQuic {
     }
 }
 
+/// A process can have only one, with its event queue. In memory, both roles share it.
+fn the_execution() -> Result<Execution> {
+    thread_local!(static MADE: Cell<Option<Execution>> = const { Cell::new(None) });
+    if let Some(made) = MADE.get() {
+        return Ok(made);
+    }
+    // SAFETY: the call takes a plain number.
+    let mut event_queue = unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) };
+    if event_queue < 0 {
+        return Err(io::Error::last_os_error()).context("cannot create an event queue");
+    }
+    let mut config = sys::QUIC_EXECUTION_CONFIG { IdealProcessor: 0, EventQ: &mut event_queue };
+    let (flags, mut execution) = (sys::QUIC_GLOBAL_EXECUTION_CONFIG_FLAG_NONE, null_mut());
+    // SAFETY: there is one config and room for one result. The queue is never closed.
+    let status = unsafe { call!(ExecutionCreate(flags, 0, 1, &mut config, &mut execution)) };
+    check(status, "take over MsQuic's execution")?;
+    MADE.set(Some((execution, event_queue)));
+    Ok((execution, event_queue))
+}
+
 impl Stack for MsQuic {
     fn supports(options: &Options) -> bool {
         options.protocol != Protocol::Http3
@@ -82,20 +104,12 @@ impl Stack for MsQuic {
 
     fn new(options: &Options, workload: Workload, _preferred: &[SocketAddr]) -> Result<Self> {
         match &options.datapath.backend {
-            Backend::Udp(udp) => sockets::allow_features(udp, options.datapath.ecn),
+            Backend::Udp(udp) if !options.is_in_memory => {
+                sockets::allow_features(udp, options.datapath.ecn)
+            }
             _ => bypass::enable(),
         }
-        // SAFETY: the call takes a plain number.
-        let mut event_queue = unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) };
-        if event_queue < 0 {
-            return Err(io::Error::last_os_error()).context("cannot create an event queue");
-        }
-        let mut config = sys::QUIC_EXECUTION_CONFIG { IdealProcessor: 0, EventQ: &mut event_queue };
-        let (flags, mut execution) = (sys::QUIC_GLOBAL_EXECUTION_CONFIG_FLAG_NONE, null_mut());
-        // SAFETY: there is one config and room for one result. The queue is never closed.
-        let status = unsafe { call!(ExecutionCreate(flags, 0, 1, &mut config, &mut execution)) };
-        check(status, "take over MsQuic's execution")?;
-
+        let (execution, event_queue) = the_execution()?;
         let site = Box::leak(Box::new(Site {
             workload,
             configuration: Configuration::open(options)?,

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use bytes::Buf;
 use quicrig_endpoint::{
-    Answer, Body, ConnectionKey, Event, Message, Stream, StreamEvent, Workload,
+    Answer, Body, ConnectionKey, Event, Message, Stream, StreamEvent, StreamMap, Workload,
     count_retransmissions,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use slotmap::SecondaryMap;
 
 use crate::{handshake, http3, sys};
@@ -36,8 +36,8 @@ pub struct Connection {
     is_established: bool,
     has_started_http3: bool,
     next_stream: u64,
-    unread: FxHashMap<u64, (Stream, Option<http3::Parser>)>,
-    unsent: FxHashMap<u64, Body>,
+    unread: StreamMap<(Stream, Option<http3::Parser>), FxBuildHasher>,
+    unsent: StreamMap<Body, FxBuildHasher>,
 }
 
 impl Connection {
@@ -51,8 +51,8 @@ impl Connection {
             is_established: false,
             has_started_http3: false,
             next_stream: 0,
-            unread: FxHashMap::default(),
-            unsent: FxHashMap::default(),
+            unread: StreamMap::default(),
+            unsent: StreamMap::default(),
         }));
         // SAFETY: the caller vouches for the connection.
         unsafe { sys::picoquic_set_callback(raw, Some(on_event), context.cast()) };
@@ -71,7 +71,8 @@ impl Connection {
         self.start_http3()?;
         let id = self.next_stream;
         self.next_stream += 4;
-        self.unread.insert(id, (stream, self.site.is_http3.then(http3::Parser::default)));
+        let parser = self.site.is_http3.then(http3::Parser::default);
+        self.unread.get_or_insert_with(id, || (stream, parser));
         self.send(id, request)
     }
 
@@ -85,12 +86,12 @@ impl Connection {
         // SAFETY: the connection is live.
         let result = unsafe { sys::picoquic_mark_active_stream(self.raw, id, 1, null_mut()) };
         ensure!(result == 0, "cannot send on stream {id}: error {result:#x}");
-        self.unsent.insert(id, body);
+        self.unsent.get_or_insert_with(id, || body);
         Ok(())
     }
 
     fn reset(&mut self, id: u64, code: u64) {
-        self.unsent.remove(&id);
+        self.unsent.remove(id);
         // SAFETY: the connection is live.
         unsafe { sys::picoquic_reset_stream(self.raw, id, code) };
     }
@@ -115,9 +116,9 @@ impl Connection {
         let Site { workload, is_server, is_http3, .. } = &*self.site;
         let incoming = if *is_server && id.is_multiple_of(4) {
             let begin = || (Stream::default(), is_http3.then(http3::Parser::default));
-            Some(self.unread.entry(id).or_insert_with(begin))
+            Some(self.unread.get_or_insert_with(id, begin))
         } else {
-            self.unread.get_mut(&id)
+            self.unread.get_mut(id)
         };
         let Some((stream, parser)) = incoming else { return };
         let mut answer = None;
@@ -129,7 +130,7 @@ impl Connection {
             (None, _) => tell(StreamEvent::Reset),
         }
         if fin {
-            self.unread.remove(&id);
+            self.unread.remove(id);
         }
         match answer {
             Some(Answer::Send(message)) => {
@@ -142,7 +143,7 @@ impl Connection {
 
     /// A packet is being built, and has this much room for the stream.
     fn fill(&mut self, id: u64, packet: *mut c_void, room: usize) {
-        let Some(body) = self.unsent.get_mut(&id) else { return };
+        let Some(body) = self.unsent.get_mut(id) else { return };
         let len = room.min(body.remaining());
         let fin = len == body.remaining();
         // SAFETY: the packet is valid during the event, and picoquic returns `len` bytes or null.
@@ -153,7 +154,7 @@ impl Connection {
             std::slice::from_raw_parts_mut(start, len)
         });
         if fin {
-            self.unsent.remove(&id);
+            self.unsent.remove(id);
         }
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use quicrig_endpoint::{
     Congestion, ConnectionKey, Datagram, Dial, Ecn, Event, Knobs, Message, Options, Path, Protocol,
-    Role, Stack, Stream, TestCase, Train, Transmit, Workload,
+    Role, Stack, Stream, TestCase, Train, Transmit, Workload, read_sockaddr,
 };
 use socket2::{SockAddr, SockAddrStorage};
 
@@ -32,7 +32,7 @@ pub struct Picoquic {
     alpn: CString,
     ecn: Ecn,
     clock: Clock,
-    train: Train,
+    train: RefCell<Train>,
     has_told_ticket: bool,
 }
 
@@ -83,16 +83,12 @@ impl Picoquic {
                 connection::end_if_close_is_written(connection);
             }
         }
-        let path = Path { local: address_in(from).filter(|_| len > 0)?, peer: address_in(to)? };
+        // SAFETY: each holds zeros, or a whole address that picoquic wrote over them.
+        let (local, peer) = unsafe { (read_sockaddr(&from), read_sockaddr(&to)) };
+        let path = Path { local: local.filter(|_| len > 0)?, peer: peer? };
         let segment_len = if segment_len == 0 { len } else { segment_len };
         Some(Transmit { path, ecn: self.ecn, len, segment_len, due: None })
     }
-}
-
-fn address_in(storage: SockAddrStorage) -> Option<SocketAddr> {
-    let len = storage.size_of();
-    // SAFETY: it holds zeros, or a whole address that picoquic wrote over them.
-    unsafe { SockAddr::new(storage, len) }.as_socket()
 }
 
 impl Stack for Picoquic {
@@ -155,7 +151,7 @@ impl Stack for Picoquic {
             configuration::apply(quic, options, preferred)?;
             configuration::start_logs(quic, options)?;
         }
-        let (testcase, ecn, train) = (options.testcase, options.ecn(), Train::default());
+        let (testcase, ecn, train) = (options.testcase, options.ecn(), RefCell::default());
         Ok(Self { quic, site, testcase, alpn, ecn, clock, train, has_told_ticket: false })
     }
 
@@ -253,17 +249,14 @@ impl Stack for Picoquic {
         if buffer.len() >= TRAIN_BYTES {
             return self.prepare(buffer, now);
         }
-        let mut train = std::mem::take(&mut self.train);
-        let transmit = train.next(buffer, |room| {
+        self.train.borrow_mut().next(buffer, |room| {
             room.resize(TRAIN_BYTES, 0);
             self.prepare(room, now)
-        });
-        self.train = train;
-        transmit
+        })
     }
 
     fn deadline(&self, now: Instant) -> Option<Instant> {
-        if !self.train.is_empty() {
+        if !self.train.borrow().is_empty() {
             return Some(now);
         }
         // SAFETY: the context is live.

@@ -12,13 +12,13 @@ use self::memif::Memif;
 use self::shim::Frame;
 use crate::raw::frame::Checksums;
 use crate::raw::{self, FramePort, Mac, Offload, PAYLOAD_OFFSET};
-use crate::{Backend, Config, Counters, DpdkConfig, Effective, Idle, Pause};
+use crate::{Backend, Config, Counters, DpdkConfig, Effective, Idle, Pause, cache};
 
 const LINK_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_SLEEP: Duration = Duration::from_micros(250);
-/// How many other buffers are filled while the cache lines of one are on their way.
-const CLAIMED_AHEAD: usize = 2;
-const CACHE_LINE_BYTES: usize = 64;
+/// How many other buffers are handled while the cache lines of one are on their way. A card or a
+/// memif's peer has had them last.
+const LOOKAHEAD: usize = 2;
 
 pub(crate) struct Port {
     inner: shim::Port,
@@ -51,7 +51,7 @@ pub fn ready_port(config: &Config) -> io::Result<ReadyPort> {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "QUICRIG_DATAPATH is not dpdk"));
     };
     let port = Box::leak(Box::new(Port::open(dpdk, config)?));
-    wait_until(Duration::MAX, || port.has_link())?;
+    wait_until(config, Duration::MAX, || port.has_link())?;
     let shim::Port { pool, id, mac, .. } = port.inner;
     Ok(ReadyPort { pool, id, mac, has_hugepages: port.hugepages })
 }
@@ -63,7 +63,7 @@ impl Port {
         let hugepages = eal::start(config, buffer_len, memif.as_ref())?;
         // A memif's peer may come much later, so neither end gives up on it.
         if let Some(caller) = memif.as_ref().filter(|memif| !memif.listens) {
-            wait_until(Duration::MAX, || caller.is_invited())?;
+            wait_until(common, Duration::MAX, || caller.is_invited())?;
         }
         let request = shim::PortRequest {
             mbufs: config.mbufs,
@@ -95,7 +95,7 @@ impl Port {
         let patience = common.link_timeout.unwrap_or(LINK_TIMEOUT);
         if let Some(listener) = port.memif.as_ref().filter(|memif| memif.listens) {
             listener.invite_peer()?;
-        } else if !wait_until(patience, || port.has_link())? {
+        } else if !wait_until(common, patience, || port.has_link())? {
             let message = format!("DPDK saw no link on {} in {patience:?}", config.device);
             return Err(io::Error::new(io::ErrorKind::Unsupported, message));
         }
@@ -122,14 +122,20 @@ impl Port {
 }
 
 /// Returns whether the condition came to hold. A signal ends the wait with an error.
-fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> io::Result<bool> {
+fn wait_until(
+    config: &Config,
+    patience: Duration,
+    mut condition: impl FnMut() -> bool,
+) -> io::Result<bool> {
     let began = Instant::now();
     while !condition() {
         if began.elapsed() >= patience {
             return Ok(false);
         }
         // SAFETY: the call takes a plain number. Unlike Rust's sleep, it ends at a signal.
-        if unsafe { libc::usleep(IDLE_SLEEP.as_micros() as u32) } != 0 {
+        if unsafe { libc::usleep(IDLE_SLEEP.as_micros() as u32) } != 0
+            || (config.is_stop_requested)()
+        {
             return Err(io::Error::new(
                 io::ErrorKind::Interrupted,
                 "stopped before the link was up",
@@ -137,16 +143,6 @@ fn wait_until(patience: Duration, mut condition: impl FnMut() -> bool) -> io::Re
         }
     }
     Ok(true)
-}
-
-/// A buffer was last read by a card or by a memif's peer, so a write to it would have to wait.
-fn claim_cache_lines(start: *mut u8, len: usize) {
-    for line in (0..len).step_by(CACHE_LINE_BYTES).map(|offset| start.wrapping_add(offset)) {
-        // SAFETY: it changes nothing, and a CPU that runs DPDK has it or skips it.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags))
-        };
-    }
 }
 
 impl FramePort for Port {
@@ -177,11 +173,16 @@ impl FramePort for Port {
         // SAFETY: the shim has filled `count` frames. Each one's data is ours until it is freed,
         // which happens once, after the last borrow has ended.
         unsafe {
-            for frame in std::slice::from_raw_parts(frames, count.into()) {
-                deliver(
-                    std::slice::from_raw_parts_mut(frame.data, frame.len.into()),
-                    frame.checksums != 0,
-                );
+            let burst = std::slice::from_raw_parts(frames, count.into());
+            let bytes =
+                |frame: &Frame| std::slice::from_raw_parts_mut(frame.data, frame.len.into());
+            burst.iter().for_each(|frame| cache::touch(bytes(frame)));
+            burst.iter().take(LOOKAHEAD).for_each(|first| cache::fetch(bytes(first)));
+            for (index, frame) in burst.iter().enumerate() {
+                if let Some(later) = burst.get(index + LOOKAHEAD) {
+                    cache::fetch(bytes(later));
+                }
+                deliver(bytes(frame), frame.checksums != 0);
             }
             shim::quicrig_dpdk_free(frames, count);
         }
@@ -210,8 +211,8 @@ impl FramePort for Port {
         assert!(range.start <= range.end && range.end <= self.buffer_len);
         let lent = self.spare.pop().expect("a buffer is lent before it is committed");
         let data = lent.data.wrapping_add(range.start);
-        if let Some(later) = self.spare.iter().rev().nth(CLAIMED_AHEAD) {
-            claim_cache_lines(later.data, range.end);
+        if let Some(later) = self.spare.iter().rev().nth(LOOKAHEAD) {
+            cache::claim(later.data, range.end);
         }
         self.queued.push(Frame { data, len: range.len() as u16, checksums: offload as u8, ..lent });
         self.queued.len().is_multiple_of(self.config.burst.into())
@@ -287,5 +288,19 @@ impl Drop for Port {
     fn drop(&mut self) {
         // SAFETY: the port is open, and nothing uses it afterwards.
         unsafe { shim::quicrig_dpdk_close(&self.inner) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_that_came_before_the_wait_ends_it() {
+        let config = Config::from_variables(&[("ROLE", "server")].into_iter().collect()).unwrap();
+        assert!(!wait_until(&config, IDLE_SLEEP, || false).unwrap());
+        let stopping = Config { is_stop_requested: || true, ..config };
+        let waited = wait_until(&stopping, LINK_TIMEOUT, || false);
+        assert_eq!(waited.unwrap_err().kind(), io::ErrorKind::Interrupted);
     }
 }

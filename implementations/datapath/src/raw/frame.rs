@@ -196,6 +196,7 @@ crate::keywords! {
 
 /// Fills in the headers of a frame whose payload is already in place. For hardware, the checksum
 /// field holds only the sum of the pseudo header. IPv6 allows no checksum to be omitted.
+#[inline]
 pub fn write_udp(frame: &mut [u8], from: Mac, to: Mac, path: Path, ecn: Ecn, sums: Checksums) {
     let source = Neighbour { ip: path.local.ip(), mac: from };
     let destination = Neighbour { ip: path.peer.ip(), mac: to };

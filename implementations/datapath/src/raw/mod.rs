@@ -17,7 +17,7 @@ use self::departures::Departures;
 pub use self::departures::Gaps;
 use self::frame::{Checksums, Parsed, Rejection};
 use self::neighbours::Neighbours;
-use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Switch, Transmit};
+use crate::{Config, Counters, Datagram, Datapath, Ecn, Effective, Path, Switch, Transmit};
 
 /// Where a payload starts in a lent buffer: behind the longest headers, on a cache line.
 pub const PAYLOAD_OFFSET: usize = 64;
@@ -92,27 +92,28 @@ impl<P: FramePort> Raw<P> {
     }
 
     /// Sends the one datagram that lies in the lent buffer.
-    fn send_lent(&mut self, Transmit { path, ecn, len, .. }: Transmit) {
-        let (mac, peer) = (self.port.mac(), path.peer.ip());
+    fn send_lent(&mut self, path: &Path, ecn: Ecn, len: usize) {
+        let route = self.neighbours.route(path);
+        let peer = route.path.peer.ip();
         let fits = len <= self.max_payload[usize::from(peer.is_ipv6())];
-        let next_hop = self.addresses.next_hop(peer).filter(|_| fits);
-        let to = next_hop.and_then(|hop| self.neighbours.lookup(hop));
         // A frame that has to wait for its neighbour is sent as it is.
-        let checksums = if to.is_some() { self.port.checksums() } else { Checksums::Software };
+        let checksums =
+            if route.mac.is_some() { self.port.checksums() } else { Checksums::Software };
         let offload = match peer {
             _ if checksums != Checksums::Hardware => Offload::None,
             IpAddr::V4(_) => Offload::Udp4,
             IpAddr::V6(_) => Offload::Udp6,
         };
-        let (Some(next_hop), Some(buffer)) = (next_hop, self.port.lend()) else {
+        let mac = self.port.mac();
+        let (Some(next_hop), true, Some(buffer)) = (route.next_hop, fits, self.port.lend()) else {
             self.counters.tx_dropped += 1;
             return;
         };
         let range = PAYLOAD_OFFSET - frame::udp_headers_len(peer)..PAYLOAD_OFFSET + len;
         let frame = &mut buffer[range.clone()];
         let ecn = if self.ecn { ecn } else { Ecn::NotEct };
-        frame::write_udp(frame, mac, to.unwrap_or_default(), path, ecn, checksums);
-        if to.is_some() {
+        frame::write_udp(frame, mac, route.mac.unwrap_or_default(), route.path, ecn, checksums);
+        if route.mac.is_some() {
             self.commit_frame(range, offload);
         } else if self.neighbours.hold(next_hop, frame.to_vec(), Instant::now()) {
             self.counters.tx_dropped += 1;
@@ -196,7 +197,7 @@ impl<P: FramePort> Datapath for Raw<P> {
 
     fn commit(&mut self, transmit: Transmit) -> io::Result<()> {
         if transmit.len <= transmit.segment_len {
-            self.send_lent(transmit);
+            self.send_lent(&transmit.path, transmit.ecn, transmit.len);
             return Ok(());
         }
         // Several small datagrams in one buffer: each needs a frame of its own.
@@ -205,7 +206,7 @@ impl<P: FramePort> Datapath for Raw<P> {
             if let Some(lent) = self.lend() {
                 lent[..payload.len()].copy_from_slice(payload);
             }
-            self.send_lent(Transmit { len: payload.len(), ..transmit });
+            self.send_lent(&transmit.path, transmit.ecn, payload.len());
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::addresses::{Addresses, Mac};
 use super::frame::{self, Neighbour};
+use crate::Path;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
@@ -18,10 +19,19 @@ pub(super) struct Neighbours {
     mac: Mac,
     addresses: Addresses,
     known: BTreeMap<IpAddr, Mac>,
+    /// Most datagrams go the same way as the one before.
+    last: Option<Route>,
     held: VecDeque<Held>,
     asked_at: BTreeMap<IpAddr, Instant>,
     /// Frames that are ready to be sent.
     pub outbox: VecDeque<Vec<u8>>,
+}
+
+pub(super) struct Route {
+    pub path: Path,
+    pub next_hop: Option<IpAddr>,
+    /// The next hop's, once it is known.
+    pub mac: Option<Mac>,
 }
 
 struct Held {
@@ -38,13 +48,24 @@ impl Neighbours {
             mac,
             addresses,
             known,
+            last: None,
             held: VecDeque::new(),
             asked_at: BTreeMap::new(),
             outbox: VecDeque::new(),
         }
     }
 
-    pub fn lookup(&self, next_hop: IpAddr) -> Option<Mac> {
+    #[inline]
+    pub fn route(&mut self, path: &Path) -> &Route {
+        if self.last.as_ref().is_none_or(|last| last.path != *path) {
+            let next_hop = self.addresses.next_hop(path.peer.ip());
+            let mac = next_hop.and_then(|hop| self.lookup(hop));
+            self.last = Some(Route { path: *path, next_hop, mac });
+        }
+        self.last.as_ref().expect("it has just been found")
+    }
+
+    fn lookup(&self, next_hop: IpAddr) -> Option<Mac> {
         self.known.get(&next_hop).copied()
     }
 
@@ -85,6 +106,7 @@ impl Neighbours {
         let is_awaited = self.held.iter().any(|held| held.next_hop == ip);
         if self.known.len() < MAX_ENTRIES || is_awaited || self.known.contains_key(&ip) {
             self.known.insert(ip, mac);
+            self.last = None;
         }
         self.held.retain_mut(|held| {
             if held.next_hop == ip {
@@ -118,6 +140,19 @@ mod tests {
         table.learn(HOP);
         assert_eq!(table.outbox, [[2, 2, 2, 2, 2, 2, 1], [2, 2, 2, 2, 2, 2, 3]]);
         assert_eq!(table.lookup(HOP.ip), Some(HOP.mac));
+    }
+
+    #[test]
+    fn a_route_follows_its_peer_and_what_is_learnt() {
+        let mut table = table();
+        let to = |peer: IpAddr| Path { local: ([192, 0, 2, 1], 1).into(), peer: (peer, 2).into() };
+        assert_eq!(table.route(&to(HOP.ip)).mac, None);
+        for mac in [HOP.mac, Mac([6; 6])] {
+            table.learn(Neighbour { mac, ..HOP });
+            assert_eq!(table.route(&to(HOP.ip)).mac, Some(mac));
+        }
+        let beyond = table.route(&to([198, 51, 100, 1].into()));
+        assert_eq!((beyond.next_hop, beyond.mac), (None, None));
     }
 
     #[test]
