@@ -82,7 +82,9 @@ lint-rust: base
 	$(call cargo,quiche,cargo fmt --check && $(CLIPPY) $(SHARED_CRATES:%=-p quicrig-%) -p quiche-endpoint -- -D warnings)
 	$(foreach stack,$(filter-out quiche,$(ADAPTED)),$(call cargo,$(stack),$(CLIPPY) -p $(stack)-endpoint -- -D warnings) &&) true
 
-bench: .venv/dev images browser
+# It measures the images as they are published.
+bench: .venv/dev base browser
+	$(BIN)/quicrig build --pgo
 	cd runner && ../$(BIN)/python -m bench $(ONLY)
 
 browser:

@@ -35,6 +35,15 @@ compile_dependencies() {
   rm -r ./*
 }
 
+# For guide.sh. A QUIC library in Rust is the crate that is named like its stack.
+forget_what_is_guided() {
+  for crate in quicrig-datapath "$package" "${package%-endpoint}"; do
+    if grep -qxF "name = \"$crate\"" Cargo.lock; then
+      cargo clean --release --frozen --package "$crate"
+    fi
+  done
+}
+
 add_notices() {
   install -D -m 644 LICENSE /notices/quicrig/LICENSE
   cargo tree --frozen --package "$package" --edges normal,no-proc-macro --prefix none \
@@ -60,11 +69,12 @@ case $1 in
     compile_dependencies
     ;;
   binary)
+    [ -z "${GUIDANCE:-}" ] || forget_what_is_guided
     cargo rustc --release --frozen --package "$package" --bin "$package" -- "${@:4}"
     add_notices
     install -D "$CARGO_TARGET_DIR/release/$package" "/out/usr/local/bin/$3"
     mkdir -p /out/usr/share/doc
-    cp -r /notices /out/usr/share/doc/quicrig
+    cp -rT /notices /out/usr/share/doc/quicrig
     ;;
   library)
     cargo build --release --frozen --package "$package"

@@ -72,6 +72,7 @@
  * @property {string} url
  * @property {string} version
  * @property {string} origin
+ * @property {boolean} [is_profile_guided]
  * @property {readonly {name: string, version: string}[]} libraries
  * @property {string} [details] The script with the details of its cells as a server.
  */

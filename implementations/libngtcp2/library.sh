@@ -13,18 +13,14 @@ apt-get install -y --no-install-recommends -t trixie-backports \
 # Debian's source, compiled again so that it is optimised as a whole, is faster.
 apt-get source --download-only "ngtcp2=$(dpkg-query --show --showformat '${Version}' libngtcp2-dev)"
 dpkg-source --extract ngtcp2_*.dsc source
-# Across files, the compiler would otherwise draw conclusions that the authors never met.
-whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
-cmake -S source -B source -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS="${whole_program[*]}" \
-  -DENABLE_LIB_ONLY=ON -DENABLE_SHARED_LIB=OFF -DENABLE_OPENSSL=OFF -DBUILD_TESTING=OFF
-cmake --build source --parallel "$(nproc)"
-cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o /usr/local/lib/ngtcp2.o \
-  -Wl,--whole-archive source/lib/libngtcp2.a
+cmake -S source -B source -DENABLE_LIB_ONLY=ON -DENABLE_OPENSSL=OFF -DBUILD_TESTING=OFF
+printf '%s\n' source/lib/*.c | whole-library /usr/local/lib/libngtcp2_whole.a \
+  -DNDEBUG -DHAVE_CONFIG_H -DBUILDING_NGTCP2 -DNGTCP2_STATICLIB -Isource -Isource/lib/includes
 rm -r source ngtcp2_*
 
 # src/protection.c takes the place of these functions of that helper.
 printf -- '-Wl,--wrap=ngtcp2_crypto_%s\n' aead_ctx_{encrypt_init,decrypt_init,free} encrypt decrypt > flags
-echo /usr/local/lib/ngtcp2.o -l:libngtcp2_crypto_ossl.a -l:libnghttp3.a -lIPSec_MB -lssl -lcrypto >> flags
+echo -l:libngtcp2_crypto_ossl.a -lngtcp2_whole -l:libnghttp3.a -lIPSec_MB -lssl -lcrypto >> flags
 
 for library in libngtcp2=libngtcp2-dev nghttp3=libnghttp3-dev; do
   install -D -m 644 -t "/notices/${library%=*}" "/usr/share/doc/${library#*=}/copyright"

@@ -45,15 +45,12 @@ record() {
   printf '%s\t%s\t%s\n' "$1" "$number" "$3" >> /notices/lsquic.tsv
 }
 
-# Across files, the compiler would otherwise draw conclusions that the authors never met.
-whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
-
 compile() {
   local library=tree/src/liblsquic
   # LSQUIC_QIR makes it possible to force a Retry, and answers the simulator's probe. Its code
   # names the flag ENG_COALESCE, which a release build neither defines nor reads.
   local flags=(
-    "${whole_program[@]}" -O3 -DNDEBUG -fPIE -w -DHAVE_BORINGSSL -DLSQUIC_QIR=1 -DENG_COALESCE=0
+    -DNDEBUG -DHAVE_BORINGSSL -DLSQUIC_QIR=1 -DENG_COALESCE=0
     -DLSQUIC_LOWEST_LOG_LEVEL=LSQ_LOG_WARN -DLSQUIC_CONN_STATS=1 -DLSQUIC_DEBUG_NEXT_ADV_TICK=0
     -DXXH_HEADER_NAME='"lsquic_xxhash.h"'
     -DLSQPACK_ENC_LOGGER_HEADER='"lsquic_qpack_enc_logger.h"'
@@ -63,12 +60,8 @@ compile() {
   perl "$library/gen-verstrs.pl" tree/include/lsquic.h "$library/lsquic_versions_to_string.c"
   # The crate lacks the top of the CMake build, but has the file that lists the sources.
   grep -oE '[a-z./_A-Z0-9-]+\.c\b' "$library/CMakeLists.txt" | sed "s|^/||; s|^|$library/|" | sort -u \
-    | xargs -n 1 -P "$(nproc)" gcc "${flags[@]}" -c
-  # Optimised as a whole here, and not at each link of the adapter.
-  gcc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -w -o whole ./*.o
+    | whole-library /opt/lsquic/lib/liblsquic.a "${flags[@]}"
   install -D -m 644 -t /opt/lsquic/include tree/include/*.h
-  mkdir /opt/lsquic/lib
-  ar rcs /opt/lsquic/lib/liblsquic.a whole
 }
 
 work=$(mktemp -d)

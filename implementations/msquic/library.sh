@@ -38,19 +38,13 @@ build_msquic() (
     -DQUIC_SHARED_EPHEMERAL_WORKAROUND -DVER_BUILD_ID=0 -DVER_SUFFIX=-private > "$prefix/flags"
   platform=(certificates_posix cgroup crypt crypt_openssl datapath_{epoll,linux,raw_dummy,unix,xplat}
     hashtable platform_{posix,worker} storage_posix tls_quictls toeplitz)
-  compile() {
-    xargs --max-procs "$(nproc)" --max-args 4 \
-      cc -c -O3 -fPIE "@$prefix/flags" -I../src/inc -I"$quictls/include" "$@"
-  }
-  # The core is optimised as a whole. What the adapter replaces at its link must stay outside.
-  # Across files, the compiler would otherwise draw conclusions that the authors never met.
-  whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
+  flags=("@$prefix/flags" -I../src/inc -I"$quictls/include")
+  # What the adapter replaces at its link must stay outside the core.
   replaced=../src/core/stream_set.c
-  printf '%s\n' ../src/core/*.c | grep -vxF "$replaced" | compile "${whole_program[@]}"
-  cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o whole ./*.o
-  rm ./*.o
-  { echo "$replaced"; printf '../src/platform/%s.c\n' "${platform[@]}"; } | compile
-  ar rcs "$prefix/lib/libmsquic.a" whole ./*.o
+  printf '%s\n' ../src/core/*.c | grep -vxF "$replaced" | whole-library "$prefix/lib/libmsquic.a" "${flags[@]}"
+  { echo "$replaced"; printf '../src/platform/%s.c\n' "${platform[@]}"; } \
+    | xargs --max-procs "$(nproc)" --max-args 4 cc -c -O3 -fPIE "${flags[@]}"
+  ar rcs "$prefix/lib/libmsquic.a" ./*.o
 )
 
 build_libssl

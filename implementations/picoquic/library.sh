@@ -21,22 +21,19 @@ cmake -S picotls -B picotls -DCMAKE_BUILD_TYPE=Release -DWITH_FUSION=ON -DCMAKE_
 cmake --build picotls --parallel "$(nproc)" \
   --target picotls-core picotls-fusion picotls-minicrypto picotls-openssl
 
-# Only the copy of the core that the adapter links is optimised as a whole.
-# picoquic_frames_cid_decode gives memcpy a null pointer, and its callers' checks for one must stay.
-whole_program=(-flto -fno-delete-null-pointer-checks -fno-strict-aliasing)
-CFLAGS+=" ${whole_program[*]} -ffat-lto-objects"
-LDFLAGS=-fno-lto cmake -S "$tree" -B "$tree" -DCMAKE_BUILD_TYPE=Release -DPTLS_WITH_FUSION=ON \
+cmake -S "$tree" -B "$tree" -DCMAKE_BUILD_TYPE=Release -DPTLS_WITH_FUSION=ON \
   -DCMAKE_POSITION_INDEPENDENT_CODE=ON -Dpicoquic_BUILD_TESTS=OFF -DBUILD_PICO_SIM=OFF
 cmake --build "$tree" --parallel "$(nproc)" --target picoquicdemo
 
 # The benchmark's baseline. It reaches no stack's image.
 install -D -s -t /opt/picoquic/bin "$tree/picoquicdemo"
 install -D -m 644 -t /opt/picoquic/lib picotls/lib*.a "$tree"/lib*.a
-cc -r "${whole_program[@]}" -flto=auto -flinker-output=nolto-rel -o whole \
-  -Wl,--whole-archive "$tree/libpicoquic-core.a"
+core=$tree/CMakeFiles/picoquic-core.dir
+sed -n 's/^C_[A-Z]* = //p' "$core/flags.make" > /opt/picoquic/flags
 rm /opt/picoquic/lib/libpicoquic-core.a
-ar rcs /opt/picoquic/lib/libpicoquic-core.a whole
-strip --wildcard --remove-section='.gnu.*lto_*' --strip-debug /opt/picoquic/lib/*.a
+find "$core" -name '*.c.o' -printf "$tree/%P\n" | sed 's/\.o$//' \
+  | whole-library /opt/picoquic/lib/libpicoquic-core.a @/opt/picoquic/flags
+strip --strip-debug /opt/picoquic/lib/*.a
 for folder in loglib picohttp picoquic; do
   install -D -m 644 -t /opt/picoquic/include "$tree/$folder"/*.h
 done
@@ -51,4 +48,4 @@ install -m 644 picotls/deps/micro-ecc/LICENSE.txt /notices/picotls/micro-ecc-LIC
 version=$(sed -n 's/^#define PICOQUIC_VERSION "\(.*\)".*/\1/p' "$tree/picoquic/picoquic.h")
 printf '%s\t%s\t%s\n' picoquic "$version" "$origin" picotls "of aiopquic 0.6.1" "$copy" \
   > /notices/picoquic.tsv
-rm -rf picoquic picotls source whole
+rm -rf picoquic picotls source

@@ -9,6 +9,7 @@ install -D -m 644 "$built.a" /usr/local/lib/libquicrig_datapath.a
 install -D "$built.so" /usr/local/lib/quicrig/libquicrig_datapath.so
 install -D -m 644 -t /usr/local/include sdk/include/*.h
 install -D -m 644 -t /usr/local/share/quicrig sdk/example/*
+install guide.sh /usr/local/bin/quicrig-guide
 
 describe() {
   install -D -m 644 /dev/stdin "/usr/local/lib/pkgconfig/$1.pc" <<END

@@ -15,4 +15,8 @@ RUN printf 'path-exclude=%s\n' '/usr/share/doc/*' '/usr/share/cmake-*/Help/*' '/
       ca-certificates clang cmake doctest-dev ethtool g++ iproute2 libbpf-dev libclang-dev libdpdk-dev \
       libssl-dev libxdp-dev make patch perl pkgconf zlib1g-dev \
  && apt-get install -y --no-install-recommends -t trixie-backports cargo rust-clippy rustc rustfmt \
+ && llvm=$(rustc -vV | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p') \
+ && apt-get install -y --no-install-recommends -t trixie-backports "llvm-$llvm" \
+ && ln -s "/usr/bin/llvm-profdata-$llvm" /usr/local/bin/llvm-profdata \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+COPY whole-library.sh /usr/local/bin/whole-library

@@ -10,10 +10,10 @@ from bench.runner import cell_cost, diagnosis, judging, memory, parallel
 from bench.speed import offloads, speed
 from bench.steadiness import back_to_back, large_file
 from bench.wide_area import against_ns3, wide_area
-from bench.workloads import leaks, workloads
+from bench.workloads import leaks, own_code, workloads
 from quicrig.basics.errors import unknown
 
-OF_ENDPOINTS = (speed, offloads, workloads, leaks, placement, large_file, back_to_back)
+OF_ENDPOINTS = (speed, offloads, workloads, own_code, leaks, placement, large_file, back_to_back)
 OF_RUNNER = (cell_cost, judging, diagnosis, parallel, memory, refusals, growth, dashboard)
 OF_NOISE = (false_alarms, planted_losses, honest_clocks, bystanders, steering)
 OF_LINK = (wide_area, against_ns3)

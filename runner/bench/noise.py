@@ -19,6 +19,10 @@ from quicrig.results.pairs import ratios_of
 SOUND = "quicrig/quiche"
 _QUICRIG = (sys.executable, "-m", "quicrig")
 _GATED = "-s quiche-dpdk -c picoquic-dpdk --profile local-memif -t bulkgoodput --set size=512MiB"
+_STEERED = {
+    "offloads": "--set size=1GiB",
+    "plain": "--set size=256MiB --set gso=off --set gro=off",
+}
 _UNCHANGED_RUNS, _PLANTED_RUNS, _HONEST_TRANSFERS, _COST_TURNS = 40, 10, 100, 5
 
 
@@ -98,8 +102,8 @@ def _waiting_servers_cost(image: str, busy_processes: int) -> float:
     return cost
 
 
-def _cost_of_both(profile: Path) -> float:
-    line = "-s lsquic -c lsquic -t bulkgoodput --set size=1GiB --set core=0"
+def _cost_of_both(profile: Path, settings: str) -> float:
+    line = f"-s lsquic -c lsquic -t bulkgoodput {settings} --set core=0"
     [cell] = quicrig_run(
         f"{line} --profile {profile} --set repetitions=1 --set retakes=0"
     ).run.cells
@@ -109,18 +113,20 @@ def _cost_of_both(profile: Path) -> float:
 def steering() -> Iterator[Target]:
     """Both roles share core 0, so that two cores leave one for the kernel's receive work.
 
-    Unsteered, that work is the sender's, so only the sum of both roles' costs can be compared.
+    Unsteered, that work is the sender's, so only the sum of both roles' costs can be compared. With
+    offloads there is so little of it that only plain sockets would show if it went uncounted.
     """
     with tempfile.TemporaryDirectory() as folder:
         profiles = [Path(folder, name) for name in ("unsteered.yaml", "steered.yaml")]
         for file, keys in zip(profiles, ("", ", tuning: {irq_cores: 1}"), strict=True):
             side = f"{{attachment: veth{keys}}}"
             file.write_text(f"format: 1\nserver: {side}\nclient: {side}\n")
-        turns = [[*map(_cost_of_both, profiles)] for _ in range(_COST_TURNS)]
-    ratio = statistics.median(steered / unsteered for unsteered, steered in turns)
-    figures = ", ".join(f"{steered:.2f} against {unsteered:.2f}" for unsteered, steered in turns)
-    name = "a veth's cost with its receive work on another core, over that without"
-    yield Target(name, ratio, f"{figures} CPU s/GiB", at_least=0.85, at_most=1.15)
+        for way, settings in _STEERED.items():
+            turns = [[_cost_of_both(p, settings) for p in profiles] for _ in range(_COST_TURNS)]
+            ratio = statistics.median(steered / unsteered for unsteered, steered in turns)
+            figures = ", ".join(f"{steered:.2f} against {alone:.2f}" for alone, steered in turns)
+            name = f"a veth's cost with its receive work on another core, over that without ({way})"
+            yield Target(name, ratio, f"{figures} CPU s/GiB", at_least=0.85, at_most=1.15)
 
 
 def bystanders() -> Iterator[Target]:

@@ -53,7 +53,9 @@ def speed() -> Iterator[Target]:
         # A trial picks the mixed pairs. Its figures are not used, since they would be lucky ones.
         trial = {pair: sample_of(pair) for pair in own}
         mixed = [_of_the_thriftiest(way, trial) for way in OUTSIDE]
-        fastest = max(STACKS, key=lambda stack: trial[_pair("memif", stack)].goodput_mbps or 0)
+        # MsQuic's roles share one worker in memory, so their times cannot be told apart.
+        timeable = (stack for stack in STACKS if stack != "msquic")
+        fastest = max(timeable, key=lambda stack: trial[_pair("memif", stack)].goodput_mbps or 0)
         turns = _transfers(sample_of, [*stock, *own, *mixed, *slow])
         turns[_pair("in memory", fastest)] = partial(limit_mbps, fastest)
         for way, (variable, _) in OUTSIDE.items():

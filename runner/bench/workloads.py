@@ -1,8 +1,10 @@
 """What bypass gains for requests, how they scale with connections, and whether handshakes leak."""
 
+import itertools
+import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from bench.harness import Target, quicrig_run
 from bench.speed import DEMO, MEMIF, STACKS
@@ -28,8 +30,8 @@ FILLING_S = 35
 Key = tuple[str, str, str]
 
 
-def _same_stack(suffix: str = "") -> str:
-    names = ",".join(stack + suffix for stack in STACKS)
+def _same_stack(suffix: str = "", stacks: Sequence[str] = STACKS) -> str:
+    names = ",".join(stack + suffix for stack in stacks)
     return f"-s {names} -c {names} --same-stack"
 
 
@@ -93,6 +95,19 @@ def _targets(
         yield ratio("server's cost", costs, (load, way, stack), ("10", way, stack), at_most=2)
     ours, demo = (("usual", "sockets", stack) for stack in ("picoquic", "picoquicdemo"))
     yield ratio("rate", rates, ours, demo, at_least=3)
+
+
+def own_code() -> Iterator[Target]:
+    """quicrig's share of the two fastest servers' work. Their C is never inlined into it."""
+    loads = {"usual": "-t requestrate", "1000": LOADS["1000"], "handshakes": "-t handshakerate"}
+    for way, (load, test) in itertools.product(("sockets", "memif"), loads.items()):
+        suffix, options = WAYS[way]
+        line = f"{_same_stack(suffix, ('lsquic', 'picoquic'))} {test} {options} {ONCE}"
+        for cell in quicrig_run(f"{line} --collect perf").run.cells:
+            profile = cell.cpu_profiles["server"]
+            figures = ", ".join(f"{name} {share:.0%}" for name, share in profile.categories.items())
+            name = f"own code's share of {cell.server}'s work ({load})"
+            yield Target(name, profile.own_code_share or math.nan, figures, at_most=0.1)
 
 
 def leaks() -> Iterator[Target]:

@@ -33,6 +33,11 @@ def test_the_first_verdicts_need_no_build(first_run, repository):
     assert digest.startswith(f"{repository}@sha256:")
 
 
+def test_published_stacks_are_profile_guided_and_the_run_says_so(first_run):
+    stacks = first_run.recorded["stacks"]
+    assert [stacks[name]["is_profile_guided"] for name in ("quiche", "picoquic")] == [True, True]
+
+
 def test_the_engine_is_set_up_as_new_ones_are(newest, first_run):
     assert "io.containerd.snapshotter" in newest.docker("info", "--format={{.DriverStatus}}")
     options = ("--rm", "--network=none", INFRASTRUCTURE["base"].reference)

@@ -32,6 +32,14 @@ def build(
         str | None,
         Option(metavar="REPOSITORY", help="Publish the images there, for `--registry`."),
     ] = None,
+    pgo: Annotated[
+        bool | None,
+        Option(
+            "--pgo/--no-pgo",
+            help="Let a profile of each tuned stack guide its compilers. Default: with --push.",
+            show_default=False,
+        ),
+    ] = None,
     _registry: Registry = None,
     debug: Debug = False,
 ) -> None:
@@ -53,9 +61,9 @@ def build(
             named += [recipes[name] for name in _FOR_EVERY_RUN]
         chosen = to_publish(named or filter(lambda r: r.is_publishable, recipes.values()))
         docker.engine_version()
-        publish(chosen, repository, docker, progress)
+        publish(chosen, repository, docker, progress, pgo is not False)
         progress.say(f"{repository} holds: {', '.join(recipe.name for recipe in chosen)}")
         return
     docker.engine_version()
-    images = Builder(docker, progress).ensure(recipes[name] for name in ("base", *wanted))
+    images = Builder(docker, progress, pgo=pgo).ensure(recipes[name] for name in ("base", *wanted))
     progress.say(f"Up to date: {', '.join(f'quicrig/{name}' for name in images)}")

@@ -19,6 +19,7 @@ _IDLE_KEYS = (
 )
 # With `auto`, an endpoint takes what it can get of these.
 _LEFT_TO_THE_HOST = ("gso", "gro", "batch", "zerocopy", "hugepages", "rcvbuf", "sndbuf")
+_BUILDS = {False: "a plain build", True: "a profile-guided build"}
 _SHORT_ID = len("sha256:") + 12
 
 
@@ -102,6 +103,7 @@ def changed_image(before: StackInfo, after: StackInfo) -> list[str]:
         (before.image_id[:_SHORT_ID], after.image_id[:_SHORT_ID]),
         (before.image, after.image),
         (before.version, after.version),
+        (_BUILDS[before.is_profile_guided], _BUILDS[after.is_profile_guided]),
     )
     return [f"{old} to {now}" for old, now in facts if old and now and old != now]
 

@@ -143,6 +143,8 @@ class CpuProfile(Record):
     # The stack samples behind them, and the share of all samples left out as idle polling.
     samples: int
     idle_share: float = 0
+    # The part of the work that ran in quicrig's own Rust, and in what was inlined into it.
+    own_code_share: float | None = None
     # An SVG file, relative to the run's folder.
     flame_graph: str = ""
 
@@ -342,6 +344,8 @@ class StackInfo(Record):
     origin: str = ""
     # The QUIC library first, and then what it runs on.
     libraries: tuple[Library, ...] = ()
+    # Its compilers were guided by a profile of its own work.
+    is_profile_guided: bool = False
 
 
 class TestInfo(Record):

@@ -19,7 +19,7 @@ from quicrig.results.model import HostInfo, Options, Outcome, Run, StackInfo, Te
 from quicrig.results.recorder import Recorder
 from quicrig.results.summary import notes
 from quicrig.running.tally import blank_result
-from quicrig.stacks.entries import Stack
+from quicrig.stacks.entries import Stack, is_profile_guided
 from quicrig.stacks.images import INFRASTRUCTURE, shaper_recipe
 from quicrig.stacks.libraries import libraries_in
 from quicrig.stacks.pinning import registry_digests
@@ -109,6 +109,7 @@ def _described(stacks: Sequence[Stack]) -> dict[str, StackInfo]:
             version=stack.entry.label("version"),
             origin=stack.entry.label("origin"),
             libraries=libraries_in(stack.entry.label("libraries")),
+            is_profile_guided=is_profile_guided(stack.entry.labels),
         )
         for stack in stacks
     }

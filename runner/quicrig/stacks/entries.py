@@ -33,6 +33,10 @@ def tuned_labels(datapaths: Iterable[str], **others: str) -> dict[str, str]:
     return {LABEL_PREFIX + name: value for name, value in values.items()}
 
 
+def is_profile_guided(labels: Mapping[str, str]) -> bool:
+    return labels.get(LABEL_PREFIX + "pgo") == "on"
+
+
 _FOLDED, _WORDS = BeforeValidator(folded), BeforeValidator(as_words)
 
 

@@ -11,6 +11,7 @@ from rich.console import Console
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
+from quicrig.stacks.entries import is_profile_guided
 from quicrig.stacks.images import INFRASTRUCTURE, Builder, Recipe
 from support import cli
 from support.stacks import TUNED
@@ -86,6 +87,19 @@ def test_lanes_start_with_compose_2_too(image, tmp_path):
     finished.assert_passed(2)
     assert "docker compose --file" in finished.stderr
     assert cli.leftovers(tmp_path / "run") == []
+
+
+def test_an_image_is_built_again_only_for_the_other_kind_of_build(image, tmp_path):
+    image("base")
+    steps = f"ARG PGO=off\nLABEL org.quicrig.pgo=$PGO folder={tmp_path}"
+    (tmp_path / "Dockerfile").write_text(f"ARG BASE_IMAGE\nFROM $BASE_IMAGE\n{steps}")
+    recipe = Recipe("guidable", tmp_path, {"BASE_IMAGE": INFRASTRUCTURE["base"]})
+    built = [
+        Builder(Docker(Host()), Progress(Console()), pgo=pgo).ensure([recipe])["guidable"]
+        for pgo in (None, True, None, False)
+    ]
+    cli.docker("rmi", "--force", *{each.id for each in built})
+    assert [is_profile_guided(each.labels) for each in built] == [False, True, True, False]
 
 
 def test_a_build_goes_through_the_proxy_and_forgets_it(image, tmp_path, monkeypatch):

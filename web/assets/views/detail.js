@@ -76,7 +76,8 @@ function packetsSection({ run, attempts, outcome, reason }, section) {
 /** @param {Stack} stack */
 function describeImage(stack) {
   const libraries = stack.libraries.slice(1).map(({ name, version }) => joinKnown([name, version], " "));
-  return joinKnown([stack.version, stack.image, formatImageId(stack.image_id), formatImageAge(stack), libraries.join(", ")]);
+  const build = stack.is_profile_guided && "profile-guided";
+  return joinKnown([stack.version, build, stack.image, formatImageId(stack.image_id), formatImageAge(stack), libraries.join(", ")]);
 }
 
 /** @param {Card} card */

@@ -115,6 +115,7 @@ function stackCard({ name, image, counts, rate, bests, byPeers, earlier }) {
       ["Image", formatImageAge(image)],
       ["Imported from", image.source],
       ["Origin", image.origin],
+      ["Build", image.is_profile_guided ? "Profile-guided" : ""],
       ["Project", webLink(image.url)],
     ]),
     el("footer", {},

@@ -23,6 +23,7 @@ _OF_KERNEL = re.compile(
     r".*(\.ko(\.[a-z]+)?|kallsyms)|\[(?!(unknown|vdso|vsyscall|heap|stack|anon)\b).*\].*"
 )
 _POLLING = re.compile(r"quicrig_datapath::raw::(relax|Raw<.*>::wait)")
+_OWN = re.compile(r"quicrig_|\b\w+_endpoint::|^__wrap_")
 # The kernel moves packets in whichever task it finds on the core.
 _ON_ANYONES_TIME = re.compile(r"(net_[rt]x_action|napi_).* \[k\]")
 # The kernel's work goes by what it was entered for, and the innermost entry counts.
@@ -58,11 +59,13 @@ class Working:
         for stack, count in self.stacks.items():
             counts[category_of(stack)] += count
         total = counts.total()
+        own = sum(count for stack, count in self.stacks.items() if _OWN.search(stack[-1]))
         return CpuProfile(
             event=event,
             categories={name: round(counts[name] / total, 4) for name in CATEGORIES},
             samples=total,
             idle_share=round(self.polling / (total + self.polling), 4),
+            own_code_share=round(own / total, 4),
             flame_graph=flame_graph,
         )
 

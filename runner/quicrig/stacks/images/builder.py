@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from quicrig.basics.errors import HostError
 from quicrig.basics.progress import Progress
 from quicrig.hosts.docker import Docker, Image
+from quicrig.stacks.entries import is_profile_guided
 from quicrig.stacks.images.debian import obtain_debian
 from quicrig.stacks.images.docker_build import DockerBuilds
 from quicrig.stacks.images.recipes import BASE, Recipe
@@ -13,14 +14,22 @@ from quicrig.stacks.images.registry import Registry, chosen_registry
 from quicrig.stacks.libraries import LISTS, with_libraries
 
 BUILDS_AT_ONCE = 2
+_GUIDANCE_S = 100
 
 
 class Builder:
     def __init__(
-        self, docker: Docker, progress: Progress, registry: Registry | None = None
+        self,
+        docker: Docker,
+        progress: Progress,
+        registry: Registry | None = None,
+        pgo: bool | None = None,
     ) -> None:
-        """The registry is the user's choice, unless one is given."""
-        self._docker, self._progress = docker, progress
+        """The registry is the user's choice, unless one is given.
+
+        Unless `pgo` says which kind of build is wanted, an image of either kind will do.
+        """
+        self._docker, self._progress, self._pgo = docker, progress, pgo
         self._registry = registry or chosen_registry(docker)
         self._builds = DockerBuilds(docker, progress)
 
@@ -42,17 +51,29 @@ class Builder:
             visit(recipe)
         if self._registry and (lacking := [r for r in missing.values() if r.is_publishable]):
             self._progress.say(f"note: {self._registry.lacks(lacking)}", "yellow")
-        total_s = sum(recipe.expected_s for recipe in missing.values())
+        total_s = sum(map(self._expected_s, missing.values()))
         with self._progress.phase("Building images", len(missing), total_s):
             self._build_all(missing)
         return {recipe.name: self._current(recipe, images[recipe.name]) for recipe in wanted}
 
     def _ready_made(self, recipe: Recipe) -> Image | None:
         image = None if recipe.is_users else self._docker.image(recipe.reference)
-        if image is None and self._registry and recipe.is_publishable:
+        if not self._suits(image, recipe) and self._registry and recipe.is_publishable:
             self._progress.say(f"pull {self._registry.address(recipe)} ...")
-            image = self._registry.pull(recipe)
-        return image
+            if image := self._registry.pull(recipe):
+                self._docker.run("tag", image.id, recipe.reference)
+        return image if self._suits(image, recipe) else None
+
+    def _suits(self, image: Image | None, recipe: Recipe) -> bool:
+        if image is None:
+            return False
+        return self._pgo in (None, is_profile_guided(image.labels)) or not recipe.takes_pgo
+
+    def _is_guided(self, recipe: Recipe) -> bool:
+        return bool(self._pgo) and recipe.takes_pgo
+
+    def _expected_s(self, recipe: Recipe) -> float:
+        return recipe.expected_s + (_GUIDANCE_S if self._is_guided(recipe) else 0)
 
     def _current(self, recipe: Recipe, known: Image | None) -> Image:
         image = known or self._docker.image(recipe.reference)
@@ -89,8 +110,10 @@ class Builder:
                     self._builds.terminate()
 
     def _build(self, recipe: Recipe) -> None:
-        with self._progress.step(f"build {recipe.repository}", recipe.expected_s):
+        with self._progress.step(f"build {recipe.repository}", self._expected_s(recipe)):
             arguments = {name: parent.reference for name, parent in recipe.parents.items()}
+            if self._is_guided(recipe):
+                arguments["PGO"] = "on"
             if recipe is BASE:
                 arguments["DEBIAN_IMAGE"] = obtain_debian(self._docker, self._progress)
             tag = f"{recipe.reference}-unlabelled" if recipe.labels else recipe.reference

@@ -49,7 +49,9 @@ def _lineage(recipe: Recipe) -> Iterator[Recipe]:
     yield recipe
 
 
-def publish(recipes: Sequence[Recipe], repository: str, docker: Docker, progress: Progress) -> None:
+def publish(
+    recipes: Sequence[Recipe], repository: str, docker: Docker, progress: Progress, pgo: bool
+) -> None:
     """What is already there stays, so that a digest of sources means one image to all its users."""
     target = Registry(repository, docker, is_for_publishing=True)
     source = chosen_registry(docker)
@@ -57,7 +59,7 @@ def publish(recipes: Sequence[Recipe], repository: str, docker: Docker, progress
         source = target
     progress.say(f"Looking for what {repository} already holds ...")
     absent = [recipe for recipe in recipes if target.pull(recipe) is None]
-    builder, builds = Builder(docker, progress, source), DockerBuilds(docker, progress)
+    builder, builds = Builder(docker, progress, source, pgo), DockerBuilds(docker, progress)
     # The first goes ahead, so that a refused push shows before the long builds.
     for batch in (absent[:1], absent[1:]):
         images = builder.ensure(batch)

@@ -15,6 +15,7 @@ LOCAL_PREFIX = "quicrig/"
 _NOT_SOURCE = re.compile(
     r"(^|/)(target|__pycache__|\.venv|\.\w+_cache)/|(\.py[cdo]|\.DS_Store|\.sw[op]|~)$"
 )
+_PGO_ARGUMENT = re.compile(rb"^[ \t]*(?i:ARG)[ \t]+PGO\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Recipe:
     def is_publishable(self) -> bool:
         """Whether its digest tells what it holds, and that is of use on another machine."""
         return not (self.is_users or self.downloads or self.is_compiler)
+
+    @property
+    def takes_pgo(self) -> bool:
+        """Whether a profile can guide its build. The digest is the same, and a label tells."""
+        return _PGO_ARGUMENT.search((self.context / self.dockerfile).read_bytes()) is not None
 
     @cached_property
     def digest(self) -> str:

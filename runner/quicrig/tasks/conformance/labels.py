@@ -25,6 +25,7 @@ _VALUES = {
     "role": tuple(ROLES_BY_WORD),
     "transport": ("quic", "tcp"),
     "discards": ("true", "false"),
+    "pgo": ("on", "off"),
     "logs": ("required", "optional"),
 }
 _NAMES = (*_VALUES, "version", "origin", "libraries")

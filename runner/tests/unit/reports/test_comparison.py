@@ -203,6 +203,10 @@ def test_it_says_what_else_changed():
         "the conditions changed: mtu from the default to 9000",
         "the hardware changed: cpu from Xeon to EPYC; server.firmware from 4.1 to 4.2",
     )
+    guided = {"b": base.stacks["b"].model_copy(update={"image_id": "", "is_profile_guided": True})}
+    assert compare(base, base.model_copy(update={"stacks": guided})).notes == (
+        "the image of b changed: a plain build to a profile-guided build",
+    )
     moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host, profile="lab")
     assert compare(base, moved).notes == ("the hardware changed: cpu from Xeon to EPYC",)
 

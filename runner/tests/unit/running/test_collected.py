@@ -64,6 +64,13 @@ def test_only_the_transfers_working_time_counts():
     assert profile.categories == shares
 
 
+def test_only_the_innermost_function_counts_as_own_code():
+    turn = "quicrig_endpoint::event_loop::turn"
+    inner = [turn, "lsquic_endpoint::outbox::accept", "__wrap_EVP_AEAD_CTX_seal", "picoquic_create"]
+    stacks = {("endpoint", turn, name): 1 for name in [*inner, "memcpy"]}
+    assert call_stacks.Working(stacks, 0).profile("cpu-clock", "").own_code_share == 0.6
+
+
 def test_a_flame_graph_is_to_scale_and_keeps_names_as_text():
     stacks = {("task", "main", "<script>&\x00"): 3, ("task", "main"): 1}
     boxes = ElementTree.fromstring(flame_graph.draw(stacks, "</svg>")).findall("{*}g")

@@ -32,6 +32,7 @@ ON_THE_SDK = {"sdk", "prover", "libngtcp2"}
             "Cargo.lock",
             {*ADAPTED, *(f"{name}-builder" for name in ADAPTED), "crates", "shaper", *ON_THE_SDK},
         ),
+        ("guide.sh", ADAPTED | ON_THE_SDK),
         ("shaper/src/line.rs", {"shaper"}),
         ("datapath/conformance.sh", set()),
     ],
@@ -49,6 +50,11 @@ def test_a_change_rebuilds_only_what_holds_it(tmp_path, monkeypatch, changed, re
     with (copy / changed).open("a") as file:
         file.write("\n")
     assert {name for name, _ in references() - before} == rebuilt
+
+
+def test_a_profile_can_guide_every_tuned_stack_and_no_other_image():
+    tuned = {name for name, entry in built_in_entries().items() if entry.is_tuned}
+    assert {r.name for r in all_recipes(built_in_entries()).values() if r.takes_pgo} == tuned
 
 
 def test_only_builds_that_download_get_the_private_ca(tmp_path, monkeypatch):
