@@ -18,6 +18,11 @@ tar -xf "$crate" --strip-components=1
 quictls=$work/submodules/quictls
 mkdir -p "$prefix/lib" objects
 
+# A slot of the timer wheel is a sorted list. With a second in each, all busy connections share
+# one, and every packet walks it. The timers ring as before, since the wheel searches all slots.
+sed -i 's|(US_TO_MS(TimeUs) / 1000) %|(US_TO_MS(TimeUs) / 8) %|' src/core/timer_wheel.c
+grep -qF '(US_TO_MS(TimeUs) / 8) %' src/core/timer_wheel.c
+
 build_libssl() (
   cd "$quictls"
   perl Configure no-shared no-tests no-makedepend no-deprecated no-dso no-dgram no-dtls no-ssl3 \
@@ -56,7 +61,8 @@ done
 install -D -m 644 -t /notices/msquic LICENSE THIRD-PARTY-NOTICES
 install -D -m 644 -t /notices/quictls "$quictls/LICENSE.txt"
 stub='with the trace-only QuicStreamSetGetFlowControlSummary replaced by a stub'
+wheel='and slots of 8 ms in its timer wheel'
 printf '%s\t%s\t%s\n' \
-  MsQuic "${version%-*}" "its makers' crate, msquic $version, $stub" \
+  MsQuic "${version%-*}" "its makers' crate, msquic $version, $stub, $wheel" \
   quictls 3.1.7 "libssl only, from the copy in the crate msquic $version" > /notices/msquic.tsv
 rm -rf "$work" "$CARGO_HOME/registry"
