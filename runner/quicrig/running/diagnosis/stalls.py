@@ -180,7 +180,9 @@ def _unanswered(stall: Stall) -> Iterator[Finding]:
         did = "fell silent" if is_silent else f"ignored the {peer_of(role)}'s packets"
         left = f"it acknowledged none of {counted(len(passages), 'datagram')} in {waited}"
         detail = f"{stall.progress}{left}{_owing(stall, role)}. {last_words(own)}"
-        where = cite_passages(role, [*own[-1:], *passages] if is_silent else passages)
+        # Only the ends of a range are marked, so the quoted datagram must be one of them.
+        ends = [own[-1], passages[-1 if is_silent else 0]] if own else passages
+        where = cite_passages(role, ends)
         yield Finding(role, f"{role} {did} {ledger.stage}", detail, where)
 
 

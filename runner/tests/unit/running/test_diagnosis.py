@@ -83,6 +83,18 @@ def test_a_client_that_freezes_is_not_taken_for_a_server_that_owes_data():
     )
 
 
+def test_the_last_datagram_is_an_end_of_the_cited_frames():
+    crossed = half_served().client(one_rtt(PING)).server(one_rtt(ack(1)))
+    reason = found(probing(crossed, "client"))
+    assert reason.startswith("server fell silent")
+    assert "held 1-RTT 1: ACK 1 (right capture, frames 8-12)" in reason
+
+    deaf = probing(half_served(), "client").server(one_rtt(ack(1)))
+    reason = found(deaf)
+    assert reason.startswith("server ignored the client's packets")
+    assert "held 1-RTT 1: ACK 1 (right capture, frames 7-11)" in reason
+
+
 def test_a_client_may_ignore_datagrams_that_are_larger_than_it_allows():
     def reason(size):
         script = half_served(announcing(CLIENT_HELLO, max_udp_payload_size=1452))
