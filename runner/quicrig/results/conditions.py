@@ -103,9 +103,14 @@ def changed_image(before: StackInfo, after: StackInfo) -> list[str]:
         (before.image_id[:_SHORT_ID], after.image_id[:_SHORT_ID]),
         (before.image, after.image),
         (before.version, after.version),
-        (_BUILDS[before.is_profile_guided], _BUILDS[after.is_profile_guided]),
+        (_build_of(before), _build_of(after)),
     )
     return [f"{old} to {now}" for old, now in facts if old and now and old != now]
+
+
+def _build_of(stack: StackInfo) -> str:
+    """Only the image itself tells, so it is unknown until that has been looked at."""
+    return _BUILDS[stack.is_profile_guided] if stack.image_id else ""
 
 
 def differences(before: Facts, after: Facts) -> list[str]:

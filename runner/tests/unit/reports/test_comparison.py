@@ -4,7 +4,7 @@ from quicrig.planning.known_failures import KnownFailure
 from quicrig.reports.compare.comparison import Kind, compare
 from quicrig.reports.compare.comparison_report import as_markdown, as_text
 from quicrig.results import GOODPUT, Metric
-from quicrig.results.model import Outcome
+from quicrig.results.model import Outcome, StackInfo
 from support.runs import measured, result, run_of
 
 FAST, SLOW = [1000, 1010, 990, 1005, 995], [500, 510, 490, 505, 495]
@@ -203,9 +203,9 @@ def test_it_says_what_else_changed():
         "the conditions changed: mtu from the default to 9000",
         "the hardware changed: cpu from Xeon to EPYC; server.firmware from 4.1 to 4.2",
     )
-    guided = {"b": base.stacks["b"].model_copy(update={"image_id": "", "is_profile_guided": True})}
+    guided = {"b": StackInfo(image_id="sha256:new", is_profile_guided=True)}
     assert compare(base, base.model_copy(update={"stacks": guided})).notes == (
-        "the image of b changed: a plain build to a profile-guided build",
+        "the image of b changed: sha256:old to sha256:new; a plain build to a profile-guided build",
     )
     moved = run_of(measured(FAST, host={"cpu": "EPYC"}), host=base.host, profile="lab")
     assert compare(base, moved).notes == ("the hardware changed: cpu from Xeon to EPYC",)
