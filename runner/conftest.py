@@ -9,6 +9,7 @@ from quicrig.hosts.docker import Docker
 from quicrig.hosts.host import Host
 from quicrig.stacks.entries import built_in_entries
 from quicrig.stacks.images import Builder, all_recipes
+from support.browser import chromium
 
 # Tests that run side by side judge no speed, so their measurements need not stop the others.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -26,3 +27,9 @@ def image():
         return recipes[name].reference
 
     return built
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

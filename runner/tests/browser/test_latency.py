@@ -6,7 +6,7 @@ import io
 from playwright.sync_api import expect
 
 from quicrig.reports.site import write_site
-from support.browser import assert_whole, choose, chromium, exported, follow, open_site, result
+from support.browser import assert_whole, choose, exported, follow, open_site, result
 from support.latencies import under_load
 from support.runs import saved
 
@@ -17,9 +17,9 @@ def curves(page):
     return page.evaluate("document.querySelector('.js-plotly-plot').data.map((c) => [c.x, c.y])")
 
 
-def test_latency_is_shown_by_datapath_against_load_and_as_a_distribution(tmp_path):
+def test_latency_is_shown_by_datapath_against_load_and_as_a_distribution(browser, tmp_path):
     write_site([saved(tmp_path / run.profile, run) for run in under_load()], tmp_path / "site")
-    with chromium() as browser, open_site(browser, tmp_path / "site") as page:
+    with open_site(browser, tmp_path / "site") as page:
         expect(page.locator("main")).to_contain_text("Best latency on local-memif")
         follow(page, "Performance")
         expect(page.locator("main")).to_contain_text("Median latency by stack and datapath")

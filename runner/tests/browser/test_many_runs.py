@@ -4,7 +4,6 @@ import csv
 import io
 import json
 
-import pytest
 from playwright.sync_api import expect
 
 from quicrig.reports.plots.panels import Request, panels_for
@@ -12,18 +11,12 @@ from quicrig.reports.site import write_site
 from quicrig.results.model import Attempt, Cause, StackInfo, load_run
 from quicrig.trace.ladder import LADDER_FILE, Ladder
 from support import cli
-from support.browser import PHONE, assert_whole, card, chromium, exported, follow, open_site
+from support.browser import PHONE, assert_whole, card, exported, follow, open_site
 from support.comparisons import datapath_runs, itself
 from support.runs import result, run_of, saved
 
 MARKUP = "<img src=x onerror=alert(1)>"
 CRASH = Cause(side="server", summary=f'server crashed, and said "{MARKUP}"')
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 def site_of(folder, runs):

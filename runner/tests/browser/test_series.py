@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from quicrig.reports.site import write_site
 from quicrig.results.metrics import OF_SHAPED_LINK, OVER_TIME
-from support.browser import assert_whole, choose, chromium, exported, follow, open_site
+from support.browser import assert_whole, choose, exported, follow, open_site
 from support.passages import two_queues
 from support.runs import saved
 
@@ -18,9 +18,9 @@ def curves(holder):
     return holder.locator(".js-plotly-plot").first.evaluate("(plot) => plot.data.map((c) => c.y)")
 
 
-def test_series_are_drawn_for_each_cell_and_for_each_of_its_samples(tmp_path):
+def test_series_are_drawn_for_each_cell_and_for_each_of_its_samples(browser, tmp_path):
     write_site([saved(tmp_path / "run", two_queues())], tmp_path / "site")
-    with chromium() as browser, open_site(browser, tmp_path / "site") as page:
+    with open_site(browser, tmp_path / "site") as page:
         main, dialog = page.locator("main"), page.locator("dialog")
         follow(page, "Experiments")
         choose(page, "metric", "queue_delay_ms")

@@ -19,7 +19,6 @@ from support.browser import (
     assert_whole,
     card,
     choose,
-    chromium,
     exported,
     follow,
     open_site,
@@ -39,12 +38,6 @@ LINES = {
     # Long enough for the meters to see it.
     "collected": f"{BULK} -s quiche -c quiche --set size=512M --set retakes=0 --collect perf,gaps",
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
