@@ -4,13 +4,14 @@ import sys
 
 from bench.dashboard import dashboard
 from bench.inputs import growth, refusals
+from bench.leaks import leaks
 from bench.noise import bystanders, false_alarms, honest_clocks, planted_losses, steering
 from bench.placement import placement
 from bench.runner import cell_cost, diagnosis, judging, memory, parallel
 from bench.speed import offloads, speed
 from bench.steadiness import back_to_back, large_file
 from bench.wide_area import against_ns3, wide_area
-from bench.workloads import leaks, own_code, workloads
+from bench.workloads import own_code, workloads
 from quicrig.basics.errors import unknown
 
 OF_ENDPOINTS = (speed, offloads, workloads, own_code, leaks, placement, large_file, back_to_back)

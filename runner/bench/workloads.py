@@ -1,4 +1,4 @@
-"""What bypass gains for requests, how they scale with connections, and whether handshakes leak."""
+"""What bypass gains for requests, how they scale with connections, and what our code costs."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from bench.harness import Target, quicrig_run
 from bench.speed import DEMO, MEMIF, STACKS
 from quicrig.results.metrics import format_value
-from quicrig.results.model import ROLES, Sample
+from quicrig.results.model import Sample
 
 ROUNDS = 5
 ONCE = "--set repetitions=1 --set retakes=0 --set duration=1.5"
@@ -21,10 +21,6 @@ LOADS = {
     # An answer of one packet, for which GSO can do nothing.
     "small": "-t RR --set connections=1000 --set streams=1 --set request=64 --set response=512",
 }
-# Closed connections linger for a time, so their number varies with the rate.
-MOST_GROWTH = 1.25
-# LSQUIC's server remembers a closed connection's IDs for 30 s.
-FILLING_S = 35
 
 # A load, a way and the server's stack.
 Key = tuple[str, str, str]
@@ -108,18 +104,3 @@ def own_code() -> Iterator[Target]:
             figures = ", ".join(f"{name} {share:.0%}" for name, share in profile.categories.items())
             name = f"own code's share of {cell.server}'s work ({load})"
             yield Target(name, profile.own_code_share or math.nan, figures, at_most=0.1)
-
-
-def leaks() -> Iterator[Target]:
-    """What a further minute of handshakes adds, once whatever is only a cache has filled."""
-    line = f"{_same_stack()} -t handshakerate --set repetitions=1 --set retakes=0"
-    durations = (str(FILLING_S), str(FILLING_S + 60))
-    cells = quicrig_run(f"{line} --sweep duration={','.join(durations)}").run.cells
-    samples = {(cell.server, cell.settings["duration"]): cell.samples[0] for cell in cells}
-    for stack in STACKS:
-        before, after = (samples[stack, duration] for duration in durations)
-        for counter, most in (("descriptors", 1), ("private_memory_bytes", MOST_GROWTH)):
-            for role in ROLES:
-                short, long = (getattr(each, role).counters[counter] for each in (before, after))
-                figures = f"{long:,} after {after.requests:,} handshakes, against {short:,}"
-                yield Target(f"{counter} of {stack}'s {role}", long / short, figures, at_most=most)
