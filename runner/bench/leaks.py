@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from bench.harness import Target, quicrig_run
 from bench.speed import STACKS
@@ -46,7 +47,9 @@ def leaks() -> Iterator[Target]:
                 time.sleep(0.2)
             readings = []
             for pause_s in (FILLING_S, WATCHED_S):
-                time.sleep(pause_s)
+                # A run that fails meanwhile gives its own reason.
+                with suppress(TimeoutError):
+                    running.result(pause_s)
                 readings.append({role: _held(role) for role in ROLES})
             [cell] = running.result().run.cells
         rate = cell.samples[0].metrics["handshakes_per_s"]
