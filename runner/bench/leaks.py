@@ -1,7 +1,6 @@
 """Whether a minute of handshakes leaves descriptors or memory behind."""
 
 import re
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,9 @@ from contextlib import suppress
 
 from bench.harness import Target, quicrig_run
 from bench.speed import STACKS
+from quicrig.hosts.docker import Docker
+from quicrig.hosts.host import Host
+from quicrig.hosts.ownership import LANE_LABEL
 from quicrig.results.model import ROLES
 
 # LSQUIC's server remembers a closed connection's IDs for 30 s.
@@ -18,21 +20,15 @@ WATCHED_S = 60
 MOST_GROWTH = {"descriptors": 1, "kB": 1.25}
 
 
-def _docker(*arguments: str) -> str:
-    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout
-
-
-def _endpoint(role: str) -> str:
+def _endpoint(docker: Docker, role: str) -> str:
     """The container's ID, while it runs. Its namespace's holder has the role at its name's end."""
-    return _docker(
-        "ps", "--quiet", "--filter=label=quicrig.lane", f"--filter=name=-{role}-"
-    ).strip()
+    filters = (f"--filter=label={LANE_LABEL}", f"--filter=name=-{role}-")
+    return docker.run("ps", "--quiet", *filters)
 
 
-def _held(role: str) -> dict[str, int]:
-    said = _docker(
-        "exec", _endpoint(role), "sh", "-c", "grep RssAnon /proc/1/status; ls /proc/1/fd"
-    )
+def _held(docker: Docker, role: str) -> dict[str, int]:
+    script = "grep RssAnon /proc/1/status; ls /proc/1/fd"
+    said = docker.run("exec", _endpoint(docker, role), "sh", "-c", script)
     kilobytes, *descriptors = re.findall(r"\d+", said)
     return {"descriptors": len(descriptors), "kB": int(kilobytes)}
 
@@ -40,17 +36,18 @@ def _held(role: str) -> dict[str, int]:
 def leaks() -> Iterator[Target]:
     """Both readings are of one process, since a cache's size follows the rate of its own run."""
     once = f"--set repetitions=1 --set retakes=0 --set duration={FILLING_S + WATCHED_S + 3}"
+    docker = Docker(Host())
     for stack in STACKS:
         with ThreadPoolExecutor() as pool:
             running = pool.submit(quicrig_run, f"-s {stack} -c {stack} -t handshakerate {once}")
-            while not _endpoint("client") and not running.done():
+            while not _endpoint(docker, "client") and not running.done():
                 time.sleep(0.2)
             readings = []
             for pause_s in (FILLING_S, WATCHED_S):
                 # A run that fails meanwhile gives its own reason.
                 with suppress(TimeoutError):
                     running.result(pause_s)
-                readings.append({role: _held(role) for role in ROLES})
+                readings.append({role: _held(docker, role) for role in ROLES})
             [cell] = running.result().run.cells
         rate = cell.samples[0].metrics["handshakes_per_s"]
         for role in ROLES:
