@@ -85,8 +85,13 @@ def test_doctor_tries_what_it_may_and_names_no_host_or_address(cloud):
         assert private not in report
 
 
+def count_blocked(lab: Lab, version: bytes) -> int:
+    counted = lab.script(f"tcpdump --count -r /state/blocked.pcap 'udp[9:4] = 0x{version.hex()}'")
+    return int(counted.split()[0])
+
+
 def test_a_client_waits_for_a_switch_that_blocks_its_port_after_a_reset(cloud):
-    """The block outlasts a handshake's patience. It begins as the client's card goes to DPDK."""
+    """The block begins as the client's card goes to DPDK."""
     line = f"run -l blocked -s picoquic -c picoquic-dpdk {SMALL_BULK} --profile cloud.yaml"
     with cloud.left_as_found():
         process, pid = cloud.start("quicrig", *line.split())
@@ -95,8 +100,15 @@ def test_a_client_waits_for_a_switch_that_blocks_its_port_after_a_reset(cloud):
               kill -0 {pid}; sleep 1
             done
         """)
-        cloud.lab.script("ip rule add iif tap2 blackhole; sleep 45; ip rule del iif tap2 blackhole")
+        cloud.lab.script("""
+            ip rule add iif tap2 blackhole
+            tcpdump -i tap2 -Z root -w /state/blocked.pcap udp dst port 443 & sleep 45
+            kill $!; wait
+            ip rule del iif tap2 blackhole
+        """)
         output, _ = process.communicate(timeout=300)
     [cell] = json.loads(cloud.run("cat", "blocked/run.json"))["cells"]
     assert [attempt["outcome"] for attempt in cell["attempts"]] == ["passed"], output
-    assert cell["attempts"][0]["duration_s"] > 45
+    # A handshake would outlast the block too, but with its timers backed off.
+    assert count_blocked(cloud.lab, version=b"WAIT") > 0
+    assert count_blocked(cloud.lab, version=b"\0\0\0\1") == 0

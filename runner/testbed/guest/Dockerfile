@@ -6,7 +6,7 @@ RUN apt-get update \
  && echo "deb $mirror trixie-backports main" > /etc/apt/sources.list.d/backports.list \
  && apt-get update \
  && apt-get install -y --no-install-recommends qemu-system-x86 e2fsprogs busybox-static cpio xz-utils \
-      docker.io docker-cli docker-compose ethtool iproute2 kmod openssh-server python3 sudo udev
+      docker.io docker-cli docker-compose ethtool iproute2 kmod openssh-server python3 sudo tcpdump udev
 COPY kernel.sh /guest/
 RUN apt-get update \
  && bash /guest/kernel.sh stable \
