@@ -73,7 +73,7 @@ def test_after_a_dropped_connection_cells_are_kept_and_both_hosts_restored(pair,
         with alpha.left_as_found(), cli.start(directory, line, profile) as process:
             try:
                 cli.wait_until(lambda: process.poll() is not None or _cells(directory), 900)
-                cli.wait_until(lambda: beta.attempt("ls", "/run/netns/quicrig-client").status == 0)
+                cli.wait_until(lambda: "enp1s0" not in beta.run("ip", "link"), 300)
                 beta.plug_in("lan", False)
                 _, errors = process.communicate(timeout=300)
             finally:
