@@ -109,6 +109,7 @@ def test_a_client_waits_for_a_switch_that_blocks_its_port_after_a_reset(cloud):
         output, _ = process.communicate(timeout=300)
     [cell] = json.loads(cloud.run("cat", "blocked/run.json"))["cells"]
     assert [attempt["outcome"] for attempt in cell["attempts"]] == ["passed"], output
+    assert cell["attempts"][0]["duration_s"] > 45
     # A handshake would outlast the block too, but with its timers backed off.
     assert count_blocked(cloud.lab, version=b"WAIT") > 0
     assert count_blocked(cloud.lab, version=b"\0\0\0\1") == 0
